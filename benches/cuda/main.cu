@@ -1,0 +1,70 @@
+// CUDA C++ baselines: each workload with a kernel per step, and with NVIDIA's libraries.
+//
+//     nvcc -O3 -std=c++17 -arch=sm_90 -ccbin g++ main.cu -o baselines -lcublas -lcusparse
+
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+
+#include "cg.cuh"
+#include "jacobi.cuh"
+#include "launch.cuh"
+#include "pipeline.cuh"
+
+constexpr char USAGE[] = R"(usage: baselines WORKLOAD f64|f32 ITERATIONS
+
+WORKLOAD          binary standard input, native byte order
+jacobi, cg, pcg   u64 n, u64 nnz, u32 row[n+1], u32 col[nnz], u32 diag[n], val[nnz], b[n]
+pipeline          u64 n, x[n]
+launch            none; ITERATIONS is the number of nodes in the graph
+
+Prints one line per variant: VARIANT MEDIAN_US CHECKSUM
+)";
+
+using Workload = void (*)(const Device&, int iterations);
+
+template <class Real>
+Workload find_workload(const std::string& name) {
+    if (name == "jacobi") return jacobi::measure<Real>;
+    if (name == "cg") return cg::measure<Real, cg::Preconditioner::None>;
+    if (name == "pcg") return cg::measure<Real, cg::Preconditioner::Diagonal>;
+    if (name == "pipeline") return pipeline::measure<Real>;
+    if (name == "launch") return launch::measure;
+    throw std::invalid_argument("unknown workload '" + name + "'");
+}
+
+Workload parse_workload(const std::string& name, const std::string& real) {
+    if (real == "f64") return find_workload<double>(name);
+    if (real == "f32") return find_workload<float>(name);
+    throw std::invalid_argument("unknown precision '" + real + "'");
+}
+
+int parse_iterations(const std::string& text) {
+    const char* end = text.data() + text.size();
+    int iterations = 0;
+    const auto parsed = std::from_chars(text.data(), end, iterations);
+    if (parsed.ptr != end || iterations < 1 || iterations > MAX_COUNT) {
+        throw std::invalid_argument("ITERATIONS is '" + text + "', outside 1 to " +
+                                    std::to_string(MAX_COUNT));
+    }
+    return iterations;
+}
+
+int main(int argc, char** argv) {
+    try {
+        if (argc != 4) {
+            throw std::invalid_argument("expected three arguments");
+        }
+        const Workload workload = parse_workload(argv[1], argv[2]);
+        const int iterations = parse_iterations(argv[3]);
+        workload(Device(), iterations);
+        return EXIT_SUCCESS;
+    } catch (const std::invalid_argument& error) {
+        std::fprintf(stderr, "baselines: %s\n\n%s", error.what(), USAGE);
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "baselines: %s\n", error.what());
+    }
+    return EXIT_FAILURE;
+}
