@@ -1,0 +1,199 @@
+//! The memory layouts that the runtime, the build step and the kernels agree on.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::Scalar;
+
+/// Threads per block of a stage's kernel.
+pub const STAGE_THREADS: u32 = 256;
+/// Threads of the kernel that ends each launch.
+pub const FINISH_THREADS: u32 = 256;
+/// The most blocks that a resident kernel may have.
+pub const RESIDENT_BLOCKS: u32 = 160;
+/// The most reductions that one stage may hold.
+pub const STAGE_REDUCTIONS: usize = 8;
+/// The most values that a group may return.
+pub const RESULTS: usize = 8;
+/// How many launches of one stream may await collection.
+pub const REPORTS: u32 = 512;
+/// Stands for the work-item while code runs outside any range.
+pub const NO_ITEM: u64 = u64::MAX;
+
+/// Room for one scalar.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+pub struct Slot(pub [u64; 4]);
+
+impl Slot {
+    /// A slot that holds `value`.
+    #[inline(always)]
+    pub fn of<T: Scalar>(value: T) -> Self {
+        let mut slot = Self::default();
+        Self::check::<T>();
+        // SAFETY: the value fits, and a `Scalar` has no uninitialised bytes.
+        unsafe { (&raw mut slot).cast::<T>().write_unaligned(value) };
+        slot
+    }
+
+    /// The value that the slot holds.
+    ///
+    /// # Safety
+    /// The slot is all zeros, or was made from a `T`.
+    #[inline(always)]
+    pub unsafe fn get<T: Scalar>(self) -> T {
+        Self::check::<T>();
+        // SAFETY: the value fits, and the caller vouches for its bytes.
+        unsafe { core::mem::transmute_copy(&self) }
+    }
+
+    #[inline(always)]
+    fn check<T>() {
+        const {
+            assert!(
+                size_of::<T>() <= size_of::<Slot>(),
+                "a scalar of a group holds at most 32 bytes: pass a larger value as an argument"
+            );
+        }
+    }
+}
+
+/// A buffer as a launch sees it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+pub struct RawBuffer {
+    /// The first element. On a GPU it is aligned to 16 bytes at least.
+    pub address: usize,
+    /// The number of elements.
+    pub len: usize,
+    /// The address of a `u32` that is set while the contents are poisoned, with
+    /// [`READS`](Self::READS) and [`WRITES`](Self::WRITES) in its low bits.
+    pub poison: usize,
+}
+
+impl RawBuffer {
+    /// The launch depends on the contents.
+    pub const READS: usize = 1;
+    /// The launch may change the contents.
+    pub const WRITES: usize = 2;
+}
+
+/// The part of a kernel's parameters that depends on its place in the graph.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Header {
+    /// The [`Frame`] of the graph.
+    pub frame: usize,
+    /// A `u32` at which the kernel's blocks count themselves. It starts at zero.
+    pub counter: usize,
+    /// Where blocks leave their parts of a reduction.
+    pub partials: usize,
+    /// Where stage 0 lists the poison words of the buffers that the launch writes.
+    pub outputs: usize,
+    /// Non-zero to visit the range from its end, which the stage before left in the cache.
+    pub backwards: usize,
+}
+
+/// The one parameter of each of a group's kernels.
+#[repr(C)]
+pub struct Params<const BUFFERS: usize, const SLOTS: usize> {
+    /// What differs between the nodes of a graph.
+    pub header: Header,
+    /// Temporaries, then buffer arguments, then the buffers inside struct arguments.
+    pub buffers: [RawBuffer; BUFFERS],
+    /// Scalars that the host computed, then value arguments.
+    pub slots: [Slot; SLOTS],
+}
+
+/// The start of a graph's device memory; its scalars follow. All zeros between launches.
+#[repr(C)]
+pub struct Frame {
+    /// The first fault of the launch.
+    pub fault: Fault,
+    /// The complement of the earliest start time in nanoseconds, so that zero means "not yet".
+    pub started: u64,
+}
+
+/// What went wrong in a launch.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Fault {
+    /// Zero while all is well, else one of the constants below.
+    pub state: u32,
+    /// The line of the panic.
+    pub line: u32,
+    /// The work-item that panicked, or [`NO_ITEM`].
+    pub item: u64,
+    /// The arguments of a deferred call.
+    pub arguments: [u64; 6],
+    /// The end of the file's name, padded with zeros.
+    pub file: [u8; 128],
+    /// The start of the message, padded with zeros.
+    pub message: [u8; 256],
+}
+
+impl Fault {
+    /// An input was poisoned, so nothing ran.
+    pub const SKIPPED: u32 = 1;
+    /// A panic, with its line, file and message filled in.
+    pub const DESCRIBED: u32 = 2;
+    /// `DEFERRED + k`: a thread was about to call panicking function `k` with `arguments`.
+    pub const DEFERRED: u32 = 3;
+}
+
+/// What a finished launch leaves in host memory.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Report {
+    /// The launch's number on its stream. Written last.
+    pub sequence: u64,
+    /// How long the launch ran.
+    pub nanoseconds: u64,
+    /// The group's return values.
+    pub results: [Slot; RESULTS],
+    /// Only `state` is meaningful unless it is non-zero.
+    pub fault: Fault,
+}
+
+/// The parameter of the kernel that ends each launch.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Finish {
+    /// The [`Frame`] of the graph.
+    pub frame: usize,
+    /// How many bytes from the frame's start to clear for the next launch; a multiple of 8.
+    pub clear: usize,
+    /// As in [`Header`].
+    pub outputs: usize,
+    /// The length of that list.
+    pub output_count: usize,
+    /// The stream's `u64` count of finished launches.
+    pub finished: usize,
+    /// The stream's ring of [`REPORTS`] reports.
+    pub reports: usize,
+    /// How many values the group returns.
+    pub result_count: usize,
+    /// Their slots in the frame, 16 bits each.
+    pub result_slots: [u16; RESULTS],
+}
+
+/// The parameter of the kernel that decides whether a WHILE node runs its body.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Condition {
+    /// The [`Frame`] of the graph.
+    pub frame: usize,
+    /// The slot of the loop's flag.
+    pub slot: usize,
+    /// The node's conditional handle.
+    pub handle: u64,
+}
+
+macro_rules! plain_data {
+    ($($layout:ty),*) => {$(
+        // SAFETY: `repr(C)` and made of integers, in an order that leaves no padding.
+        unsafe impl Zeroable for $layout {}
+        // SAFETY: as above.
+        unsafe impl Pod for $layout {}
+    )*};
+}
+plain_data!(Slot, RawBuffer, Header, Fault, Finish, Condition);

@@ -1,0 +1,152 @@
+//! How a group's arguments are read from a launch's parameters.
+
+use crate::Scalar;
+use crate::abi::{RawBuffer, Slot};
+
+/// A value that can be passed to a group or a kernel: a scalar, or a struct that derives `Args`.
+///
+/// # Safety
+/// `view` and `shape` consume exactly `BUFFERS` buffers and `SLOTS` slots.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a device",
+    label = "not plain data",
+    note = "an argument is a slice of `Pod` elements, a number, a `bool`, a type that derives \
+            `bytemuck::Pod`, or a struct that derives `Args`"
+)]
+pub unsafe trait Arg {
+    /// How many buffers the argument holds.
+    const BUFFERS: usize;
+    /// How many slots its scalars fill.
+    const SLOTS: usize;
+    /// What a step sees.
+    type View<'a>: Copy;
+    /// What code outside a step sees: lengths and scalars, but no elements.
+    type Shape: Copy;
+
+    /// Reads the argument for a step.
+    ///
+    /// # Safety
+    /// `from` points at an argument of this type, whose buffers nothing writes during `'a`.
+    unsafe fn view<'a>(from: &mut Arguments) -> Self::View<'a>;
+
+    /// Reads the argument for code outside a step.
+    ///
+    /// # Safety
+    /// `from` points at an argument of this type.
+    unsafe fn shape(from: &mut Arguments) -> Self::Shape;
+}
+
+// SAFETY: both methods consume the slots that the value covers, and no buffer.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Scalar> Arg for T {
+    const BUFFERS: usize = 0;
+    const SLOTS: usize = size_of::<T>().div_ceil(size_of::<Slot>());
+    type View<'a> = T;
+    type Shape = T;
+
+    #[inline(always)]
+    unsafe fn view<'a>(from: &mut Arguments) -> Self::View<'a> {
+        // SAFETY: the caller's promise covers this.
+        unsafe { Self::shape(from) }
+    }
+
+    #[inline(always)]
+    unsafe fn shape(from: &mut Arguments) -> T {
+        // SAFETY: the caller vouches that a `T` is here.
+        unsafe {
+            let value = from.slots.cast::<T>().read_unaligned();
+            from.slots = from.slots.add(Self::SLOTS);
+            value
+        }
+    }
+}
+
+/// A position in a launch's parameters.
+#[derive(Clone, Copy)]
+pub struct Arguments {
+    pub(crate) buffers: *const RawBuffer,
+    pub(crate) slots: *const Slot,
+}
+
+impl Arguments {
+    /// The start of these parameters.
+    #[inline(always)]
+    pub fn new(buffers: *const RawBuffer, slots: *const Slot) -> Self {
+        Self { buffers, slots }
+    }
+
+    /// The position that many buffers and slots further on.
+    ///
+    /// # Safety
+    /// The parameters are that long.
+    #[inline(always)]
+    pub unsafe fn skip(self, buffers: usize, slots: usize) -> Self {
+        // SAFETY: the caller vouches for both offsets.
+        unsafe { Self { buffers: self.buffers.add(buffers), slots: self.slots.add(slots) } }
+    }
+
+    /// The slot that many further on.
+    ///
+    /// # Safety
+    /// The parameters are alive, and that long.
+    #[inline(always)]
+    pub unsafe fn slot(self, index: usize) -> Slot {
+        // SAFETY: the caller vouches for it.
+        unsafe { *self.slots.add(index) }
+    }
+
+    /// Consumes a buffer.
+    ///
+    /// # Safety
+    /// The parameters are alive, and one is left.
+    #[inline(always)]
+    pub unsafe fn buffer(&mut self) -> RawBuffer {
+        // SAFETY: the caller vouches for it.
+        unsafe {
+            let buffer = *self.buffers;
+            self.buffers = self.buffers.add(1);
+            buffer
+        }
+    }
+
+    /// Consumes a buffer, for its elements.
+    ///
+    /// # Safety
+    /// As for [`buffer`](Self::buffer); it holds `T`s, and nothing writes it during the launch.
+    #[inline(always)]
+    pub unsafe fn slice<'a, T>(&mut self) -> &'a [T] {
+        // SAFETY: the caller vouches for it.
+        unsafe {
+            let buffer = self.buffer();
+            core::slice::from_raw_parts(crate::Context::constant(buffer.address), buffer.len)
+        }
+    }
+
+    /// Consumes a buffer, for its length.
+    ///
+    /// # Safety
+    /// As for [`buffer`](Self::buffer).
+    #[inline(always)]
+    pub unsafe fn extent(&mut self) -> Extent {
+        // SAFETY: the caller vouches for it.
+        Extent(unsafe { self.buffer() }.len)
+    }
+}
+
+/// A buffer inside a struct argument, as code outside a step sees it: only its length.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent(usize);
+
+impl Extent {
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.0
+    }
+
+    /// Whether there are no elements.
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+}

@@ -1,0 +1,62 @@
+//! Turning a panic into a record in the frame. The thread then exits: a trap would lose the context.
+//!
+//! Most panics never get here from a stage. The build step replaces the call with a note of its
+//! arguments, which keeps formatting code out of the kernel, and `warpweft_describe` makes the
+//! call afterwards.
+
+use core::arch::asm;
+use core::fmt::Write;
+use core::panic::PanicInfo;
+
+use super::ptx;
+use crate::abi::Fault;
+
+#[panic_handler]
+fn record(panic: &PanicInfo) -> ! {
+    let (fault, item): (*mut Fault, u64);
+    // SAFETY: the build step makes this read what the kernel noted, and the fault is written by
+    // the one thread that claims it.
+    unsafe {
+        asm!("warpweft.recall {}, {};", out(reg64) fault, out(reg64) item, options(nostack));
+        if ptx::claim(fault as usize, Fault::DESCRIBED) == 0 {
+            (*fault).item = item;
+            if let Some(location) = panic.location() {
+                let (file, room) = (location.file().as_bytes(), &mut (*fault).file);
+                Text(room.iter_mut()).put(file.rchunks(128).next().unwrap_or_default());
+                (*fault).line = location.line();
+            }
+            // A message that does not fit is cut short.
+            _ = write!(Text((*fault).message.iter_mut()), "{}", panic.message());
+        }
+    }
+    ptx::exit()
+}
+
+struct Text<'a>(core::slice::IterMut<'a, u8>);
+
+impl Text<'_> {
+    fn put(&mut self, bytes: &[u8]) {
+        for (byte, room) in bytes.iter().zip(&mut self.0) {
+            *room = *byte;
+        }
+    }
+}
+
+impl Write for Text<'_> {
+    fn write_str(&mut self, text: &str) -> core::fmt::Result {
+        self.put(text.as_bytes());
+        Ok(())
+    }
+}
+
+/// Makes the deferred call that `fault` holds, so that the panic handler describes it in place.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn warpweft_describe(fault: *mut Fault) {
+    // SAFETY: one thread runs, on a fault that a kernel of this group left.
+    unsafe {
+        ptx::note_frame(fault as usize);
+        ptx::note_item((*fault).item as usize);
+        let callee = core::mem::take(&mut (*fault).state) - Fault::DEFERRED;
+        asm!("warpweft.replay {}, {};", in(reg32) callee, in(reg64) &raw const (*fault).arguments);
+    }
+}

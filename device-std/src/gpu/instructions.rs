@@ -1,0 +1,160 @@
+//! Single PTX instructions, and the notes that the build step reads.
+//!
+//! Ordered accesses are assembly because LLVM drops the ordering of a read-modify-write. Each
+//! unsafe function needs `address` to be valid, aligned global memory.
+
+use core::arch::asm;
+
+macro_rules! special_registers {
+    ($($name:ident $register:literal,)*) => {$(
+        #[inline(always)]
+        pub fn $name() -> u32 {
+            let value;
+            // SAFETY: reads a register that is constant for the thread.
+            unsafe { asm!(concat!("mov.u32 {}, ", $register, ";"), out(reg32) value, options(pure, nomem, nostack)) };
+            value
+        }
+    )*};
+}
+special_registers! {
+    thread "%tid.x",
+    threads "%ntid.x",
+    block "%ctaid.x",
+    blocks "%nctaid.x",
+}
+
+#[inline(always)]
+pub fn nanoseconds() -> u64 {
+    let value;
+    // SAFETY: reads a clock.
+    unsafe { asm!("mov.u64 {}, %globaltimer;", out(reg64) value, options(nomem, nostack)) };
+    value
+}
+
+#[inline(always)]
+pub fn exit() -> ! {
+    // SAFETY: ends the thread. Barriers and shuffles do not wait for a thread that has exited.
+    unsafe { asm!("exit;", options(noreturn, nostack)) }
+}
+
+/// Lets the next kernel start loading, then waits for the previous one and its writes. The build
+/// step keeps these for sm_90 and later; without a programmatic edge they do nothing.
+#[inline(always)]
+pub fn follow_predecessor() {
+    // SAFETY: only orders memory.
+    unsafe {
+        asm!("griddepcontrol.wait;", options(nostack));
+        asm!("griddepcontrol.launch_dependents;", options(nostack));
+    }
+}
+
+/// Waits for the block's live threads, and counts those that passed `true`. The unaligned form
+/// stays right even where a compiler duplicates it into the arms of a branch.
+#[inline(always)]
+pub fn count_at_barrier(vote: bool) -> u32 {
+    let count;
+    // SAFETY: only synchronises.
+    unsafe {
+        asm!(
+            "{{ .reg .pred vote; setp.ne.u32 vote, {}, 0; barrier.red.popc.u32 {}, 0, vote; }}",
+            in(reg32) u32::from(vote),
+            out(reg32) count,
+            options(nostack)
+        );
+    }
+    count
+}
+
+/// The `word` of the lane whose number differs from this one's by the bits of `distance`.
+#[inline(always)]
+pub fn shuffle(word: u32, distance: u32) -> u32 {
+    let other;
+    // SAFETY: only exchanges registers.
+    unsafe {
+        asm!("shfl.sync.bfly.b32 {}, {}, {}, 31, -1;", out(reg32) other, in(reg32) word, in(reg32) distance, options(nomem, nostack));
+    }
+    other
+}
+
+#[inline(always)]
+pub fn fence() {
+    // SAFETY: only orders memory.
+    unsafe { asm!("fence.acq_rel.gpu;", options(nostack)) }
+}
+
+/// Orders this thread's writes for the host as well.
+#[inline(always)]
+pub fn fence_system() {
+    // SAFETY: only orders memory.
+    unsafe { asm!("fence.acq_rel.sys;", options(nostack)) }
+}
+
+macro_rules! accesses {
+    ($($(#[$doc:meta])* $name:ident($($value:ident: $type:ident in $class:ident),*) $(-> $result:ident in $out:ident)? = $text:literal;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        pub unsafe fn $name(address: usize $(, $value: $type)*) $(-> $result)? {
+            $(let result: $result;)?
+            // SAFETY: the caller vouches for the address.
+            unsafe {
+                asm!($text, address = in(reg64) address, $($value = in($class) $value,)* $(result = out($out) result,)? options(nostack));
+            }
+            $(result as $result)?
+        }
+    )*};
+}
+accesses! {
+    /// A plain load that LLVM will not sink below a branch, so that several are in flight at once.
+    load_now() -> u64 in reg64 = "ld.global.b64 {result}, [{address}];";
+    load_relaxed() -> u64 in reg64 = "ld.relaxed.gpu.global.b64 {result}, [{address}];";
+    load_acquire() -> u32 in reg32 = "ld.acquire.gpu.global.b32 {result}, [{address}];";
+    store_relaxed(value: u64 in reg64) = "st.relaxed.gpu.global.b64 [{address}], {value};";
+    /// A store that the host or a stream may be polling.
+    store_system(value: u64 in reg64) = "st.relaxed.sys.global.b64 [{address}], {value};";
+    /// Adds one, after this block's earlier accesses.
+    arrive() = "red.release.gpu.global.add.u32 [{address}], 1;";
+    /// Like `arrive`, but returns the old count, and wraps to zero after `last`.
+    take_ticket(last: u32 in reg32) -> u32 in reg32 = "atom.release.gpu.global.inc.u32 {result}, [{address}], {last};";
+    /// Stores `value` if the word is zero, and returns the old word.
+    claim(value: u32 in reg32) -> u32 in reg32 = "atom.relaxed.gpu.global.cas.b32 {result}, [{address}], 0, {value};";
+    raise(value: u64 in reg64) = "red.relaxed.gpu.global.max.u64 [{address}], {value};";
+}
+
+/// Tells the build step where a fault is to be recorded.
+#[inline(always)]
+pub fn note_frame(frame: usize) {
+    // SAFETY: becomes a register move.
+    unsafe { asm!("warpweft.frame {};", in(reg64) frame, options(nomem, nostack)) }
+}
+
+/// Tells the build step which work-item a panic from here on belongs to.
+#[inline(always)]
+pub fn note_item(item: usize) {
+    // SAFETY: becomes a register move.
+    unsafe { asm!("warpweft.item {};", in(reg64) item, options(nomem, nostack)) }
+}
+
+/// Tells the build step that the enclosing loop is a group's, and worth peeling.
+#[inline(always)]
+pub fn note_trip() {
+    // SAFETY: becomes nothing.
+    unsafe { asm!("warpweft.trip;", options(nomem, nostack)) }
+}
+
+/// Tells the build step that `address` is global memory that nothing writes during the launch.
+#[inline(always)]
+pub fn note_constant<T>(address: usize) -> *const T {
+    let pointer;
+    // SAFETY: becomes a register move.
+    unsafe { asm!("warpweft.constant {}, {};", out(reg64) pointer, in(reg64) address, options(pure, nomem, nostack)) };
+    pointer
+}
+
+/// Tells the build step that `address` is global memory.
+#[inline(always)]
+pub fn note_global<T>(address: usize) -> *mut T {
+    let pointer;
+    // SAFETY: becomes a register move.
+    unsafe { asm!("warpweft.global {}, {};", out(reg64) pointer, in(reg64) address, options(pure, nomem, nostack)) };
+    pointer
+}

@@ -1,0 +1,307 @@
+//! A stage's context on the GPU.
+//!
+//! Instructions that begin with `warpweft.` are not PTX: they are notes to the build step, which
+//! lowers them. `nvptx-builder`'s `ptx` module lists them.
+
+mod block;
+mod fault;
+mod instructions;
+mod resident;
+mod support;
+
+use crate::abi::{Frame, Header, Params, RawBuffer, STAGE_THREADS, Slot};
+use crate::{Accumulator, Arguments, Columns, Scalar};
+use instructions as ptx;
+pub use resident::{MOST_TURNS, Resident};
+
+const TILE: usize = STAGE_THREADS as usize;
+
+/// Defines a kernel that runs arm `$arm` of a group's `$body`.
+#[macro_export]
+#[allow_internal_unstable(abi_ptx, asm_experimental_arch)]
+macro_rules! entry {
+    ($group:literal, $name:literal, $params:ty, $threads:expr, $body:ident, $arm:expr $(, watch $watched:expr)?) => {
+        const _: () = {
+            #[unsafe(export_name = $name)]
+            unsafe extern "ptx-kernel" fn entry(params: $params) {
+                // SAFETY: the runtime lays out the parameters as the group's schedule says.
+                unsafe {
+                    ::core::arch::asm!(
+                        concat!("warpweft.entry ", $group, ", {};"),
+                        const $threads,
+                        options(nomem, nostack)
+                    );
+                    let context = $crate::Context::enter(&params);
+                    $(context.watch(&params, $watched);)?
+                    $body($arm, &context);
+                }
+            }
+        };
+    };
+}
+
+/// What generated code needs to run one stage. The methods are those of the CPU's context.
+pub struct Context {
+    /// The submission's parameters.
+    pub arguments: Arguments,
+    header: Header,
+}
+
+#[allow(clippy::missing_safety_doc, reason = "documented on the CPU's context")]
+impl Context {
+    #[inline(always)]
+    pub unsafe fn enter<const BUFFERS: usize, const SLOTS: usize>(
+        params: &Params<BUFFERS, SLOTS>,
+    ) -> Self {
+        ptx::note_frame(params.header.frame);
+        ptx::note_item(crate::abi::NO_ITEM as usize);
+        ptx::follow_predecessor();
+        Self { arguments: Arguments::new(params.buffers.as_ptr(), params.slots.as_ptr()), header: params.header }
+    }
+
+    /// Runs first in each kernel that has no predecessor: stops the launch if an input is
+    /// poisoned. The buffers before `temporaries` are the group's own.
+    #[inline(always)]
+    pub unsafe fn watch<const BUFFERS: usize, const SLOTS: usize>(
+        &self,
+        params: &Params<BUFFERS, SLOTS>,
+        temporaries: usize,
+    ) {
+        const FLAGS: usize = RawBuffer::READS | RawBuffer::WRITES;
+        let frame = self.header.frame;
+        // SAFETY: the runtime gives each argument a poison word, and the list room for each.
+        unsafe {
+            if self.leads() {
+                ptx::raise(frame + core::mem::offset_of!(Frame, started), !ptx::nanoseconds());
+                for index in temporaries..BUFFERS {
+                    let poison = params.buffers[index].poison;
+                    let output = if poison & RawBuffer::WRITES != 0 { poison & !FLAGS } else { 0 };
+                    *Self::mutable::<usize>(self.header.outputs).add(index - temporaries) = output;
+                }
+            }
+            let mut poisoned = 0;
+            for index in temporaries..BUFFERS {
+                let poison = params.buffers[index].poison;
+                poisoned |= *Self::mutable::<u32>(poison & !FLAGS) & (poison & RawBuffer::READS) as u32;
+            }
+            if poisoned != 0 {
+                ptx::store_relaxed(frame, crate::abi::Fault::SKIPPED.into());
+                ptx::exit();
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn healthy(&self) -> bool {
+        // SAFETY: the frame starts with its fault's state.
+        unsafe { ptx::load_now(self.header.frame) as u32 == 0 }
+    }
+
+    #[inline(always)]
+    pub fn leads(&self) -> bool {
+        ptx::block() == 0 && ptx::thread() == 0
+    }
+
+    #[inline(always)]
+    pub fn constant<T>(address: usize) -> *const T {
+        ptx::note_constant(address)
+    }
+
+    #[inline(always)]
+    pub fn mutable<T>(address: usize) -> *mut T {
+        ptx::note_global(address)
+    }
+
+    #[inline(always)]
+    pub unsafe fn load<T: Scalar>(&self, slot: usize) -> T {
+        let mut value = Slot::default();
+        let address = slot_address(self.header.frame, slot);
+        // SAFETY: the caller vouches for the slot.
+        unsafe {
+            for word in 0..size_of::<T>().div_ceil(8) {
+                value.0[word] = ptx::load_now(address + 8 * word);
+            }
+            value.get()
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn store<T: Scalar>(&self, slot: usize, value: T) {
+        // SAFETY: the caller vouches for the slot.
+        unsafe { *Self::mutable(slot_address(self.header.frame, slot)) = Slot::of(value) }
+    }
+
+    #[inline(always)]
+    pub(crate) unsafe fn read_lanes<T, const N: usize>(from: *const T) -> [T; N] {
+        // SAFETY: buffers are aligned to 16 bytes and `N` divides the index, so the lanes are as
+        // aligned as their size is.
+        unsafe {
+            match size_of::<[T; N]>() {
+                size if size % 16 == 0 => from.cast::<Aligned<u128, [T; N]>>().read().1,
+                size if size % 8 == 0 => from.cast::<Aligned<u64, [T; N]>>().read().1,
+                size if size % 4 == 0 => from.cast::<Aligned<u32, [T; N]>>().read().1,
+                _ => from.cast::<[T; N]>().read(),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) unsafe fn write_lanes<T, const N: usize>(to: *mut T, lanes: [T; N]) {
+        // SAFETY: as in `read_lanes`.
+        unsafe {
+            match size_of::<[T; N]>() {
+                size if size % 16 == 0 => to.cast::<Aligned<u128, _>>().write(Aligned([], lanes)),
+                size if size % 8 == 0 => to.cast::<Aligned<u64, _>>().write(Aligned([], lanes)),
+                size if size % 4 == 0 => to.cast::<Aligned<u32, _>>().write(Aligned([], lanes)),
+                _ => to.cast::<[T; N]>().write(lanes),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn sweep<const WIDE: bool, C: Columns, A: Accumulator>(
+        &self,
+        n: usize,
+        columns: C,
+        _identity: A,
+        item: impl Fn(usize, &mut C::Row, &mut A),
+    ) -> A {
+        // SAFETY: the caller's promise covers each of these.
+        unsafe {
+            if const { !WIDE || C::WIDEST == 0 || C::WIDEST > 8 } {
+                self.sweep_by::<1, C, A>(n, &columns, &item)
+            } else if const { C::WIDEST > 4 } {
+                self.sweep_by::<2, C, A>(n, &columns, &item)
+            } else if const { C::WIDEST > 2 } {
+                self.sweep_by::<4, C, A>(n, &columns, &item)
+            } else {
+                self.sweep_by::<8, C, A>(n, &columns, &item)
+            }
+        }
+    }
+
+    /// Gives each thread `N` neighbouring items at a time, unless there are threads to spare.
+    #[inline(always)]
+    unsafe fn sweep_by<const N: usize, C: Columns, A: Accumulator>(
+        &self,
+        n: usize,
+        columns: &C,
+        item: &impl Fn(usize, &mut C::Row, &mut A),
+    ) -> A {
+        let mut total = A::identity();
+        let mut done = 0;
+        // SAFETY: the two calls split the indices below `n`, and the first starts at zero.
+        unsafe {
+            if const { N > 1 } && n > ptx::blocks() as usize * TILE {
+                self.tiles::<N, C, A>(0, n / N, columns, item, &mut total);
+                done = n - n % N;
+            }
+            self.tiles::<1, C, A>(done, n - done, columns, item, &mut total);
+        }
+        ptx::note_item(crate::abi::NO_ITEM as usize);
+        total
+    }
+
+    /// Deals `vectors` runs of `N` items, from item `first` on, to the grid a block's worth at a time.
+    #[inline(always)]
+    unsafe fn tiles<const N: usize, C: Columns, A>(
+        &self,
+        first: usize,
+        vectors: usize,
+        columns: &C,
+        item: &impl Fn(usize, &mut C::Row, &mut A),
+        total: &mut A,
+    ) {
+        let tiles = vectors.div_ceil(TILE);
+        let mut visit = ptx::block() as usize;
+        while visit < tiles {
+            let tile = if self.header.backwards != 0 { tiles - 1 - visit } else { visit };
+            let vector = tile * TILE + ptx::thread() as usize;
+            if vector < vectors {
+                // SAFETY: the caller vouches for the items, and each goes to one thread.
+                unsafe { run_lanes::<N, C, A>(columns, first + vector * N, 0, item, total) };
+            }
+            visit += ptx::blocks() as usize;
+        }
+    }
+
+    /// The thread that gets the totals is in the block that finishes last, so the stage's scalar
+    /// steps cannot race with any reader.
+    #[inline(always)]
+    pub unsafe fn join<A: Accumulator>(&self, part: A) -> Option<A> {
+        let (thread, blocks) = (ptx::thread(), ptx::blocks());
+        let partial = |block: u32| self.header.partials + 4 * A::WORDS * block as usize;
+        let part = block::total(part);
+        if blocks == 1 {
+            return (thread == 0).then_some(part);
+        }
+        // SAFETY: the runtime gives each block room for its partial, and the stage a counter.
+        unsafe {
+            let mut last = false;
+            if thread == 0 {
+                let words = Self::mutable::<u32>(partial(ptx::block()));
+                part.map_words(0, &mut |index, word| {
+                    *words.add(index) = word;
+                    word
+                });
+                last = ptx::take_ticket(self.header.counter, blocks - 1) == blocks - 1;
+                if last {
+                    ptx::fence();
+                }
+            }
+            if const { A::WORDS == 0 } {
+                return last.then_some(part);
+            }
+            if ptx::count_at_barrier(last) == 0 {
+                return None;
+            }
+            let mut part = A::identity();
+            let mut block = thread;
+            while block < blocks {
+                let words = Self::mutable::<u32>(partial(block));
+                part = part.combine(part.map_words(0, &mut |index, _| *words.add(index)));
+                block += STAGE_THREADS;
+            }
+            let total = block::total(part);
+            (thread == 0).then_some(total)
+        }
+    }
+}
+
+#[repr(C)]
+struct Aligned<Like, T>([Like; 0], T);
+
+#[inline(always)]
+fn slot_address(frame: usize, slot: usize) -> usize {
+    frame + size_of::<Frame>() + slot * size_of::<Slot>()
+}
+
+/// Runs items `first..first + N`.
+///
+/// # Safety
+/// As for [`Columns::load`].
+#[inline(always)]
+unsafe fn run_lanes<const N: usize, C: Columns, A>(
+    columns: &C,
+    first: usize,
+    turn: usize,
+    item: &impl Fn(usize, &mut C::Row, &mut A),
+    total: &mut A,
+) {
+    // SAFETY: the caller vouches for the items.
+    let mut lanes = unsafe { columns.load::<N>(first, turn) };
+    // Written out, since a loop that LLVM left rolled would put the lanes in local memory.
+    macro_rules! each_lane {
+        ($($lane:literal)*) => {$(
+            if const { $lane < N } {
+                let mut row = C::get(&lanes, $lane);
+                ptx::note_item(first + $lane);
+                item(first + $lane, &mut row, total);
+                C::set(&mut lanes, $lane, row);
+            }
+        )*};
+    }
+    each_lane!(0 1 2 3 4 5 6 7);
+    // SAFETY: as above.
+    unsafe { columns.store(first, turn, lanes) };
+}

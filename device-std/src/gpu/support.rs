@@ -1,0 +1,70 @@
+//! The two kernels that every graph may need, whatever its group.
+
+use core::mem::offset_of;
+
+use super::{Context, ptx, slot_address};
+use crate::abi::{Condition, FINISH_THREADS, Fault, Finish, Frame, REPORTS, Report, Slot};
+
+unsafe extern "C" {
+    /// The driver resolves this when it loads the module.
+    fn cudaGraphSetConditional(handle: u64, value: u32);
+}
+
+/// Runs before a WHILE node and at the end of its body. A fault ends every loop.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn warpweft_condition(condition: Condition) {
+    ptx::follow_predecessor();
+    // SAFETY: the runtime passes the frame, a slot of it, and the handle of a node in this graph.
+    unsafe {
+        let fault = ptx::load_now(condition.frame) as u32;
+        let flag = ptx::load_now(slot_address(condition.frame, condition.slot));
+        cudaGraphSetConditional(condition.handle, u32::from(fault == 0 && flag != 0));
+    }
+}
+
+/// The last node of each graph: sets or clears poison, reports to the host, and leaves the frame
+/// ready for the next launch.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn warpweft_finish(finish: Finish) {
+    ptx::follow_predecessor();
+    let thread = ptx::thread() as usize;
+    let share = |count: usize| (thread..count).step_by(FINISH_THREADS as usize);
+    let words = Context::mutable::<u64>;
+    // SAFETY: the runtime passes valid addresses and counts, and every other node has finished.
+    unsafe {
+        let sequence = ptx::load_now(finish.finished) + 1;
+        let state = ptx::load_now(finish.frame) as u32;
+        let started = !ptx::load_now(finish.frame + offset_of!(Frame, started));
+        let report = finish.reports + (sequence % u64::from(REPORTS)) as usize * size_of::<Report>();
+
+        for index in share(finish.output_count) {
+            let poison = *words(finish.outputs).add(index) as usize;
+            if poison != 0 {
+                *Context::mutable::<u32>(poison) = u32::from(state != 0);
+            }
+        }
+        let fault_words = if state == 0 { 1 } else { size_of::<Fault>() / 8 };
+        for word in share(fault_words) {
+            *words(report + offset_of!(Report, fault)).add(word) = *words(finish.frame).add(word);
+        }
+        if thread < finish.result_count {
+            let slots: u128 = core::mem::transmute(finish.result_slots);
+            let slot = slot_address(finish.frame, (slots >> (16 * thread)) as u16 as usize);
+            let results = Context::mutable::<Slot>(report + offset_of!(Report, results));
+            *results.add(thread) = *Context::mutable(slot);
+        }
+        if thread == 0 {
+            *words(report + offset_of!(Report, nanoseconds)) = ptx::nanoseconds().saturating_sub(started);
+        }
+        ptx::count_at_barrier(true);
+        for word in share(finish.clear / 8) {
+            *words(finish.frame).add(word) = 0;
+        }
+        ptx::count_at_barrier(true);
+        if thread == 0 {
+            ptx::fence_system();
+            ptx::store_system(finish.finished, sequence);
+            ptx::store_system(report + offset_of!(Report, sequence), sequence);
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The values that a group holds between its steps.
+
+use core::marker::PhantomData;
+
+use bytemuck::{NoUninit, Zeroable};
+
+/// Plain data that means the same on the host and on a GPU: numbers, `bool`, `char` and `Pod` types.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a scalar of a group",
+    label = "not plain data",
+    note = "a scalar is a number, a `bool`, or a type that derives `bytemuck::Pod`"
+)]
+pub trait Scalar: NoUninit + Zeroable + Send + Sync {}
+
+#[diagnostic::do_not_recommend]
+impl<T: NoUninit + Zeroable + Send + Sync> Scalar for T {}
+
+/// Stands for the type of a scalar, which a macro cannot name and rustc infers.
+#[derive(Clone, Copy)]
+pub struct Var<T>(PhantomData<T>);
+
+impl<T: Scalar> Var<T> {
+    /// The one value of this type.
+    pub const NEW: Self = Self(PhantomData);
+
+    /// Ties the type of `value` to this scalar's.
+    #[inline(always)]
+    pub fn typed(self, value: T) -> T {
+        value
+    }
+
+    /// The identity of `operator`, for a reduction to this scalar.
+    #[inline(always)]
+    pub fn identity<A: crate::Accumulator>(self, _operator: fn(T) -> A) -> A {
+        A::identity()
+    }
+
+    /// What the scalar holds before its first assignment.
+    #[inline(always)]
+    pub fn zero(self) -> T {
+        T::zeroed()
+    }
+}

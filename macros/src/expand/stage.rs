@@ -1,0 +1,85 @@
+//! The arms for the prelude and for each stage.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::Expansion;
+use super::layout::as_arg;
+use super::ops::{Needs, address, condition, scalar};
+use crate::graph::{Place, Stage};
+use crate::group::local;
+
+impl Expansion<'_> {
+    /// Computes the host's scalars. The context's frame is the parameters' own slots.
+    pub fn prelude(&self) -> TokenStream {
+        let steps = &self.program().prelude;
+        let fetch = self.fetch(&Needs::of(self.program(), steps), false);
+        let code = steps.iter().map(|step| self.guarded_serial(step));
+        let stores = steps.iter().filter_map(|step| step.writes).map(|written| self.store(written));
+        quote!(#fetch #(#code)* #(#stores)*)
+    }
+
+    pub fn stage(&self, stage: &Stage) -> TokenStream {
+        let (cx, program, parallel) = (&self.cx, self.program(), self.steps(&stage.parallel));
+        let mut needs = Needs::of(program, parallel.clone());
+        needs.add_shadows(program, stage);
+        // Results are written by one thread, after the sweep.
+        needs.scalars.retain(|id| parallel.clone().all(|step| step.writes != Some(*id)));
+        needs.scalars.extend(stage.loop_flag);
+        let fetch = self.fetch(&needs, true);
+        // The runtime unrolls loops, so a stage also runs, and leaves at once, after the last trip.
+        let looping = stage.loop_flag.map(scalar).into_iter();
+        let enter = quote!(#fetch if !(#cx.healthy() #(& #looping)*) { return; });
+
+        let Some(first) = parallel.clone().next() else {
+            let tail = self.tail(stage, quote!());
+            return quote!(#enter if #cx.leads() { #tail });
+        };
+        let (runs, totals) = (local("runs", 0), local("totals", 0));
+        let (condition, identity, wide) = (condition(&first.guards), self.identity(stage), self.wide(stage));
+        let sweep = self.sweep(stage, quote!(#cx.sweep::<{ #wide }, _, _>), |column| self.column(stage, column, column.store));
+        let has_tail = !stage.serial.is_empty() || !stage.renamed.is_empty() || parallel.clone().any(|step| step.is_reduction());
+        let tail = has_tail.then(|| {
+            let conclude = self.conclude(stage, &quote!(#totals));
+            let tail = self.tail(stage, quote!(if #runs { #conclude }));
+            quote!(if let ::core::option::Option::Some(#totals) = #cx.join(#totals) { #tail })
+        });
+        quote! {
+            #enter
+            let #runs = #condition;
+            let #totals = if #runs #sweep else { #identity };
+            #tail
+        }
+    }
+
+    /// Runs `first` and the stage's serial steps, and writes back what they changed.
+    fn tail(&self, stage: &Stage, first: TokenStream) -> TokenStream {
+        let (cx, program) = (&self.cx, self.program());
+        let written = || stage.steps().filter_map(|step| program.steps[step].writes);
+        let mut needs = Needs::of(program, self.steps(&stage.serial));
+        needs.add_shadows(program, stage);
+        needs.scalars.extend(written());
+        let fetch = self.fetch(&needs, true);
+        let code = self.steps(&stage.serial).map(|step| self.guarded_serial(step));
+        let stores = written().map(|scalar| self.store(scalar));
+
+        // Only what this stage swaps or renames: another stage may be reading the rest.
+        let mut traded = Needs::of(program, self.steps(&stage.serial).filter(|step| step.action == crate::graph::Action::Swap));
+        traded.add_shadows(program, stage);
+        let addresses = traded.buffers.into_iter().map(|buffer| {
+            let (slot, now, home) = (self.layout.address_slot[buffer], address(buffer), self.home(buffer));
+            quote!(#cx.store(#slot, #now ^ #home);)
+        });
+        quote!(#fetch #first #(#code)* #(#stores)* #(#addresses)*)
+    }
+
+    /// Whether a thread should take several neighbouring items at once. That would scatter a
+    /// warp's gathers, and only rustc knows which value arguments hold buffers.
+    fn wide(&self, stage: &Stage) -> TokenStream {
+        let steps = self.steps(&stage.parallel);
+        let elementwise = self.signature.passes.vectors && steps.clone().flat_map(|step| &step.accesses).all(|access| access.mode.is_own());
+        let values = steps.flat_map(|step| &step.reads).filter(|id| self.program().scalars[**id].place == Place::Argument);
+        let values = values.map(|id| as_arg(self.layout.value(*id).0));
+        quote!(#elementwise #(&& #values::BUFFERS == 0)*)
+    }
+}

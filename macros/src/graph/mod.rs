@@ -1,0 +1,104 @@
+//! Scheduling, as plain data and functions.
+//!
+//! A [`Program`] is a list of steps and loops. Branches are already gone: each step carries the
+//! flags that guard it. [`schedule`] fuses steps into stages, renames buffers where that lets more
+//! fuse, orders the stages, decides which elements reach memory, and plans the resident kernel.
+
+mod columns;
+mod fuse;
+mod hazard;
+mod order;
+mod program;
+mod rename;
+mod resident;
+#[cfg(test)]
+mod tests;
+
+pub use columns::Column;
+pub use hazard::{Hazard, HazardKind, Resource};
+pub use program::*;
+pub use resident::Residence;
+
+/// The passes that a user can switch off.
+#[derive(Clone, Copy)]
+pub struct Passes {
+    pub fusion: bool,
+    pub renaming: bool,
+    pub elision: bool,
+    pub vectors: bool,
+    pub residence: bool,
+}
+
+impl Passes {
+    pub const ALL: Self =
+        Self { fusion: true, renaming: true, elision: true, vectors: true, residence: true };
+}
+
+pub type StageId = usize;
+
+/// Steps that run as one kernel: `parallel` for each item, and then `serial` on one thread.
+#[derive(Default)]
+pub struct Stage {
+    pub parallel: Vec<StepId>,
+    pub serial: Vec<StepId>,
+    /// Buffers that the stage gathers from while it writes their shadows. The two then trade places.
+    pub renamed: Vec<BufferId>,
+    pub columns: Vec<Column>,
+    /// The flag of the innermost loop around the stage.
+    pub loop_flag: Option<ScalarId>,
+}
+
+pub struct Node {
+    pub work: Work,
+    /// Transitively reduced, and always from earlier nodes of the same list.
+    pub after: Vec<Edge>,
+}
+
+pub enum Work {
+    Stage(StageId),
+    Loop { control: Control, body: Vec<Node> },
+}
+
+pub struct Edge {
+    pub from: usize,
+    pub hazards: Vec<Hazard>,
+}
+
+pub struct Schedule {
+    pub program: Program,
+    pub stages: Vec<Stage>,
+    pub nodes: Vec<Node>,
+    /// Whether each buffer needs memory.
+    pub stored: Vec<bool>,
+    /// The resident kernel, or why there is none.
+    pub residence: Result<Residence, &'static str>,
+    /// What the passes did and did not do, for `explain`.
+    pub notes: Vec<String>,
+}
+
+impl Stage {
+    pub fn steps(&self) -> impl Iterator<Item = StepId> {
+        self.parallel.iter().chain(&self.serial).copied()
+    }
+}
+
+pub fn schedule(source: Program, passes: Passes) -> Schedule {
+    let (mut program, mut notes, mut stages) = (source.clone(), Vec::new(), Vec::new());
+    let units = fuse::fuse(&mut program, passes, &mut notes);
+    let nodes = order::order(&program, units, None, &mut stages);
+    let stored = columns::choose(&program, &nodes, &mut stages, passes.elision);
+    // A stage that only zeroes what nothing reads would be a launch for nothing.
+    let is_idle = |stage: &&Stage| stage.steps().all(|step| program.steps[step].action == Action::Zero) && stage.columns.iter().all(|column| !column.store);
+    let idle: Vec<_> = stages.iter().filter(is_idle).flat_map(Stage::steps).collect();
+    if !idle.is_empty() {
+        return schedule(Program { body: Item::without(&source.body, &idle), ..source }, passes);
+    }
+    for (buffer, _) in program.buffers.iter().zip(&stored).filter(|(_, stored)| !**stored) {
+        notes.push(format!("`{}` never reaches memory", buffer.name));
+    }
+    let residence = match passes.residence {
+        true => resident::plan(&program, &nodes, &stages),
+        false => Err("the pass is switched off"),
+    };
+    Schedule { program, stages, nodes, stored, residence, notes }
+}

@@ -1,0 +1,85 @@
+//! Buffers whose memory changes hands: by `swap`, or because a stage writes a shadow of a buffer
+//! that it gathers from.
+
+use super::fuse::Unit;
+use super::{Action, BufferId, Guard, Mode, Origin, Passes, Place, Program, Shape, Step, StepId};
+
+/// Whether a stage of this shape, inside a loop made of the `enclosing` steps, may rename `buffer`.
+pub fn allowed(
+    program: &Program,
+    passes: Passes,
+    enclosing: Option<&[StepId]>,
+    buffer: BufferId,
+    shape: Shape,
+) -> Result<(), String> {
+    let refuse = |reason| Err(format!("`{}` is gathered and then written, and {reason}", program.buffers[buffer].name));
+    let (Some(enclosing), Shape::Parallel(range)) = (enclosing, shape) else {
+        return refuse("renaming pays only in a loop");
+    };
+    if !passes.renaming {
+        return refuse("renaming is switched off");
+    }
+    // Elements past the range are copied to the shadow once, before the loop.
+    let mut steps = enclosing.iter().map(|step| &program.steps[*step]);
+    let rest_is_constant = program.known_at_submit(range)
+        && steps.all(|step| step.shape == shape || !step.accesses.iter().any(|access| access.buffer == buffer && access.mode.writes()));
+    match range == program.buffers[buffer].len || rest_is_constant {
+        true => Ok(()),
+        false => refuse("its elements past the range may change too"),
+    }
+}
+
+/// Makes shadows for what `unit` renames, and returns the steps that must run before it.
+pub fn prepare(program: &mut Program, unit: &Unit, notes: &mut Vec<String>) -> Vec<StepId> {
+    let mut renamed = unit.renamed();
+    renamed.sort_unstable();
+    renamed.dedup();
+    let mut copies = Vec::new();
+    for buffer in renamed {
+        let (name, len) = (program.buffers[buffer].name.clone(), program.buffers[buffer].len);
+        let shadow = program.with_origin(Origin::Shadow(buffer)).unwrap_or_else(|| {
+            notes.push(format!("`{name}` is renamed: a stage gathers from it while writing a second buffer, and the two trade places"));
+            program.add_buffer(format!("{name}'"), len, Origin::Shadow(buffer))
+        });
+        let mut steps = unit.steps().into_iter().map(|step| &program.steps[step]);
+        let writes = |step: &&Step| step.accesses.iter().any(|access| access.buffer == buffer && access.mode.writes());
+        let Some((line, range)) = steps.find(writes).and_then(|step| Some((step.line, step.range()?))) else {
+            continue;
+        };
+        // A loop that writes over other ranges too renames only over the whole buffer.
+        if range != len && program.known_at_submit(range) {
+            let uncovered = program.add_scalar(format!("uncovered length of {name}"), Place::Host);
+            let measure = Step::new("measure", line, Shape::Scalar, Action::Uncovered);
+            program.prelude.push(Step { reads: vec![range, len], writes: Some(uncovered), ..measure });
+            let copy = Step::new(format!("copy {name} to its shadow"), line, Shape::Parallel(uncovered), Action::Copy);
+            copies.push(program.add_step(copy.access(buffer, Mode::ReadOwn).access(shadow, Mode::OverwriteOwn)));
+        }
+    }
+    copies
+}
+
+/// The steps that end the group by moving each argument's elements back to its own memory.
+pub fn settle(program: &mut Program) -> Vec<StepId> {
+    let (families, movable) = (program.families(), program.movable());
+    let mut strays: Vec<_> = (0..families.len()).filter(|id| movable[*id] && program.buffers[*id].origin == Origin::Argument).collect();
+    strays.sort_by_key(|buffer| families[*buffer]);
+    let line = program.steps.iter().map(|step| step.line).max().unwrap_or_default();
+    let mut steps = Vec::new();
+    for family in strays.chunk_by(|first, second| families[*first] == families[*second]) {
+        let (name, len) = (program.buffers[family[0]].name.clone(), program.buffers[family[0]].len);
+        let moved = program.add_scalar(format!("{name} moved"), Place::Device);
+        let mut test = Step { writes: Some(moved), ..Step::new(format!("see if {name} moved"), line, Shape::Scalar, Action::Moved) };
+        let mut copy = Step::new(format!("move {name} back"), line, Shape::Parallel(len), Action::Copy);
+        copy.guards.push(Guard { flag: moved, wanted: true });
+        for buffer in family {
+            test = test.access(*buffer, Mode::Gather);
+            copy = copy.access(*buffer, Mode::ReadOwn);
+        }
+        for buffer in family {
+            let home = program.add_buffer(program.buffers[*buffer].name.clone(), len, Origin::Home(*buffer));
+            copy = copy.access(home, Mode::OverwriteOwn);
+        }
+        steps.extend([program.add_step(test), program.add_step(copy)]);
+    }
+    steps
+}

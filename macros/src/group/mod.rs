@@ -1,0 +1,77 @@
+//! From the tokens of a group to a [`Program`](crate::graph::Program).
+
+mod control;
+mod errors;
+mod lower;
+mod scope;
+mod signature;
+mod steps;
+mod uses;
+mod values;
+
+use proc_macro2::{Span, TokenStream};
+use syn::parse::{ParseStream, Parser};
+use syn::{Ident, ItemFn, Type};
+
+use crate::graph::{self, BufferId, Guard, Program, ScalarId};
+pub use errors::Errors;
+pub use signature::{Parameter, ParameterKind, Signature};
+pub use uses::overwrites_first;
+
+/// A checked group, ready to schedule.
+pub struct Group {
+    pub signature: Signature,
+    pub program: Program,
+    pub source: Source,
+}
+
+/// The tokens that the program refers to by number.
+#[derive(Default)]
+pub struct Source {
+    /// The element type of each of the user's buffers.
+    pub elements: Vec<Type>,
+    /// The type of each value argument.
+    pub values: Vec<(ScalarId, Type)>,
+    /// Statements that define the closures and settle the scalars' types, in source order.
+    pub declarations: Vec<TokenStream>,
+    /// Where each of the user's steps is.
+    pub spans: Vec<Span>,
+    pub same_lengths: Vec<SameLength>,
+}
+
+/// Two buffers that `copy` or `swap` needs to be equally long.
+pub struct SameLength {
+    pub buffers: [BufferId; 2],
+    pub guards: Vec<Guard>,
+    pub line: usize,
+}
+
+/// A local variable of generated code, which the user's code cannot name.
+pub fn local(stem: &str, number: usize) -> Ident {
+    Ident::new(&format!("{stem}_{number}"), Span::mixed_site())
+}
+
+/// The expansion of `command_group!`.
+pub fn expand_all(input: TokenStream) -> TokenStream {
+    let functions = |input: ParseStream| {
+        std::iter::from_fn(|| (!input.is_empty()).then(|| input.parse())).collect::<syn::Result<Vec<ItemFn>>>()
+    };
+    match functions.parse2(input) {
+        Ok(functions) => functions.into_iter().map(|function| expand(function, None)).collect(),
+        Err(error) => error.into_compile_error(),
+    }
+}
+
+/// The code for one group. With `owner`, it is an associated function of that kernel's type.
+pub fn expand(function: ItemFn, owner: Option<&Ident>) -> TokenStream {
+    let mut errors = Errors::default();
+    let signature = Signature::parse(&function, owner, &mut errors);
+    let group = lower::lower(signature, *function.block, &mut errors);
+    match errors.into_result() {
+        Ok(()) => {
+            let schedule = graph::schedule(group.program, group.signature.passes);
+            crate::expand::group(&group.signature, &group.source, &schedule)
+        }
+        Err(error) => crate::expand::refused(&group.signature, error),
+    }
+}

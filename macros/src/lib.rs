@@ -1,0 +1,40 @@
+//! Warpweft's macros. Use them through the `warpweft` crate.
+//!
+//! `group` turns tokens into a program, `graph` schedules it without seeing a token, and `expand`
+//! writes the code. Errors accumulate before expansion starts, so expansion cannot fail.
+
+mod args;
+mod expand;
+mod graph;
+mod group;
+mod kernel;
+
+use proc_macro::TokenStream;
+
+/// Defines groups: functions whose steps are scheduled at compile time.
+///
+/// Each `fn` becomes a function that takes buffers for slices and returns a `Command` for
+/// `Queue::submit`, and a type of the same name whose `schedule()` shows the result of the
+/// analysis. `docs/language.md` describes what a group may contain.
+#[proc_macro]
+pub fn command_group(input: TokenStream) -> TokenStream {
+    group::expand_all(input.into()).into()
+}
+
+/// Marks a function over one work-item, and gives it an entry point of its own.
+///
+/// `NAME::over(n, ..)` is a one-step group over `n` items. It supplies an `Index` parameter, takes
+/// a buffer for each `&T`, `&mut T` and `&[T]`, and passes other values on.
+#[proc_macro_attribute]
+pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
+    kernel::expand(options.into(), function.into()).into()
+}
+
+/// Lets a struct of slices and scalars be passed to groups and kernels.
+///
+/// For a struct `Csr`, the host builds a `CsrArgs` from borrowed buffers, or calls `args()` on a
+/// `CsrBuffers` that owns them.
+#[proc_macro_derive(Args)]
+pub fn derive_args(input: TokenStream) -> TokenStream {
+    args::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}

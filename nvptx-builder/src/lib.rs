@@ -1,0 +1,121 @@
+//! Warpweft's build step. Call [`build`] from `build.rs`.
+//!
+//! It cuts the named modules out of each of the package's targets, compiles them for
+//! `nvptx64-nvidia-cuda` with the same rustc, improves the PTX, and leaves it where
+//! `command_group!` embeds it from.
+
+mod compile;
+mod images;
+mod manifest;
+mod ptx;
+mod source;
+mod sysroot;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+use compile::DeviceCrate;
+use images::Images;
+pub use sysroot::rust_src;
+
+const TARGET: &str = "nvptx64-nvidia-cuda";
+const NO_RUST_SRC: &str = "the GPU code was not built, because the toolchain has no `rust-src`: run `rustup component add rust-src` and build again";
+
+/// Compiles the groups and kernels in `modules` to PTX, and has them embedded in the crate.
+///
+/// Each name is a module at the root of a library, binary, example or test, either inline or in a
+/// file. Such a module may use the others, `core`, and dependencies that are `no_std`.
+///
+/// It never fails the build script. A mistake in a kernel is left for rustc to report as usual,
+/// and one that only the device build sees becomes a compile error at the group.
+///
+/// ```no_run
+/// nvptx_builder::build(["kernels"]);
+/// ```
+pub fn build<'a>(modules: impl IntoIterator<Item = &'a str>) {
+    // This package is itself a dependency of another's kernels.
+    if std::env::var("TARGET").is_ok_and(|target| target == TARGET) {
+        return;
+    }
+    let out_dir = PathBuf::from(std::env::var_os("OUT_DIR").expect("`build` runs in a build script"));
+    let mut images = Images::new(&out_dir).expect("OUT_DIR is writable");
+    let modules: Vec<_> = modules.into_iter().collect();
+    let (fails_build, reason) = match build_images(&modules, &out_dir, &mut images) {
+        Ok(Outcome::Built) => (true, format!("this group has no PTX: it is not inside a module that build.rs names ({})", modules.join(", "))),
+        Ok(Outcome::NoRustSrc) => {
+            println!("cargo::warning={NO_RUST_SRC}");
+            (false, NO_RUST_SRC.into())
+        }
+        Err(error) => {
+            watch(&Path::new(".").join("src"));
+            (true, format!("the GPU build failed: {error:#}"))
+        }
+    };
+    images.finish(fails_build, &reason).expect("OUT_DIR is writable");
+}
+
+enum Outcome {
+    Built,
+    NoRustSrc,
+}
+
+fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result<Outcome> {
+    let library = rust_src()?;
+    if !library.exists() {
+        watch(&library);
+        return Ok(Outcome::NoRustSrc);
+    }
+    let manifest_path = PathBuf::from(std::env::var_os("CARGO_MANIFEST_PATH").context("no CARGO_MANIFEST_PATH")?);
+    watch(&manifest_path);
+    let metadata = cargo_metadata::MetadataCommand::new().manifest_path(&manifest_path).no_deps().exec()?;
+    let package = metadata.packages.iter().find(|package| package.manifest_path == manifest_path).context("the package is not in its workspace")?;
+
+    // Every package that builds into this target folder shares `core` and the dependencies.
+    let shared = out_dir.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists()).unwrap_or(out_dir).join("nvptx");
+    let sysroot = sysroot::prepare(&library, &shared)?;
+    let mut missing = modules.to_vec();
+    for target in package.targets.iter().filter(|target| !target.is_custom_build()) {
+        let root = target.src_path.as_std_path();
+        watch(root);
+        let Some(excerpt) = source::excerpt(root, modules)? else {
+            continue;
+        };
+        missing.retain(|module| !excerpt.modules.iter().any(|found| found == module));
+        let device_crate = DeviceCrate::write(&metadata, package, target, &excerpt, out_dir)?;
+        let ptx = device_crate.compile(&sysroot, &shared).inspect_err(|_| excerpt.files.iter().for_each(|file| watch(file)))?;
+        for image in ptx::split_by_group(&ptx)? {
+            images.add(&image)?;
+        }
+    }
+    if let Some(module) = missing.first() {
+        bail!("build.rs names the module `{module}`, but no target has a `mod {module}` at its root");
+    }
+    Ok(Outcome::Built)
+}
+
+fn watch(path: &Path) {
+    println!("cargo::rerun-if-changed={}", path.display());
+}
+
+fn rustc() -> Command {
+    Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()))
+}
+
+/// The command's standard output, or an error that holds its standard error.
+fn run(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    if !output.status.success() {
+        bail!("\n{}", String::from_utf8_lossy(&output.stderr));
+    }
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Leaves a file that is already right untouched, so that what depends on it is not rebuilt.
+fn write_if_changed(path: &Path, contents: &str) -> Result<()> {
+    if !std::fs::read(path).is_ok_and(|old| old == contents.as_bytes()) {
+        std::fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}

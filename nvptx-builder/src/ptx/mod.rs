@@ -1,0 +1,96 @@
+//! Passes over the PTX that LLVM wrote, for what Rust cannot say.
+//!
+//! The device library leaves notes in the PTX, as instructions that no GPU has:
+//!
+//! | Note | Meaning | Pass |
+//! |---|---|---|
+//! | `warpweft.entry GROUP, THREADS` | whose kernel this is, and its largest block | here |
+//! | `warpweft.global TO, FROM` | a pointer to global memory | `spaces` |
+//! | `warpweft.constant TO, FROM` | the same, unwritten during the launch | `spaces` |
+//! | `warpweft.frame`, `warpweft.item` | where a panic is recorded, and its work-item | `faults` |
+//! | `warpweft.recall`, `warpweft.replay` | read those back; make a deferred call | `faults` |
+//! | `warpweft.trip` | the enclosing loop is a group's | `hoist` |
+
+mod batch;
+mod faults;
+mod function;
+mod hoist;
+mod instruction;
+mod loops;
+mod module;
+mod spaces;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+
+use function::Function;
+use module::Module;
+
+const SUPPORT: [&str; 2] = ["warpweft_finish", "warpweft_condition"];
+const DESCRIBE: &str = "warpweft_describe";
+
+/// The PTX of one group.
+pub struct Image {
+    pub symbol: String,
+    pub sm_70: String,
+    pub sm_90: String,
+    /// Loaded only after a fault, so that formatting code costs a healthy program nothing.
+    pub describe: String,
+    pub kernels: Vec<KernelFacts>,
+}
+
+/// What the runtime needs to know about a kernel.
+pub struct KernelFacts {
+    pub entry: String,
+    /// The dynamic shared memory that it must be launched with.
+    pub shared_bytes: u32,
+    /// Whether an item may work for longer than its data suggests.
+    pub open_ended: bool,
+}
+
+pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
+    let mut module = Module::parse(&faults::lower_recall(ptx));
+    module.declare(faults::DECLARATIONS);
+    module.declare(hoist::DECLARATION);
+    let mut groups: BTreeMap<String, Vec<(Function, u32)>> = BTreeMap::new();
+    let mut support = Vec::new();
+    for name in module.entries() {
+        let mut function = Function::parse(&name, module.definition(&name)?)?;
+        match function.take_note("warpweft.entry").as_deref() {
+            Some([group, threads]) => groups.entry(group.clone()).or_default().push((function, threads.parse()?)),
+            _ if SUPPORT.contains(&name.as_str()) => {
+                spaces::resolve(&mut function);
+                support.push(function.to_string());
+            }
+            _ => {}
+        }
+    }
+    let images = groups.into_iter().map(|(symbol, kernels)| {
+        let mut deferred = faults::Deferred::default();
+        let (mut texts, mut facts) = (support.clone(), Vec::new());
+        for (mut kernel, threads) in kernels {
+            deferred.rewrite_calls(&mut kernel, &module);
+            spaces::resolve(&mut kernel);
+            let open_ended = loops::has_open_ended(&kernel);
+            batch::batch_loads(&mut kernel);
+            let shared_bytes = hoist::hoist_invariants(&mut kernel, threads);
+            kernel.bound_threads(threads);
+            texts.push(kernel.to_string());
+            facts.push(KernelFacts { entry: kernel.name, shared_bytes, open_ended });
+        }
+        let mut describe = Function::parse(DESCRIBE, module.definition(DESCRIBE)?)?;
+        deferred.write_replay(&mut describe, &module).context("the device library has no replay note")?;
+        let kernels = module.with_dependencies(&texts);
+        Ok(Image {
+            symbol,
+            sm_70: kernels.lines().filter(|line| !line.contains("griddepcontrol.")).flat_map(|line| [line, "\n"]).collect(),
+            sm_90: kernels.replacen(".target sm_70", ".target sm_90", 1),
+            describe: module.with_dependencies(&[describe.to_string()]),
+            kernels: facts,
+        })
+    });
+    images.collect()
+}

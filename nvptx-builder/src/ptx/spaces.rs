@@ -1,0 +1,100 @@
+//! Turns generic loads and stores into global ones, by following each address back to its buffer.
+//! Loads of what the launch never writes become `ld.global.nc`, which `hoist` may then remove.
+
+use std::collections::HashMap;
+
+use super::function::{Function, register_type};
+use super::instruction::{Instruction, ptx, registers};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    /// Owes nothing to a buffer's address.
+    Plain,
+    Constant,
+    Global,
+    /// Owes something to one, but may point anywhere.
+    Mixed,
+}
+
+impl Origin {
+    fn either(self, other: Self) -> Self {
+        match (self, other) {
+            _ if self == other => self,
+            (Self::Constant, Self::Global) | (Self::Global, Self::Constant) => Self::Global,
+            _ => Self::Mixed,
+        }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Plain, origin) | (origin, Self::Plain) => origin,
+            _ => Self::Mixed,
+        }
+    }
+}
+
+pub fn resolve(kernel: &mut Function) {
+    let origins = origins(kernel);
+    kernel.rewrite(|kernel, mut instruction| {
+        if matches!(instruction.opcode.as_str(), "warpweft.global" | "warpweft.constant") {
+            instruction.opcode = "mov.b64".into();
+        }
+        let address = instruction.operands.iter().find(|operand| operand.starts_with('['));
+        let origin = address.and_then(|address| origins.get(registers(address).next()?));
+        // A generic access has nothing between its operation and its vector size or type.
+        let is_generic = instruction.opcode.split('.').skip(1).all(|modifier| modifier.ends_with(|last: char| last.is_ascii_digit()));
+        let space = match (instruction.operation(), origin) {
+            ("ld", Some(Origin::Constant)) if is_generic => ".global.nc",
+            ("ld" | "st", Some(Origin::Global)) if is_generic => ".global",
+            _ => return vec![instruction],
+        };
+        instruction.opcode.insert_str(2, space);
+        // A widening load is split, so that a value kept across trips takes one register.
+        let target = instruction.operands[0].clone();
+        if instruction.operation() == "ld" && instruction.bits() == 32 && target.starts_with('%') && register_type(&target) == "b64" {
+            let (narrow, sign) = (kernel.fresh("%r"), if instruction.has_modifier("s32") { 's' } else { 'u' });
+            instruction.operands[0].clone_from(&narrow);
+            return vec![instruction, ptx!("cvt.{sign}64.{sign}32 {target}, {narrow}")];
+        }
+        vec![instruction]
+    });
+}
+
+/// Registers are not single-assignment, so each gets the join of all its definitions.
+fn origins(kernel: &Function) -> HashMap<String, Origin> {
+    let definitions: Vec<_> = kernel.instructions().map(|instruction| (instruction, instruction.defines())).collect();
+    let mut origins: HashMap<String, Option<Origin>> = definitions.iter().flat_map(|(_, defined)| defined).map(|register| (register.clone(), None)).collect();
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for (instruction, defined) in &definitions {
+            let Some(new) = origin_of_result(instruction, &origins) else { continue };
+            for known in defined {
+                let known = origins.get_mut(known).expect("every definition is listed");
+                let joined = Some(known.map_or(new, |old| old.either(new)));
+                changed |= std::mem::replace(known, joined) != joined;
+            }
+        }
+    }
+    origins.into_iter().filter_map(|(register, origin)| Some((register, origin?))).collect()
+}
+
+/// `None` while an operand's origin is still unknown.
+fn origin_of_result(instruction: &Instruction, origins: &HashMap<String, Option<Origin>>) -> Option<Origin> {
+    let of = |name: &str| origins.get(name).copied().unwrap_or(Some(Origin::Plain));
+    let operand = |index: usize| of(instruction.operands.get(index)?);
+    let all_plain = |names: &mut dyn Iterator<Item = &str>| {
+        let mut known = names.filter(|name| register_type(name) != "pred").filter_map(of);
+        if known.all(|origin| origin == Origin::Plain) { Origin::Plain } else { Origin::Mixed }
+    };
+    match instruction.opcode.as_str() {
+        "warpweft.global" => Some(Origin::Global),
+        "warpweft.constant" => Some(Origin::Constant),
+        "mov.b64" if instruction.operands.iter().all(|operand| !operand.starts_with('{')) => operand(1),
+        "add.s64" => Some(operand(1)?.plus(operand(2)?)),
+        "selp.b64" => Some(operand(1)?.either(operand(2)?)),
+        "sub.s64" if operand(2)? == Origin::Plain => operand(1),
+        "mad.lo.s64" | "mad.wide.u32" | "mad.wide.s32" if operand(1)?.plus(operand(2)?) == Origin::Plain => operand(3),
+        _ if instruction.operation() == "ld" => Some(Origin::Plain),
+        _ => Some(all_plain(&mut instruction.uses())),
+    }
+}

@@ -1,0 +1,119 @@
+//! A group with its arguments bound, ready to submit.
+
+#![expect(unsafe_code, reason = "generated code vouches that arguments match their group")]
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use smallvec::SmallVec;
+use warpweft_device::abi::Slot;
+use warpweft_device::{Arg, Scalar};
+
+use crate::group::Group;
+use crate::memory::Storage;
+use crate::task::{Results, Task};
+use crate::{Buffer, Event, Plan};
+
+/// A call of a group that has not run yet. Pass it to [`Queue::submit`](crate::Queue::submit).
+///
+/// It borrows its buffers only until then: the submission keeps their memory alive by itself.
+#[must_use = "a command does nothing until it is submitted to a queue"]
+pub struct Command<'a, R = ()> {
+    pub(crate) bindings: Bindings<'a>,
+    pub(crate) decode: fn(&Results) -> R,
+    pub(crate) plan: Option<Plan>,
+    pub(crate) after: SmallVec<[Arc<Task>; 2]>,
+}
+
+impl<R> Command<'_, R> {
+    /// Forces a plan, to compare or to debug. The submission is refused if the plan is not possible.
+    pub fn plan(mut self, plan: impl Into<Option<Plan>>) -> Self {
+        self.plan = plan.into();
+        self
+    }
+
+    /// Makes the command wait for `event` as well as for its buffers. It runs even if that fails.
+    pub fn depends_on<T>(self, event: &Event<T>) -> Self {
+        self.depends_on_all([event])
+    }
+
+    /// [`depends_on`](Self::depends_on) for each of `events`.
+    pub fn depends_on_all<'e, T: 'e>(mut self, events: impl IntoIterator<Item = &'e Event<T>>) -> Self {
+        self.after.extend(events.into_iter().map(|event| event.task.clone()));
+        self
+    }
+}
+
+/// The arguments of a group, in the order of its tables.
+pub struct Bindings<'a> {
+    pub(crate) group: &'static Group,
+    pub(crate) buffers: SmallVec<[&'a Arc<Storage>; 16]>,
+    pub(crate) slots: SmallVec<[Slot; 16]>,
+}
+
+impl<'a> Bindings<'a> {
+    /// No arguments yet.
+    #[inline]
+    pub fn new(group: &'static Group) -> Self {
+        Self { group, buffers: SmallVec::new(), slots: SmallVec::from_elem(Slot::default(), group.host_slots) }
+    }
+
+    /// Adds a buffer.
+    #[inline]
+    pub fn buffer<T: Pod + Send + Sync>(&mut self, buffer: &'a Buffer<T>) {
+        const {
+            assert!(align_of::<T>() <= crate::memory::ALIGNMENT, "the elements of a buffer are aligned to at most 256 bytes");
+        }
+        self.buffers.push(&buffer.storage);
+    }
+
+    /// # Safety
+    /// The arguments are those that the group declares, each buffer that it writes is borrowed
+    /// mutably for `'a`, and `decode` reads the group's return values.
+    #[inline]
+    pub unsafe fn into_command<R>(self, decode: fn(&Results) -> R) -> Command<'a, R> {
+        Command { bindings: self, decode, plan: None, after: SmallVec::new() }
+    }
+}
+
+/// The host's side of an [`Arg`].
+///
+/// # Safety
+/// `bind` adds exactly what [`Arg::view`] consumes.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a device",
+    label = "not plain data",
+    note = "an argument is a slice of `Pod` elements, a number, a `bool`, a type that derives \
+            `bytemuck::Pod`, or a struct that derives `Args`"
+)]
+pub unsafe trait HostArg: Arg {
+    /// What the caller of a group passes.
+    type Host<'a>: Copy;
+    /// What owns that.
+    type Owned;
+
+    /// Borrows from the owner.
+    fn lend(owned: &Self::Owned) -> Self::Host<'_>;
+
+    /// Adds the argument to a call.
+    fn bind<'a>(host: Self::Host<'a>, to: &mut Bindings<'a>);
+}
+
+// SAFETY: adds the value's bytes, in `SLOTS` slots.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Scalar> HostArg for T {
+    type Host<'a> = T;
+    type Owned = T;
+
+    #[inline]
+    fn lend(owned: &T) -> T {
+        *owned
+    }
+
+    #[inline]
+    fn bind<'a>(host: T, to: &mut Bindings<'a>) {
+        let first = to.slots.len();
+        to.slots.resize(first + T::SLOTS, Slot::default());
+        bytemuck::cast_slice_mut(&mut to.slots[first..])[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&host));
+    }
+}

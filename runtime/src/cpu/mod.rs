@@ -1,0 +1,93 @@
+//! The CPU device. One thread walks the schedule, and a team shares each stage with it.
+
+mod panics;
+mod run;
+mod team;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::job::{Job, OnHost};
+use crate::launch::Launch;
+use crate::memory::HostMemory;
+use crate::task::Task;
+use crate::{DeviceKind, Explanation, Plan, Properties, Result};
+pub use run::{Pace, run_prelude};
+
+const PLANS: [(Plan, &str); 3] = [
+    (Plan::Serial, "one thread"),
+    (Plan::Team, "every stage on all threads"),
+    (Plan::Adaptive, "each stage on as many threads as its measured time repays"),
+];
+
+pub struct Cpu {
+    pool: Arc<ThreadPool>,
+    /// Submissions that have been accepted and have no thread yet. Idle helpers make way for them.
+    unstarted: Arc<AtomicUsize>,
+    /// The memory of the latest temporaries, and its size, kept to save the page faults.
+    scratch: Mutex<Option<(HostMemory, u128)>>,
+}
+
+impl Cpu {
+    pub fn properties() -> Properties {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        Properties { name: "CPU".into(), kind: DeviceKind::Cpu, index: 0, memory: 0, multiprocessors: threads }
+    }
+
+    pub fn new(threads: usize) -> Result<Arc<Self>> {
+        let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("warpweft-cpu-{index}")).build()?;
+        Ok(Arc::new(Self { pool: pool.into(), unstarted: Arc::default(), scratch: Mutex::default() }))
+    }
+
+    pub fn submit(self: &Arc<Self>, mut launch: Launch, plan: Option<Plan>, job: Job, task: &Arc<Task>, accepted: impl FnOnce(&Launch)) -> Result<()> {
+        let plan = choose(&launch, plan)?;
+        let bytes = launch.temporary_bytes();
+        let scratch = match self.scratch.lock().take_if(|(_, size)| (bytes..=2 * bytes).contains(size)) {
+            None if bytes > 0 => Some((HostMemory::zeroed(bytes)?, bytes)),
+            kept => kept,
+        };
+        launch.place_temporaries(scratch.as_ref().map_or(crate::memory::ALIGNMENT, |(memory, _)| memory.address));
+        accepted(&launch);
+        let (cpu, unstarted) = (self.clone(), job.dependencies.is_empty().then(|| Unstarted::count(&self.unstarted)));
+        let work = move || {
+            drop(unstarted);
+            let results = run::run(&cpu, &launch, plan);
+            if scratch.is_some() {
+                *cpu.scratch.lock() = scratch;
+            }
+            Ok(results?)
+        };
+        job.run(task.clone(), OnHost { pool: self.pool.clone(), work });
+        Ok(())
+    }
+
+    pub fn explain(&self, launch: &Launch, plan: Option<Plan>) -> Result<Explanation> {
+        let plans = PLANS.into_iter().map(|(plan, how)| (plan, Ok(how.into()))).collect();
+        Ok(Explanation { schedule: launch.group.schedule, chosen: choose(launch, plan)?, plans })
+    }
+}
+
+fn choose(launch: &Launch, forced: Option<Plan>) -> Result<Plan> {
+    match forced {
+        Some(plan) if PLANS.iter().all(|(known, _)| *known != plan) => Err(plan.refusal(launch.name(), "it is for a GPU")),
+        _ => Ok(forced.unwrap_or(Plan::Adaptive)),
+    }
+}
+
+struct Unstarted(Arc<AtomicUsize>);
+
+impl Unstarted {
+    fn count(counter: &Arc<AtomicUsize>) -> Self {
+        counter.fetch_add(1, Ordering::Relaxed);
+        Self(counter.clone())
+    }
+}
+
+impl Drop for Unstarted {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,141 @@
+//! Turns a schedule into the nodes and edges of a CUDA Graph.
+
+#![expect(unsafe_code, reason = "passes kernels their parameters")]
+
+use warpweft_device::abi::{Condition, FINISH_THREADS, Finish, Header};
+
+use super::driver::{self, Body, Context, Function, Grid};
+use super::instance::{Frame, Parameters};
+use super::kernels::Kernels;
+use super::planner::{Layout, MOST_UNROLLED};
+use crate::Result;
+use crate::group::Control;
+use crate::launch::Launch;
+use crate::schedule::{Node, Work};
+
+/// A node whose parameter holds the submission's arguments.
+pub struct Bound {
+    pub node: driver::Node,
+    pub grid: Grid,
+    pub header: Header,
+}
+
+pub struct Builder<'a> {
+    pub context: Context,
+    pub kernels: &'a Kernels,
+    pub launch: &'a Launch,
+    pub layout: &'a Layout,
+    pub frame: &'a Frame,
+    pub parameters: &'a mut Parameters,
+    pub bound: Vec<Bound>,
+}
+
+/// A node that others can follow.
+#[derive(Clone, Copy)]
+struct End {
+    node: driver::Node,
+    /// Whether its successor may start early. That one holds multiprocessors while it waits, so
+    /// never behind work of unknown length.
+    allows_early: bool,
+    backwards: bool,
+}
+
+impl Builder<'_> {
+    pub fn build(mut self, top: Body, finish: &Finish) -> Result<Vec<Bound>> {
+        let ends = match self.layout {
+            Layout::Graph { .. } => self.nodes(top, self.launch.group.schedule.nodes, &[])?,
+            Layout::Resident { grid, .. } => {
+                let node = self.bind(top, *grid, self.frame.header(0, false))?;
+                if grid.blocks > 1 {
+                    node.make_cooperative()?;
+                }
+                vec![End { node, allows_early: false, backwards: false }]
+            }
+        };
+        self.support(top, self.kernels.finish, FINISH_THREADS, bytemuck::bytes_of(finish), &ends)?;
+        Ok(self.bound)
+    }
+
+    /// Adds `nodes` after `before`, and returns those that nothing follows yet.
+    fn nodes(&mut self, body: Body, nodes: &[Node], before: &[End]) -> Result<Vec<End>> {
+        let mut ends: Vec<Vec<End>> = Vec::new();
+        let mut is_followed = vec![false; nodes.len()];
+        for node in nodes {
+            node.after.iter().for_each(|edge| is_followed[edge.from] = true);
+            let after: Vec<_> = node.after.iter().flat_map(|edge| &ends[edge.from]).copied().collect();
+            let after = if node.after.is_empty() { before } else { &after };
+            ends.push(match node.work {
+                Work::Stage(stage) => vec![self.stage(body, stage, after)?],
+                Work::Loop { control, body: trip } => self.repeat(body, control, trip, after)?,
+            });
+        }
+        Ok(ends.into_iter().zip(is_followed).filter(|(_, is_followed)| !is_followed).flat_map(|(ends, _)| ends).collect())
+    }
+
+    fn stage(&mut self, body: Body, stage: usize, after: &[End]) -> Result<End> {
+        let Layout::Graph { grids, alternate, overlapped, .. } = self.layout else { unreachable!("a resident plan has no stages") };
+        // What the stage before touched last is what the cache still holds.
+        let was_backwards = after.last().is_none_or(|end| end.backwards);
+        let backwards = if *alternate && grids[stage].blocks > 1 { !was_backwards } else { was_backwards };
+        let node = self.bind(body, grids[stage], self.frame.header(stage, backwards && *alternate))?;
+        connect(body, after, node)?;
+        let is_brief = !self.launch.group.kernels[stage].task && !self.kernels.stages[stage].open_ended;
+        Ok(End { node, allows_early: *overlapped && is_brief, backwards })
+    }
+
+    fn repeat(&mut self, body: Body, control: Control, trip: &[Node], after: &[End]) -> Result<Vec<End>> {
+        // A stage leaves at once when its loop has ended, so a copy too many is harmless.
+        if let Some(trips) = self.unrolled_trips(control, trip) {
+            return (0..trips).try_fold(after.to_vec(), |ends, _| self.nodes(body, trip, &ends));
+        }
+        let Layout::Graph { copies, .. } = self.layout else { unreachable!("a resident plan has no loops") };
+        let copies = self.kernel_count(trip).map_or(1, |kernels| (*copies).min(MOST_UNROLLED / kernels).max(1));
+        let (node, inside, handle) = body.add_while(self.context)?;
+        let condition = Condition { frame: self.frame.address, slot: control.flag, handle };
+        let first_test = self.support(body, self.kernels.condition, 1, bytemuck::bytes_of(&condition), after)?;
+        body.add_edge(first_test, node, false)?;
+        let ends = (0..copies).try_fold(Vec::new(), |ends, _| self.nodes(inside, trip, &ends))?;
+        self.support(inside, self.kernels.condition, 1, bytemuck::bytes_of(&condition), &ends)?;
+        Ok(vec![End { node, allows_early: false, backwards: true }])
+    }
+
+    /// The trips of a loop that is short enough to need no WHILE node.
+    fn unrolled_trips(&self, control: Control, trip: &[Node]) -> Option<usize> {
+        let trips = self.launch.size(control.trips?)?;
+        (trips.checked_mul(self.kernel_count(trip)?)? <= MOST_UNROLLED).then_some(trips)
+    }
+
+    /// How many kernels `nodes` become, unless one becomes a WHILE node.
+    fn kernel_count(&self, nodes: &[Node]) -> Option<usize> {
+        let count = |node: &Node| match node.work {
+            Work::Stage(_) => Some(1),
+            Work::Loop { control, body } => Some(self.unrolled_trips(control, body)? * self.kernel_count(body)?),
+        };
+        nodes.iter().map(count).sum()
+    }
+
+    fn bind(&mut self, body: Body, grid: Grid, header: Header) -> Result<driver::Node> {
+        // SAFETY: `Instance::new` has compared the parameter's size with the kernels'.
+        let node = unsafe { body.add_kernel(&grid, self.parameters.with_header(header)) }?;
+        self.bound.push(Bound { node, grid, header });
+        Ok(node)
+    }
+
+    fn support(&self, body: Body, function: Function, threads: u32, parameter: &[u8], after: &[End]) -> Result<driver::Node> {
+        // SAFETY: both sides take the parameter's type from the device library.
+        let node = unsafe { body.add_kernel(&Grid { function, blocks: 1, threads, shared_bytes: 0 }, parameter) }?;
+        connect(body, after, node).map(|()| node)
+    }
+}
+
+fn connect(body: Body, after: &[End], node: driver::Node) -> Result<()> {
+    let mut seen = Vec::new();
+    after.iter().try_for_each(|end| {
+        // A loop of no trips passes its predecessors on, so one can be listed twice.
+        if seen.contains(&end.node) {
+            return Ok(());
+        }
+        seen.push(end.node);
+        body.add_edge(end.node, node, end.allows_early && after.len() == 1)
+    })
+}

@@ -1,0 +1,80 @@
+//! A group's kernels, loaded on one GPU.
+
+#![expect(unsafe_code, reason = "launches the kernel that describes a fault")]
+
+use warpweft_device::abi::{Fault, STAGE_THREADS};
+
+use super::Gpu;
+use super::driver::{self, Context, Function, Module};
+use crate::group::{Group, Image};
+use crate::{Error, Panic, Result};
+
+pub struct Kernels {
+    group: &'static Group,
+    image: &'static Image,
+    context: Context,
+    pub stages: Vec<Loaded>,
+    /// In the order of the group's resident kernels.
+    pub resident: Vec<Loaded>,
+    pub condition: Function,
+    pub finish: Function,
+    describe: std::sync::OnceLock<Result<(Module, Function)>>,
+    _module: Module,
+}
+
+pub struct Loaded {
+    pub function: Function,
+    pub shared_bytes: u32,
+    pub open_ended: bool,
+    /// How many of its largest blocks fit on a multiprocessor.
+    pub occupancy: usize,
+}
+
+impl Kernels {
+    pub fn load(gpu: &Gpu, group: &'static Group) -> Result<Self> {
+        let missing = |reason| Error::NoGpuCode { group: group.schedule.name, reason };
+        let image = group.image.as_ref().map_err(|reason| missing(reason))?;
+        gpu.context.enter()?;
+        let module = Module::load(if gpu.card.is_hopper { image.sm_90 } else { image.sm_70 })?;
+        let load = |entry: &str, threads: u32| {
+            let facts = image.kernels.iter().find(|facts| facts.entry == entry).ok_or_else(|| missing("its PTX is stale: build again"))?;
+            let function = module.kernel(entry)?;
+            let occupancy = function.blocks_per_multiprocessor(threads, facts.shared_bytes)?;
+            Ok(Loaded { function, shared_bytes: facts.shared_bytes, open_ended: facts.open_ended, occupancy })
+        };
+        let resident = group.resident.iter().flat_map(|resident| resident.kernels);
+        Ok(Self {
+            group,
+            image,
+            context: gpu.context,
+            stages: group.kernels.iter().map(|kernel| load(kernel.entry, STAGE_THREADS)).collect::<Result<_>>()?,
+            resident: resident.map(|kernel| load(kernel.entry, kernel.threads)).collect::<Result<_>>()?,
+            condition: module.kernel("warpweft_condition")?,
+            finish: module.kernel("warpweft_finish")?,
+            describe: std::sync::OnceLock::new(),
+            _module: module,
+        })
+    }
+
+    /// The error for a panic that one of these kernels recorded.
+    ///
+    /// # Safety
+    /// `fault` is in pinned memory, and is this thread's to change.
+    pub unsafe fn describe(&self, fault: *mut Fault) -> Error {
+        let replay = || {
+            self.context.enter()?;
+            let load = || Module::load(self.image.describe).and_then(|module| module.kernel("warpweft_describe").map(|kernel| (module, kernel)));
+            let (_, kernel) = self.describe.get_or_init(load).as_ref().map_err(Clone::clone)?;
+            // SAFETY: the kernel takes such a fault, and was built from the same module.
+            unsafe { kernel.run_alone(fault.expose_provenance()) }
+        };
+        // SAFETY: the caller vouches for the fault, and the replay has ended before the second read.
+        let fault = unsafe {
+            if fault.read_volatile().state >= Fault::DEFERRED && let Err(error) = replay() {
+                return error;
+            }
+            fault.read_volatile()
+        };
+        Panic::new(self.group.schedule.name, driver::text(&fault.file), fault.line, fault.item, driver::text(&fault.message)).into()
+    }
+}

@@ -1,0 +1,182 @@
+//! Chooses a plan and its launch shapes, from the device's properties and the launch's sizes alone.
+//!
+//! Times are microseconds for one trip round each of the group's loops. The constants were measured
+//! on an H100; `docs/performance.md` has the method.
+
+use std::fmt::{self, Display};
+
+use warpweft_device::abi::{RESIDENT_BLOCKS, STAGE_THREADS};
+
+use super::Gpu;
+use super::driver::Grid;
+use super::kernels::Kernels;
+use crate::launch::Launch;
+use crate::schedule::{Node, Work};
+use crate::{Explanation, Plan, Result};
+
+const PLANS: [Plan; 4] = [Plan::Block, Plan::Resident, Plan::Overlapped, Plan::Graph];
+
+/// From the end of one kernel to the end of a trivial next one.
+const KERNEL: f64 = 3.2;
+const OVERLAPPED_KERNEL: f64 = 2.6;
+/// A barrier or a reduction, among all blocks and within one.
+const GRID_MEETING: f64 = 1.3;
+const BLOCK_MEETING: f64 = 0.25;
+/// What one multiprocessor reads in a microsecond, from its own cache and from the shared one.
+const NEAR_BYTES: f64 = 150e3;
+const FAR_BYTES: f64 = 35e3;
+/// How much of a multiprocessor's data stays near it.
+const NEAR_CAPACITY: f64 = 200e3;
+/// How long a trip round a WHILE node should last, so that the node's own cost is small.
+const WHILE_TRIP: f64 = 400.0;
+/// The most kernel nodes that unrolling may turn a loop into.
+pub const MOST_UNROLLED: usize = 64;
+const MOST_COPIES: usize = 16;
+
+pub fn tune(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+/// How a launch is to run.
+pub enum Layout {
+    Graph {
+        overlapped: bool,
+        grids: Vec<Grid>,
+        /// How many trips to put in the body of a WHILE node.
+        copies: usize,
+        /// Whether successive stages cross their ranges in opposite directions.
+        alternate: bool,
+    },
+    Resident { grid: Grid, turns: usize },
+}
+
+impl Layout {
+    pub fn plan(&self) -> Plan {
+        match self {
+            Self::Graph { overlapped: true, .. } => Plan::Overlapped,
+            Self::Graph { .. } => Plan::Graph,
+            Self::Resident { grid, .. } if grid.blocks == 1 => Plan::Block,
+            Self::Resident { .. } => Plan::Resident,
+        }
+    }
+}
+
+impl Display for Layout {
+    fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Graph { grids, copies, .. } => {
+                let blocks = grids.iter().map(|grid| grid.blocks).max().unwrap_or_default();
+                write!(to, "{} kernels of up to {blocks} blocks, up to {copies} trips in a WHILE body", grids.len())
+            }
+            Self::Resident { grid, turns } => {
+                write!(to, "{} blocks of {} threads with {turns} items each, {} bytes of shared memory", grid.blocks, grid.threads, grid.shared_bytes)
+            }
+        }
+    }
+}
+
+pub struct Planner<'a> {
+    gpu: &'a Gpu,
+    kernels: &'a Kernels,
+    launch: &'a Launch,
+    /// The size of all the launch's buffers, which stands for what a trip reads.
+    bytes: f64,
+}
+
+/// A layout and its expected time, or why the plan is not possible.
+type Verdict = Result<(Layout, f64), String>;
+
+impl<'a> Planner<'a> {
+    pub fn new(gpu: &'a Gpu, kernels: &'a Kernels, launch: &'a Launch) -> Self {
+        Self { gpu, kernels, launch, bytes: launch.argument_bytes as f64 + launch.temporary_bytes() as f64 }
+    }
+
+    pub fn choose(&self, forced: Option<Plan>) -> Result<Layout> {
+        let verdict = match forced {
+            Some(plan) => self.consider(plan),
+            None => PLANS.into_iter().filter_map(|plan| self.consider(plan).ok()).min_by(|first, second| first.1.total_cmp(&second.1)).ok_or_else(String::new),
+        };
+        verdict.map(|(layout, _)| layout).map_err(|reason| forced.unwrap_or(Plan::Graph).refusal(self.launch.name(), reason))
+    }
+
+    pub fn explain(&self, forced: Option<Plan>) -> Result<Explanation> {
+        let held = self.launch.group.resident.as_ref().map(|resident| resident.held.join(", ")).unwrap_or_default();
+        let describe = |(layout, time): (Layout, f64)| {
+            let registers = if matches!(layout, Layout::Resident { .. }) && !held.is_empty() { format!(", {held} in registers") } else { String::new() };
+            match time.is_finite() {
+                true => format!("{layout}{registers}; about {time:.1} µs a trip"),
+                false => format!("{layout}{registers}; passed over, since it would queue up work of unknown length"),
+            }
+        };
+        let plans = PLANS.into_iter().map(|plan| (plan, self.consider(plan).map(describe))).collect();
+        Ok(Explanation { schedule: self.launch.group.schedule, chosen: self.choose(forced)?.plan(), plans })
+    }
+
+    fn consider(&self, plan: Plan) -> Verdict {
+        match plan {
+            Plan::Graph => Ok(self.graph(false)),
+            Plan::Overlapped if self.gpu.card.is_hopper => Ok(self.graph(true)),
+            Plan::Overlapped => Err("the GPU is older than sm_90".into()),
+            Plan::Resident if !self.gpu.can_cooperate => Err("the GPU has no cooperative launch".into()),
+            Plan::Resident => self.resident(self.gpu.multiprocessors.min(RESIDENT_BLOCKS as usize)),
+            Plan::Block => self.resident(1),
+            Plan::Serial | Plan::Team | Plan::Adaptive => Err("it is for the CPU".into()),
+        }
+    }
+
+    fn graph(&self, overlapped: bool) -> (Layout, f64) {
+        let (group, card) = (self.launch.group, self.gpu.card);
+        let grids = group.kernels.iter().zip(&self.kernels.stages).map(|(kernel, loaded)| {
+            let wave = self.gpu.multiprocessors * loaded.occupancy.max(1);
+            let blocks = self.launch.items(kernel).map_or(wave, |items| items.div_ceil(STAGE_THREADS as usize).clamp(1, wave * tune("WAVES", 1)));
+            let threads = if kernel.range.is_some() { STAGE_THREADS } else { 1 };
+            Grid { function: loaded.function, blocks: blocks as u32, threads, shared_bytes: loaded.shared_bytes }
+        });
+        let looped: usize = group.schedule.nodes.iter().filter(|node| matches!(node.work, Work::Loop { .. })).map(|node| node.stages().len()).sum();
+        let bandwidth = if self.bytes > card.cache_bytes as f64 / 2.0 { card.bytes_per_microsecond } else { FAR_BYTES * self.gpu.multiprocessors as f64 };
+        let time = looped.max(1) as f64 * if overlapped { OVERLAPPED_KERNEL } else { KERNEL } + self.bytes / bandwidth;
+        let copies = ((WHILE_TRIP / time) as usize).clamp(2, MOST_COPIES).next_multiple_of(2);
+        let alternate = self.bytes > card.cache_bytes as f64 / 4.0 && tune("ALTERNATE", 1) == 1;
+        (Layout::Graph { overlapped, grids: grids.collect(), copies, alternate }, time)
+    }
+
+    fn resident(&self, most_blocks: usize) -> Verdict {
+        let group = self.launch.group;
+        let resident = group.resident.as_ref().map_err(|reason| (*reason).to_owned())?;
+        let items = group.kernels.iter().filter_map(|kernel| self.launch.items(kernel)).max().unwrap_or_default().max(1);
+        let usable = || resident.kernels.iter().zip(&self.kernels.resident).skip(tune("SHAPE", 0)).filter(|(_, loaded)| loaded.occupancy > 0);
+        let capacity = |kernel: &crate::group::ResidentKernel| most_blocks * kernel.turns * kernel.threads as usize;
+        let Some((kernel, loaded)) = usable().find(|(kernel, _)| capacity(kernel) >= items) else {
+            let most = usable().map(|(kernel, _)| capacity(kernel)).max().unwrap_or_default();
+            return Err(format!("it holds {most} items, and a step has {items}"));
+        };
+        // Two blocks at least where there may be several, so that the plan is what it says.
+        let fewest_threads = if most_blocks == 1 { 32 } else { tune("THREADS", 128).min(kernel.threads as usize) };
+        let threads = items.div_ceil(most_blocks * kernel.turns).next_multiple_of(32).max(fewest_threads);
+        let blocks = items.div_ceil(threads * kernel.turns).max(most_blocks.min(2));
+
+        let share = self.bytes / blocks as f64;
+        let meetings = resident.meetings as f64 * if blocks == 1 { BLOCK_MEETING } else { GRID_MEETING };
+        let reading = share / if share <= NEAR_CAPACITY { NEAR_BYTES } else { FAR_BYTES };
+        let narrows = loaded.open_ended && ((blocks == 1 && items > STAGE_THREADS as usize) || has_branches(group.schedule.nodes, self.launch));
+        let grid = Grid { function: loaded.function, blocks: blocks as u32, threads: threads as u32, shared_bytes: loaded.shared_bytes };
+        Ok((Layout::Resident { grid, turns: kernel.turns }, if narrows { f64::INFINITY } else { meetings + reading }))
+    }
+}
+
+/// Whether two nodes that do real work could run side by side.
+fn has_branches(nodes: &[Node], launch: &Launch) -> bool {
+    let works = |node: &Node| launch.group.kernels[node.stages()].iter().any(|kernel| kernel.task || kernel.range.is_some());
+    let mut previous = None;
+    // Whether each node comes after the latest one that works.
+    let mut follows = vec![false; nodes.len()];
+    nodes.iter().enumerate().any(|(index, node)| {
+        follows[index] = node.after.iter().any(|edge| follows[edge.from]);
+        let is_branch = works(node) && previous.replace(index).is_some() && !follows[index];
+        if works(node) {
+            follows.fill(false);
+            follows[index] = true;
+        }
+        is_branch || matches!(node.work, Work::Loop { body, .. } if has_branches(body, launch))
+    })
+}

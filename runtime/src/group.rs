@@ -1,0 +1,116 @@
+//! The static tables in which `command_group!` describes a group to the runtime.
+
+#![allow(missing_docs, reason = "reachable only from generated code")]
+
+use std::alloc::Layout;
+
+use warpweft_device::Context;
+
+use crate::cpu::Pace;
+use crate::schedule::Schedule;
+
+pub struct Group {
+    pub schedule: &'static Schedule,
+    pub file: &'static str,
+    /// These come first among a launch's buffers, then `arguments`, then the buffers of structs.
+    pub temporaries: &'static [Temporary],
+    pub arguments: &'static [Argument],
+    pub checks: &'static [Check],
+    /// How many of a launch's slots the prelude fills.
+    pub host_slots: usize,
+    pub frame_slots: usize,
+    /// The frame slots of the return values.
+    pub results: &'static [u16],
+    /// One for each stage.
+    pub kernels: &'static [Kernel],
+    pub resident: Result<Resident, &'static str>,
+    /// Runs a stage on the CPU or, with the number after the last stage's, the prelude.
+    pub body: fn(usize, &Context),
+    pub pace: &'static [Pace],
+    pub image: Result<Image, &'static str>,
+}
+
+/// Where a launch holds a length.
+#[derive(Clone, Copy, Debug)]
+pub enum Size {
+    /// It is that buffer's.
+    Length(usize),
+    Slot(usize),
+    /// Only the device knows.
+    Unknown,
+}
+
+/// Host slots that must hold these truth values for a step to run.
+pub type Guards = &'static [(usize, bool)];
+
+pub struct Temporary {
+    pub len: Size,
+    pub element: Layout,
+}
+
+pub struct Argument {
+    pub written: bool,
+    /// If this range covers the buffer, its old contents are never looked at.
+    pub overwritten_over: Option<Size>,
+}
+
+/// `len` must be at least `needed`, or exactly that if `partner` is the buffer it comes from.
+pub struct Check {
+    pub needed: Size,
+    pub len: Size,
+    pub buffer: &'static str,
+    pub partner: Option<&'static str>,
+    pub guards: Guards,
+    pub line: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Control {
+    /// The frame slot that is true while the loop goes on.
+    pub flag: usize,
+    /// The most trips, where that is known at submit.
+    pub trips: Option<Size>,
+}
+
+pub struct Kernel {
+    pub entry: &'static str,
+    /// `None` if one thread runs it.
+    pub range: Option<Size>,
+    pub guards: Guards,
+    pub reductions: usize,
+    /// Whether it holds a single task, which may run for any length of time.
+    pub task: bool,
+}
+
+pub struct Resident {
+    /// From the fewest items to the most.
+    pub kernels: &'static [ResidentKernel],
+    /// How often the blocks wait for each other, over one trip round each loop.
+    pub meetings: usize,
+    /// The buffers that stay in registers.
+    pub held: &'static [&'static str],
+}
+
+pub struct ResidentKernel {
+    pub entry: &'static str,
+    /// Items per thread.
+    pub turns: usize,
+    /// The largest block.
+    pub threads: u32,
+}
+
+/// What the build step made of a group.
+pub struct Image {
+    pub sm_70: &'static str,
+    pub sm_90: &'static str,
+    /// The kernel that turns a deferred panic into text.
+    pub describe: &'static str,
+    pub kernels: &'static [KernelFacts],
+}
+
+pub struct KernelFacts {
+    pub entry: &'static str,
+    pub shared_bytes: u32,
+    /// Whether an item may work for longer than its data suggests.
+    pub open_ended: bool,
+}

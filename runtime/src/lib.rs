@@ -1,0 +1,94 @@
+//! SYCL-style task graphs for NVIDIA GPUs, scheduled at compile time.
+//!
+//! A [`command_group!`] is a function made of steps. The macro works out what each step reads and
+//! writes, fuses and orders the steps, and a [`Queue`] launches the result as one CUDA Graph, or
+//! runs it on the CPU.
+//!
+//! ```
+//! use warpweft::prelude::*;
+//! use warpweft::{Buffer, Device, Queue};
+//!
+//! command_group! {
+//!     fn scale_and_sum(x: &mut [f64], factor: f64) -> f64 {
+//!         parallel_for(x.len(), |i| x[i] *= factor);
+//!         sum(x.len(), |i| x[i])
+//!     }
+//! }
+//!
+//! let queue = Queue::on(&Device::cpu()?)?;
+//! let mut x = Buffer::from(vec![1.0, 2.0, 3.0]);
+//! assert_eq!(queue.submit(scale_and_sum(&mut x, 2.0))?.wait()?, 12.0);
+//! assert_eq!(x.read()?, [2.0, 4.0, 6.0]);
+//! # Ok::<(), warpweft::Error>(())
+//! ```
+//!
+//! To run on a GPU, the group must be in a module that `build.rs` passes to `nvptx_builder::build`.
+
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+#![warn(missing_docs)]
+
+pub use bytemuck::{Pod, Zeroable};
+pub use warpweft_device::{Index, Number, Scalar};
+pub use warpweft_macros::{Args, command_group, kernel};
+
+/// What a kernel module needs.
+pub mod prelude {
+    pub use crate::{Args, Index, command_group, kernel};
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod buffer;
+#[cfg(not(target_arch = "nvptx64"))]
+mod command;
+#[cfg(not(target_arch = "nvptx64"))]
+mod cpu;
+#[cfg(not(target_arch = "nvptx64"))]
+mod cuda;
+#[cfg(not(target_arch = "nvptx64"))]
+mod device;
+#[cfg(not(target_arch = "nvptx64"))]
+mod error;
+#[cfg(not(target_arch = "nvptx64"))]
+mod event;
+#[cfg(not(target_arch = "nvptx64"))]
+mod group;
+#[cfg(not(target_arch = "nvptx64"))]
+mod job;
+#[cfg(not(target_arch = "nvptx64"))]
+mod launch;
+#[cfg(not(target_arch = "nvptx64"))]
+mod log;
+#[cfg(not(target_arch = "nvptx64"))]
+mod memory;
+#[cfg(not(target_arch = "nvptx64"))]
+mod plan;
+#[cfg(not(target_arch = "nvptx64"))]
+mod queue;
+#[cfg(not(target_arch = "nvptx64"))]
+pub mod schedule;
+#[cfg(not(target_arch = "nvptx64"))]
+mod task;
+
+#[cfg(not(target_arch = "nvptx64"))]
+pub use {
+    buffer::Buffer,
+    command::Command,
+    device::{Device, DeviceKind, Properties},
+    error::{Error, Panic, Result},
+    event::Event,
+    plan::{Explanation, Plan},
+    queue::Queue,
+};
+
+/// What generated code uses. It changes without notice.
+#[doc(hidden)]
+pub mod __private {
+    pub use warpweft_device::*;
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub use crate::{
+        command::{Bindings, HostArg},
+        cpu::Pace,
+        group::*,
+    };
+}

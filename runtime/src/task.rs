@@ -1,0 +1,203 @@
+//! The progress of one piece of asynchronous work: a submission or a transfer.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use warpweft_device::abi::{RESULTS, Slot};
+
+use crate::cuda::Ticket;
+use crate::log::log;
+use crate::{Error, Result};
+
+pub type Results = [Slot; RESULTS];
+
+#[derive(Default)]
+pub struct Task {
+    /// Mirrors the phase, for the hot path.
+    succeeded: AtomicBool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    phase: Phase,
+    finish: Finish,
+    /// Told of each change of phase, once.
+    waiters: Vec<Waiter>,
+}
+
+#[derive(Clone, Default)]
+pub enum Phase {
+    /// Waiting for other tasks, or running on the host.
+    #[default]
+    Pending,
+    /// In a stream, where later work on the same GPU can queue behind it.
+    Launched(Ticket),
+    Succeeded,
+    Failed(Failure),
+}
+
+/// What a task that succeeded has to show.
+#[derive(Clone, Copy, Default)]
+pub struct Finish {
+    pub results: Results,
+    pub duration: Duration,
+}
+
+pub enum Waiter {
+    Wake(Waker),
+    /// Must not block, since it may be called with a GPU's lock held.
+    Call(Box<dyn FnOnce() + Send>),
+}
+
+/// An error on its way to whoever waits. If nobody ever does, it is logged.
+#[derive(Clone)]
+pub struct Failure {
+    origin: Arc<Origin>,
+    inherited: bool,
+}
+
+struct Origin {
+    error: Error,
+    collected: AtomicBool,
+}
+
+impl Drop for Origin {
+    fn drop(&mut self) {
+        if !*self.collected.get_mut() {
+            log!(ERROR, "a submission failed, and nothing waited for it: {}", self.error);
+        }
+    }
+}
+
+impl Failure {
+    /// The same failure, as seen through data that it poisoned.
+    pub fn inherited(self) -> Self {
+        Self { inherited: true, ..self }
+    }
+
+    pub fn is_collected(&self) -> bool {
+        self.origin.collected.load(Ordering::Relaxed)
+    }
+
+    pub fn collect(&self) -> Error {
+        self.origin.collected.store(true, Ordering::Relaxed);
+        let error = self.origin.error.clone();
+        if self.inherited { Error::Poisoned(Box::new(error)) } else { error }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { origin: Arc::new(Origin { error, collected: AtomicBool::new(false) }), inherited: false }
+    }
+}
+
+impl Phase {
+    pub fn is_finished(&self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed(_))
+    }
+}
+
+impl Task {
+    pub fn has_succeeded(&self) -> bool {
+        self.succeeded.load(Ordering::Acquire)
+    }
+
+    pub fn phase(&self) -> Phase {
+        if self.has_succeeded() { Phase::Succeeded } else { self.state.lock().phase.clone() }
+    }
+
+    /// Like [`phase`](Self::phase), after asking the GPU for news.
+    pub fn poll(&self) -> Phase {
+        if let Phase::Launched(ticket) = self.phase() {
+            ticket.collect();
+        }
+        self.phase()
+    }
+
+    pub fn launched(&self, ticket: Ticket) {
+        self.advance(Phase::Launched(ticket), None);
+    }
+
+    pub fn finish(&self, outcome: Result<Finish, Failure>) {
+        match outcome {
+            Ok(finish) => self.advance(Phase::Succeeded, Some(finish)),
+            Err(failure) => self.advance(Phase::Failed(failure), None),
+        }
+    }
+
+    fn advance(&self, phase: Phase, finish: Option<Finish>) {
+        let mut state = self.state.lock();
+        state.phase = phase;
+        if let Some(finish) = finish {
+            state.finish = finish;
+            self.succeeded.store(true, Ordering::Release);
+        }
+        let waiters = std::mem::take(&mut state.waiters);
+        drop(state);
+        waiters.into_iter().for_each(Waiter::notify);
+    }
+
+    /// Tells `waiter` when the task is no longer in the phase that was `seen`.
+    pub fn on_change(&self, seen: &Phase, waiter: Waiter) {
+        let mut state = self.state.lock();
+        if std::mem::discriminant(&state.phase) != std::mem::discriminant(seen) {
+            drop(state);
+            return waiter.notify();
+        }
+        if !state.waiters.iter().any(|known| matches!((known, &waiter), (Waiter::Wake(known), Waiter::Wake(new)) if known.will_wake(new))) {
+            state.waiters.push(waiter);
+        }
+        drop(state);
+        if let Phase::Launched(ticket) = seen {
+            ticket.watch();
+        }
+    }
+
+    /// Blocks until the task has finished.
+    pub fn wait(&self) -> Result<(), Failure> {
+        loop {
+            match self.phase() {
+                Phase::Succeeded => return Ok(()),
+                Phase::Failed(failure) => return Err(failure),
+                Phase::Launched(ticket) => ticket.wait_until(|| self.phase().is_finished()),
+                Phase::Pending => {
+                    self.on_change(&Phase::Pending, Waiter::Wake(UNPARK.with(Waker::clone)));
+                    thread::park();
+                }
+            }
+        }
+    }
+
+    /// Blocks until the task has finished, and hands its outcome to the user.
+    pub fn collect(&self) -> Result<Finish> {
+        self.wait().map_err(|failure| failure.collect())?;
+        Ok(self.state.lock().finish)
+    }
+}
+
+impl Waiter {
+    fn notify(self) {
+        match self {
+            Self::Wake(waker) => waker.wake(),
+            Self::Call(call) => call(),
+        }
+    }
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+thread_local! {
+    static UNPARK: Waker = Arc::new(Unpark(thread::current())).into();
+}

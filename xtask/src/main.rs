@@ -1,0 +1,76 @@
+//! The project's commands: `cargo xtask --help`.
+
+mod build;
+mod bundle;
+mod ptx;
+mod setup;
+mod test;
+
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use xshell::Shell;
+
+use build::Build;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Builds an example in release and runs it on the best device.
+    #[command(disable_help_flag = true)]
+    Run {
+        example: String,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Lints, runs every test, and assembles all PTX.
+    Test,
+    /// Writes the examples' PTX to target/ptx/.
+    BuildPtx,
+    /// Writes target/bundle/: tests, examples and benchmarks for a GPU host that has no Rust.
+    Bundle,
+    /// Runs the benchmarks whose `workload/size` contains a filter; takes `--json`.
+    #[command(disable_help_flag = true)]
+    Bench {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+}
+
+fn main() -> ExitCode {
+    perform(Task::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn perform(task: Task) -> Result<ExitCode> {
+    let shell = Shell::new()?;
+    shell.change_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    setup::rust_src(&shell)?;
+    match task {
+        Task::Run { example, arguments } => {
+            let build = Build::run(&shell, &["--release", "--package", "warpweft-examples", "--bin", &example])?;
+            return hand_over(Command::new(build.program(&example)?).args(arguments));
+        }
+        Task::Bench { arguments } => {
+            let build = Build::run(&shell, &["--release", "--package", "warpweft-benches"])?;
+            let mut benchmarks = Command::new(build.program("benchmarks")?);
+            if setup::has_gpu(&shell) {
+                benchmarks.env("WARPWEFT_BASELINES", build::baselines(&shell)?);
+            }
+            return hand_over(benchmarks.args(arguments));
+        }
+        Task::Test => test::run(&shell)?,
+        Task::BuildPtx => ptx::write_readable(&shell)?,
+        Task::Bundle => bundle::write(&shell)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Runs a program in the user's own folder, and passes its exit status on.
+fn hand_over(program: &mut Command) -> Result<ExitCode> {
+    let status = program.status().context("cannot start the program")?;
+    Ok(status.code().map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
+}
