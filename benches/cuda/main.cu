@@ -12,13 +12,15 @@
 #include "jacobi.cuh"
 #include "launch.cuh"
 #include "pipeline.cuh"
+#include "transfer.cuh"
 
 constexpr char USAGE[] = R"(usage: baselines WORKLOAD f64|f32 ITERATIONS
 
 WORKLOAD          binary standard input, native byte order
 jacobi, cg, pcg   u64 n, u64 nnz, u32 row[n+1], u32 col[nnz], u32 diag[n], val[nnz], b[n]
 pipeline          u64 n, x[n]
-launch            none; ITERATIONS is the number of nodes in the graph
+launch            none; ITERATIONS is the number of kernels in a launch
+upload, download  none; ITERATIONS is the number of bytes
 
 Prints one line per variant: VARIANT MEDIAN_US CHECKSUM
 )";
@@ -32,6 +34,8 @@ Workload find_workload(const std::string& name) {
     if (name == "pcg") return cg::measure<Real, cg::Preconditioner::Diagonal>;
     if (name == "pipeline") return pipeline::measure<Real>;
     if (name == "launch") return launch::measure;
+    if (name == "upload") return transfer::measure<cudaMemcpyHostToDevice>;
+    if (name == "download") return transfer::measure<cudaMemcpyDeviceToHost>;
     throw std::invalid_argument("unknown workload '" + name + "'");
 }
 

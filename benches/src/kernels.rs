@@ -16,6 +16,13 @@ command_group! {
         sum(n, |i| y[i])
     }
 
+    pub fn spin(microseconds: u64) {
+        single_task(|| {
+            let end = warpweft::clock() + core::time::Duration::from_micros(microseconds);
+            while warpweft::clock() < end {}
+        });
+    }
+
     /// One kernel.
     pub fn axpy(y: &mut [f32], x: &[f32], alpha: f32) {
         parallel_for(y.len(), |i| y[i] += alpha * x[i]);

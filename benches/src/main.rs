@@ -8,6 +8,7 @@ mod resubmit;
 mod single;
 mod solvers;
 mod threaded;
+mod transfers;
 
 use std::process::ExitCode;
 
@@ -50,6 +51,7 @@ fn run(options: Options) -> Result<()> {
         solvers::on_gpu(&queue, &report)?;
         pipeline::run(&queue, &report)?;
         resubmit::run(&queue, &report)?;
+        transfers::run(&queue, &report)?;
     }
     if let Ok(cpu) = Device::cpu() {
         solvers::on_cpu(&Queue::on(&cpu)?, &Report::new(&options, &cpu))?;

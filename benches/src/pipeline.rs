@@ -12,13 +12,27 @@ pub fn run(queue: &Queue, report: &Report) -> Result<()> {
     for size in [1 << 27, 3_000_001].into_iter().filter(|size| report.wants("pipeline", size)) {
         let x = Buffer::from(noise(size));
         let mut state = (Buffer::zeroed(size), 0.0);
-        let median_us = per_iteration(REPEATS, &mut state, |_| Ok(()), |(y, total)| {
-            let events = (0..REPEATS).map(|_| queue.submit(kernels::pipeline(&x, y))).collect::<Result<Vec<_>, _>>()?;
-            events.iter().try_for_each(|event| event.wait().map(|sum| *total = sum))?;
-            Ok(())
-        })?;
-        let mut timings = vec![Timing { variant: "warpweft".into(), median_us, checksum: Some(state.1) }];
-        timings.extend(baselines::run(report, "pipeline", "f64", REPEATS, &[bytemuck::bytes_of(&size), bytemuck::cast_slice(x.read()?)])?);
+        let median_us = per_iteration(
+            REPEATS,
+            &mut state,
+            |_| Ok(()),
+            |(y, total)| {
+                let events = (0..REPEATS)
+                    .map(|_| queue.submit(kernels::pipeline(&x, y)))
+                    .collect::<Result<Vec<_>, _>>()?;
+                events.iter().try_for_each(|event| event.wait().map(|sum| *total = sum))?;
+                Ok(())
+            },
+        )?;
+        let mut timings =
+            vec![Timing { variant: "warpweft".into(), median_us, checksum: Some(state.1) }];
+        timings.extend(baselines::run(
+            report,
+            "pipeline",
+            "f64",
+            REPEATS,
+            &[bytemuck::bytes_of(&size), bytemuck::cast_slice(x.read()?)],
+        )?);
         report.print("pipeline", size, &timings, 1e-9)?;
     }
     Ok(())

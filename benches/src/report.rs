@@ -25,28 +25,48 @@ pub struct Timing {
 impl<'a> Report<'a> {
     pub fn new(options: &'a Options, device: &Device) -> Self {
         if !options.json {
-            println!("{device}\n{:<16}{:>16}  {:<16}{:>12}{:>12}", "workload", "size", "variant", "median µs", "÷ warpweft");
+            println!(
+                "{device}\n{:<16}{:>16}  {:<16}{:>12}{:>12}",
+                "workload", "size", "variant", "median µs", "÷ warpweft"
+            );
         }
         Self { options, device: device.to_string() }
     }
 
     pub fn wants(&self, workload: &str, size: impl Display) -> bool {
         let name = format!("^{workload}/{size}/");
-        self.options.filters.is_empty() || self.options.filters.iter().any(|filter| name.contains(filter))
+        self.options.filters.is_empty()
+            || self.options.filters.iter().any(|filter| name.contains(filter))
     }
 
     /// Prints the variants of one measurement, which must agree on the result to within `tolerance`.
-    pub fn print(&self, workload: &str, size: impl Display, timings: &[Timing], tolerance: f64) -> Result<()> {
+    pub fn print(
+        &self,
+        workload: &str,
+        size: impl Display,
+        timings: &[Timing],
+        tolerance: f64,
+    ) -> Result<()> {
         let (size, first) = (size.to_string(), &timings[0]);
         for Timing { variant, median_us, checksum } in timings {
             if self.options.json {
                 let size = size.parse::<u64>().map_or(serde_json::json!(size), Into::into);
-                println!("{}", serde_json::json!({ "device": self.device, "workload": workload, "size": size, "variant": variant, "median_us": median_us }));
+                println!(
+                    "{}",
+                    serde_json::json!({ "device": self.device, "workload": workload, "size": size, "variant": variant, "median_us": median_us })
+                );
             } else {
-                println!("{workload:<16}{size:>16}  {variant:<16}{median_us:>12.2}{:>12.2}", median_us / first.median_us);
+                println!(
+                    "{workload:<16}{size:>16}  {variant:<16}{median_us:>12.2}{:>12.2}",
+                    median_us / first.median_us
+                );
             }
             if let (Some(got), Some(expected)) = (checksum, first.checksum) {
-                ensure!((got - expected).abs() <= tolerance * expected.abs(), "{workload} {size}: {variant} gives {got}, but {} gives {expected}", first.variant);
+                ensure!(
+                    (got - expected).abs() <= tolerance * expected.abs(),
+                    "{workload} {size}: {variant} gives {got}, but {} gives {expected}",
+                    first.variant
+                );
             }
         }
         Ok(())
@@ -68,7 +88,12 @@ pub fn microseconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
 }
 
 /// The median wall time per iteration of `run`, each time on what `reset` has prepared.
-pub fn per_iteration<S>(iterations: u32, state: &mut S, reset: impl Fn(&mut S) -> Result<()>, run: impl Fn(&mut S) -> Result<()>) -> Result<f64> {
+pub fn per_iteration<S>(
+    iterations: u32,
+    state: &mut S,
+    reset: impl Fn(&mut S) -> Result<()>,
+    run: impl Fn(&mut S) -> Result<()>,
+) -> Result<f64> {
     median(RUNS, || {
         reset(state)?;
         Ok(microseconds(|| run(state))? / f64::from(iterations))

@@ -1,4 +1,6 @@
-//! The host's time to submit a cached group, beside a bare `cuGraphLaunch` of as many kernels.
+//! The host's time to submit a cached group, beside bare launches of as many kernels.
+
+use std::sync::Barrier;
 
 use anyhow::Result;
 use warpweft::{Buffer, Command, Queue};
@@ -10,25 +12,62 @@ use crate::{baselines, kernels};
 const BATCH: usize = 200;
 const BATCHES: usize = 51;
 const LEN: usize = 1024;
+const THREADS: usize = 8;
 
 type Group = for<'a> fn(&'a mut Buffer<f32>, &'a Buffer<f32>, f32) -> Command<'a>;
 
 pub fn run(queue: &Queue, report: &Report) -> Result<()> {
     let groups: [(u32, Group); 2] = [(1, kernels::axpy), (3, kernels::smooth)];
-    for (stages, group) in groups.into_iter().filter(|(stages, _)| report.wants("resubmit", stages)) {
-        let (mut y, inputs) = (Buffer::zeroed(LEN), [1.0, 2.0, 3.0].map(|value| Buffer::from(vec![value; LEN])));
+    for (stages, group) in groups.into_iter().filter(|(stages, _)| report.wants("resubmit", stages))
+    {
+        let (mut y, inputs) =
+            (Buffer::zeroed(LEN), [1.0, 2.0, 3.0].map(|value| Buffer::from(vec![value; LEN])));
         let mut time = |variant: &str, vary: fn(usize) -> (usize, f32)| {
             let median_us = median(BATCHES, || {
-                let submit = |(input, alpha): (usize, f32)| queue.submit(group(&mut y, &inputs[input], alpha)).map(drop);
+                let submit = |(input, alpha): (usize, f32)| {
+                    queue.submit(group(&mut y, &inputs[input], alpha)).map(drop)
+                };
                 let total = microseconds(|| Ok((0..BATCH).map(vary).try_for_each(submit)?))?;
                 queue.wait()?;
                 Ok(total / BATCH as f64)
             })?;
             anyhow::Ok(Timing { variant: variant.into(), median_us, checksum: None })
         };
-        let mut timings = vec![time("warpweft", |_| (0, 0.5))?, time("new-scalars", |call| (0, call as f32))?, time("new-buffers", |call| (call % 3, 0.5))?];
+        let mut timings = vec![
+            time("warpweft", |_| (0, 0.5))?,
+            time("new-scalars", |call| (0, call as f32))?,
+            time("new-buffers", |call| (call % 3, 0.5))?,
+        ];
+        timings.push(Timing {
+            variant: format!("{THREADS}-threads"),
+            median_us: from_many_threads(queue, group)?,
+            checksum: None,
+        });
         timings.extend(baselines::run(report, "launch", "f32", stages, &[])?);
         report.print("resubmit", stages, &timings, 0.0)?;
     }
     Ok(())
+}
+
+/// Wall time per submission while several threads share the queue, each with buffers of its own.
+fn from_many_threads(queue: &Queue, group: Group) -> Result<f64> {
+    let together = Barrier::new(THREADS);
+    let submit_batches = || {
+        let (mut y, x) = (Buffer::zeroed(LEN), Buffer::zeroed(LEN));
+        median(BATCHES, || {
+            together.wait();
+            let total = microseconds(|| {
+                let outcome =
+                    (0..BATCH).try_for_each(|_| queue.submit(group(&mut y, &x, 0.5)).map(drop));
+                together.wait();
+                Ok(outcome?)
+            })?;
+            queue.wait()?;
+            Ok(total / (THREADS * BATCH) as f64)
+        })
+    };
+    std::thread::scope(|scope| {
+        (1..THREADS).for_each(|_| _ = scope.spawn(submit_batches));
+        submit_batches()
+    })
 }

@@ -78,7 +78,14 @@ trait Real: Pod + Send + Sync + Into<f64> {
 
     fn from_f64(value: f64) -> Self;
     fn csr(matrix: &Matrix, val: &[Self], diag: &[u32]) -> Self::Csr;
-    fn solve(queue: &Queue, plan: Option<Plan>, solver: Solver, iterations: u32, system: (&Self::Csr, &Buffer<Self>), x: &mut Buffer<Self>) -> Result<()>;
+    fn solve(
+        queue: &Queue,
+        plan: Option<Plan>,
+        solver: Solver,
+        iterations: u32,
+        system: (&Self::Csr, &Buffer<Self>),
+        x: &mut Buffer<Self>,
+    ) -> Result<()>;
 }
 
 macro_rules! real {
@@ -92,12 +99,31 @@ macro_rules! real {
             }
 
             fn csr(matrix: &Matrix, val: &[Self], diag: &[u32]) -> Self::Csr {
-                $solvers::CsrBuffers { row: matrix.row[..].into(), col: matrix.col[..].into(), val: val.into(), diag: diag.into() }
+                $solvers::CsrBuffers {
+                    row: matrix.row[..].into(),
+                    col: matrix.col[..].into(),
+                    val: val.into(),
+                    diag: diag.into(),
+                }
             }
 
-            fn solve(queue: &Queue, plan: Option<Plan>, solver: Solver, iterations: u32, (a, b): (&Self::Csr, &Buffer<Self>), x: &mut Buffer<Self>) -> Result<()> {
+            fn solve(
+                queue: &Queue,
+                plan: Option<Plan>,
+                solver: Solver,
+                iterations: u32,
+                (a, b): (&Self::Csr, &Buffer<Self>),
+                x: &mut Buffer<Self>,
+            ) -> Result<()> {
                 let command = match solver {
-                    Solver::Jacobi => return Ok(queue.submit($solvers::jacobi(a.args(), b, x, Self::from_f64(OMEGA), iterations).plan(plan))?.wait()?),
+                    Solver::Jacobi => {
+                        return Ok(queue
+                            .submit(
+                                $solvers::jacobi(a.args(), b, x, Self::from_f64(OMEGA), iterations)
+                                    .plan(plan),
+                            )?
+                            .wait()?);
+                    }
                     Solver::Cg => $solvers::cg(a.args(), b, x, 0.0, iterations),
                     Solver::Pcg => $solvers::pcg(a.args(), b, x, 0.0, iterations),
                 };
@@ -126,7 +152,10 @@ pub fn on_gpu(queue: &Queue, report: &Report) -> Result<()> {
         measure::<f64>(queue, report, "-27pt", &Operator::Stencil27(side), &[Jacobi, Cg])?;
     }
     let folder = std::env::var_os("WARPWEFT_MATRICES").map(PathBuf::from);
-    for path in folder.iter().flat_map(|folder| REFERENCE_MATRICES.map(|name| folder.join(name).with_extension("mtx"))) {
+    for path in folder
+        .iter()
+        .flat_map(|folder| REFERENCE_MATRICES.map(|name| folder.join(name).with_extension("mtx")))
+    {
         measure::<f64>(queue, report, "-file", &Operator::File(path), &[Pcg])?;
     }
     Ok(())
@@ -134,32 +163,62 @@ pub fn on_gpu(queue: &Queue, report: &Report) -> Result<()> {
 
 pub fn on_cpu(queue: &Queue, report: &Report) -> Result<()> {
     let sides = GRIDS.into_iter().chain(OTHER_GRIDS).filter(|side| *side <= 1024);
-    sides.into_iter().try_for_each(|side| measure::<f64>(queue, report, "-cpu", &Operator::Poisson(side), &[Solver::Jacobi, Solver::Cg]))
+    sides.into_iter().try_for_each(|side| {
+        measure::<f64>(
+            queue,
+            report,
+            "-cpu",
+            &Operator::Poisson(side),
+            &[Solver::Jacobi, Solver::Cg],
+        )
+    })
 }
 
-fn measure<T: Real>(queue: &Queue, report: &Report, suffix: &str, operator: &Operator, solvers: &[Solver]) -> Result<()> {
+fn measure<T: Real>(
+    queue: &Queue,
+    report: &Report,
+    suffix: &str,
+    operator: &Operator,
+    solvers: &[Solver],
+) -> Result<()> {
     let workload = |solver: Solver| format!("{}{suffix}", solver.name());
-    let solvers: Vec<_> = solvers.iter().copied().filter(|solver| report.wants(&workload(*solver), operator)).collect();
+    let solvers: Vec<_> = solvers
+        .iter()
+        .copied()
+        .filter(|solver| report.wants(&workload(*solver), operator))
+        .collect();
     if solvers.is_empty() {
         return Ok(());
     }
     let matrix = operator.matrix()?;
     let (rows, diag, on_cpu) = (matrix.rows(), matrix.diagonal_positions()?, suffix == "-cpu");
-    let narrow = |values: &[f64]| values.iter().map(|value| T::from_f64(*value)).collect::<Vec<_>>();
+    let narrow =
+        |values: &[f64]| values.iter().map(|value| T::from_f64(*value)).collect::<Vec<_>>();
     let (val, rhs) = (narrow(&matrix.val), noise(rows));
-    let (a, b, mut x) = (T::csr(&matrix, &val, &diag), Buffer::from(narrow(&rhs)), Buffer::<T>::zeroed(rows));
+    let (a, b, mut x) =
+        (T::csr(&matrix, &val, &diag), Buffer::from(narrow(&rhs)), Buffer::<T>::zeroed(rows));
 
     for solver in solvers {
-        let iterations = solver.iterations(rows).min(if on_cpu { (20_000_000 / rows) as u32 } else { u32::MAX });
+        let iterations =
+            solver.iterations(rows).min(if on_cpu { (20_000_000 / rows) as u32 } else { u32::MAX });
         let forced = Plan::ALL.into_iter().filter(|_| report.options.plans).map(Some);
         let mut timings = Vec::new();
         for plan in [None].into_iter().chain(forced) {
-            let reset = |x: &mut Buffer<T>| Ok(queue.submit(Command::fill(x, T::zeroed()))?.wait()?);
-            match per_iteration(iterations, &mut x, reset, |x| T::solve(queue, plan, solver, iterations, (&a, &b), x)) {
-                Err(error) if plan.is_some() && matches!(error.downcast_ref(), Some(Error::Unsupported(_))) => {}
+            let reset =
+                |x: &mut Buffer<T>| Ok(queue.submit(Command::fill(x, T::zeroed()))?.wait()?);
+            match per_iteration(iterations, &mut x, reset, |x| {
+                T::solve(queue, plan, solver, iterations, (&a, &b), x)
+            }) {
+                Err(error)
+                    if plan.is_some()
+                        && matches!(error.downcast_ref(), Some(Error::Unsupported(_))) => {}
                 median_us => {
                     let variant = plan.map_or("warpweft".into(), |plan| format!("plan-{plan}"));
-                    timings.push(Timing { variant, median_us: median_us?, checksum: Some(checksum(x.read()?)) });
+                    timings.push(Timing {
+                        variant,
+                        median_us: median_us?,
+                        checksum: Some(checksum(x.read()?)),
+                    });
                 }
             }
         }
@@ -167,7 +226,14 @@ fn measure<T: Real>(queue: &Queue, report: &Report, suffix: &str, operator: &Ope
             timings.push(threaded::time(solver, iterations, &matrix, &diag, &rhs)?);
         } else {
             let sizes = [rows as u64, val.len() as u64];
-            let input = [bytes_of(&sizes), cast_slice(&matrix.row), cast_slice(&matrix.col), cast_slice(&diag), cast_slice(&val), cast_slice(b.read()?)];
+            let input = [
+                bytes_of(&sizes),
+                cast_slice(&matrix.row),
+                cast_slice(&matrix.col),
+                cast_slice(&diag),
+                cast_slice(&val),
+                cast_slice(b.read()?),
+            ];
             timings.extend(baselines::run(report, solver.name(), T::NAME, iterations, &input)?);
         }
         // Conjugate gradients amplifies the order of a sum, the more so the worse the matrix.

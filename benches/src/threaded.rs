@@ -10,7 +10,13 @@ use crate::solvers::{OMEGA, Solver};
 /// Keeps rayon from splitting a loop into pieces too small to pay for themselves.
 const GRAIN: usize = 2048;
 
-pub fn time(solver: Solver, iterations: u32, a: &Matrix, diag: &[u32], b: &[f64]) -> Result<Timing> {
+pub fn time(
+    solver: Solver,
+    iterations: u32,
+    a: &Matrix,
+    diag: &[u32],
+    b: &[f64],
+) -> Result<Timing> {
     let mut x = vec![0.0; b.len()];
     let reset = |x: &mut Vec<f64>| {
         x.fill(0.0);
@@ -18,7 +24,13 @@ pub fn time(solver: Solver, iterations: u32, a: &Matrix, diag: &[u32], b: &[f64]
     };
     let median_us = per_iteration(iterations, &mut x, reset, |x| {
         // From inside the pool, a step need not wake it and wait to be woken.
-        rayon::scope(|_| if solver == Solver::Jacobi { jacobi(a, diag, b, x, iterations) } else { cg(a, b, x, iterations) });
+        rayon::scope(|_| {
+            if solver == Solver::Jacobi {
+                jacobi(a, diag, b, x, iterations)
+            } else {
+                cg(a, b, x, iterations)
+            }
+        });
         Ok(())
     })?;
     Ok(Timing { variant: "rayon".into(), median_us, checksum: Some(checksum(&x)) })
@@ -26,7 +38,10 @@ pub fn time(solver: Solver, iterations: u32, a: &Matrix, diag: &[u32], b: &[f64]
 
 fn row_dot(a: &Matrix, i: usize, x: &[f64]) -> f64 {
     let entries = a.row[i] as usize..a.row[i + 1] as usize;
-    a.val[entries.clone()].iter().zip(&a.col[entries]).fold(0.0, |sum, (val, col)| sum + val * x[*col as usize])
+    a.val[entries.clone()]
+        .iter()
+        .zip(&a.col[entries])
+        .fold(0.0, |sum, (val, col)| sum + val * x[*col as usize])
 }
 
 fn assign(to: &mut [f64], value: impl Fn(usize) -> f64 + Sync) {

@@ -2,9 +2,12 @@
 
 use core::mem::MaybeUninit;
 use core::ops::Range;
-use core::sync::atomic::{AtomicU64, Ordering};
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use core::time::Duration;
+use std::sync::LazyLock;
+use std::time::Instant;
 
-use crate::abi::Slot;
+use crate::abi::{NO_ITEM, Slot};
 use crate::{Accumulator, Arguments, Columns, Scalar};
 
 /// The most chunks that a range is cut into.
@@ -17,7 +20,13 @@ pub trait Workers {
     /// Calls `work` once for each chunk below `chunks`, which together hold `items` items.
     /// Returns or unwinds only once no call is running.
     fn share(&self, items: usize, chunks: usize, work: &(dyn Fn(usize) + Sync));
+
+    /// Like `share`, but each call has a thread of its own.
+    fn together(&self, roles: usize, work: &(dyn Fn(usize) + Sync));
 }
+
+/// What a role unwinds with when it stops waiting because another has panicked.
+pub struct Released;
 
 /// What generated code needs to run one stage.
 pub struct Context<'a> {
@@ -142,6 +151,69 @@ impl<'a> Context<'a> {
         written.fold(identity, A::combine)
     }
 
+    /// Runs `role` for each number below `roles`, all at once.
+    ///
+    /// # Safety
+    /// The calls share nothing but what they only read, and signals.
+    #[inline(always)]
+    pub unsafe fn together(&self, roles: usize, role: impl Fn(usize)) {
+        struct Shared<F>(F);
+        // SAFETY: the caller vouches for what the calls share.
+        unsafe impl<F> Sync for Shared<F> {}
+        let role = &Shared(role);
+        self.workers.together(roles, &|number| (role.0)(number));
+    }
+
+    /// Runs one role's `code` as work-item `item`.
+    #[inline(always)]
+    pub fn play(&self, item: usize, code: impl FnOnce()) {
+        let blame = Blame { item, failed_item: self.failed_item, is_role: true };
+        code();
+        core::mem::forget(blame);
+    }
+
+    /// Lets other roles run, after waiting for so long. Unwinds if one has panicked.
+    pub(crate) fn pause(&self, waited: Duration) {
+        if self.failed_item.load(Ordering::Relaxed) != NO_ITEM {
+            std::panic::resume_unwind(std::boxed::Box::new(Released));
+        }
+        match waited.as_micros() {
+            ..200 => std::thread::yield_now(),
+            _ => std::thread::sleep((waited / 16).min(Duration::from_millis(10))),
+        }
+    }
+
+    pub(crate) unsafe fn get_signal(cell: *mut u32) -> u32 {
+        // SAFETY: the caller vouches for the cell.
+        unsafe { AtomicU32::from_ptr(cell) }.load(Ordering::Acquire)
+    }
+
+    pub(crate) unsafe fn set_signal(cell: *mut u32, value: u32) {
+        // SAFETY: the caller vouches for the cell.
+        unsafe { AtomicU32::from_ptr(cell) }.store(value, Ordering::Release);
+    }
+
+    pub(crate) unsafe fn add_signal(cell: *mut u32, value: u32) -> u32 {
+        // SAFETY: the caller vouches for the cell.
+        unsafe { AtomicU32::from_ptr(cell) }.fetch_add(value, Ordering::AcqRel)
+    }
+
+    pub(crate) fn clock() -> Duration {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        START.elapsed()
+    }
+
+    pub(crate) fn multiprocessor() -> u32 {
+        #[cfg(target_os = "linux")]
+        unsafe extern "C" {
+            safe fn sched_getcpu() -> i32;
+        }
+        #[cfg(target_os = "linux")]
+        return sched_getcpu().try_into().unwrap_or_default();
+        #[cfg(not(target_os = "linux"))]
+        0
+    }
+
     /// Gives the stage's totals to the one thread that goes on to its scalar steps.
     ///
     /// # Safety
@@ -218,7 +290,7 @@ impl<C: Columns, A: Accumulator, F: Fn(usize, &mut C::Row, &mut A)> Sweep<'_, C,
         let mut lanes = unsafe { self.columns.load::<N>(first, 0) };
         for (lane, total) in totals.iter_mut().enumerate() {
             let mut row = C::get(&lanes, lane);
-            let blame = Blame { item: first + lane, failed_item: self.failed_item };
+            let blame = Blame { item: first + lane, failed_item: self.failed_item, is_role: false };
             (self.item)(first + lane, &mut row, total);
             core::mem::forget(blame);
             C::set(&mut lanes, lane, row);
@@ -232,11 +304,16 @@ impl<C: Columns, A: Accumulator, F: Fn(usize, &mut C::Row, &mut A)> Sweep<'_, C,
 struct Blame<'a> {
     item: usize,
     failed_item: &'a AtomicU64,
+    /// The first role to unwind is the one that panicked; it released the rest.
+    is_role: bool,
 }
 
 impl Drop for Blame<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.failed_item.fetch_min(self.item as u64, Ordering::Relaxed);
+        let blamed = |earlier: u64| {
+            (earlier == NO_ITEM || !self.is_role).then_some(earlier.min(self.item as u64))
+        };
+        _ = self.failed_item.try_update(Ordering::Relaxed, Ordering::Relaxed, blamed);
     }
 }

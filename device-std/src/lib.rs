@@ -11,6 +11,9 @@
 )]
 #![expect(unsafe_code, reason = "this crate turns raw launch parameters into safe views")]
 
+#[cfg(not(target_arch = "nvptx64"))]
+extern crate std;
+
 pub mod abi;
 mod arg;
 mod columns;
@@ -20,6 +23,7 @@ pub mod cpu;
 pub mod gpu;
 mod reduce;
 mod scalar;
+mod signals;
 
 pub use arg::{Arg, Arguments, Extent};
 pub use columns::{Column, Columns};
@@ -29,9 +33,23 @@ pub use cpu::Context;
 pub use gpu::Context;
 pub use reduce::{Accumulator, Max, Min, Number, Sum};
 pub use scalar::{Scalar, Var};
+pub use signals::Signals;
 
 /// The position of a work-item in its range.
 pub type Index = usize;
+
+/// The time on the device's own clock, from an arbitrary start. A GPU's may tick as seldom as
+/// once a microsecond.
+#[inline(always)]
+pub fn clock() -> core::time::Duration {
+    Context::clock()
+}
+
+/// The number of the multiprocessor, or on Linux the CPU core, that is running this code just now.
+#[inline(always)]
+pub fn multiprocessor() -> u32 {
+    Context::multiprocessor()
+}
 
 /// A value whose bytes are all zero.
 #[inline(always)]

@@ -35,6 +35,18 @@ impl<T: Scalar> Var<T> {
         A::identity()
     }
 
+    /// Tells the primitive types apart; any other type gives zero.
+    #[inline(always)]
+    pub fn primitive(self) -> u64 {
+        match *core::any::type_name::<T>().as_bytes() {
+            [kind @ (b'i' | b'u' | b'f'), b'0'..=b'9', ..]
+            | [kind @ (b'i' | b'u'), b's', b'i', b'z', b'e'] => {
+                u64::from(kind) << 8 | size_of::<T>() as u64
+            }
+            _ => 0,
+        }
+    }
+
     /// What the scalar holds before its first assignment.
     #[inline(always)]
     pub fn zero(self) -> T {

@@ -10,5 +10,7 @@ use std::process::ExitCode;
 
 /// Prints an error on one line, with its causes, and exits non-zero.
 pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
-    outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    outcome
+        .inspect_err(|error| eprintln!("error: {error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

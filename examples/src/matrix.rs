@@ -160,9 +160,7 @@ impl Matrix {
     /// If `x` does not have one value per column.
     pub fn multiply(&self, x: &[f64]) -> Vec<f64> {
         assert_eq!(x.len(), self.rows(), "x needs one value per column");
-        (0..self.rows())
-            .map(|i| self.row_entries(i).map(|(j, value)| value * x[j]).sum())
-            .collect()
+        (0..self.rows()).map(|i| self.row_entries(i).map(|(j, value)| value * x[j]).sum()).collect()
     }
 
     /// ‖b − A x‖ / ‖b‖, or ‖b − A x‖ when `b` is zero.
@@ -185,8 +183,7 @@ impl Matrix {
     }
 
     fn row_entries(&self, i: usize) -> impl Iterator<Item = (usize, f64)> {
-        self.row_span(i)
-            .map(|k| (self.col[k] as usize, self.val[k]))
+        self.row_span(i).map(|k| (self.col[k] as usize, self.val[k]))
     }
 
     fn position(&self, i: usize, j: usize) -> Option<usize> {
@@ -237,9 +234,7 @@ mod tests {
     use super::*;
 
     fn matrix(rows: u32, entries: &[(u32, u32, f64)]) -> Matrix {
-        let entries = entries
-            .iter()
-            .map(|&(row, col, val)| Entry { row, col, val });
+        let entries = entries.iter().map(|&(row, col, val)| Entry { row, col, val });
         Matrix::from_entries(rows, entries.collect()).unwrap()
     }
 

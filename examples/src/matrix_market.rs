@@ -95,11 +95,7 @@ impl Banner {
             field != Field::Pattern || (format != Format::Array && symmetry != Symmetry::Skew),
             "a pattern has no values, so it cannot be an array or skew-symmetric"
         );
-        Ok(Self {
-            format,
-            field,
-            symmetry,
-        })
+        Ok(Self { format, field, symmetry })
     }
 }
 
@@ -169,10 +165,9 @@ impl Body {
 
         let mut words = Words::new(line);
         let (row, col) = match self.banner.format {
-            Format::Coordinate => (
-                words.index("row index", self.rows)?,
-                words.index("column index", self.rows)?,
-            ),
+            Format::Coordinate => {
+                (words.index("row index", self.rows)?, words.index("column index", self.rows)?)
+            }
             Format::Array => self.advance_array(),
         };
         let val = words.value(self.banner.field)?;
@@ -212,11 +207,7 @@ impl Body {
             *self.triangle.get_or_insert(side) == side,
             "entries lie on both sides of the diagonal, which only a general matrix allows"
         );
-        self.entries.push(Entry {
-            row: col,
-            col: row,
-            val,
-        });
+        self.entries.push(Entry { row: col, col: row, val });
         Ok(())
     }
 
@@ -274,10 +265,7 @@ impl<'a> Words<'a> {
         let word = self.word("value")?;
         let value = word.parse().ok().filter(|value: &f64| value.is_finite());
         let value = value.with_context(|| format!("`{word:.40}` is not a finite number"))?;
-        ensure!(
-            field == Field::Real || value.fract() == 0.0,
-            "`{word:.40}` is not an integer"
-        );
+        ensure!(field == Field::Real || value.fract() == 0.0, "`{word:.40}` is not an integer");
         Ok(value)
     }
 
@@ -349,10 +337,7 @@ mod tests {
             ("coordinate real", "line 1: expected `%%MatrixMarket"),
             ("dense real general", "line 1: the format is `dense`"),
             ("array complex general", "line 1: the field is `complex`"),
-            (
-                "array real hermitian",
-                "line 1: the symmetry is `hermitian`",
-            ),
+            ("array real hermitian", "line 1: the symmetry is `hermitian`"),
             ("array pattern general", "line 1: a pattern has no values"),
         ] {
             assert_refuses(banner, expected);

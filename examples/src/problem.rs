@@ -37,7 +37,11 @@ impl Options {
     }
 
     /// Solves from zero with the command that `solver` makes, and returns its result and solution.
-    pub fn solve<R>(&self, problem: &Problem, solver: impl for<'x> Fn(&'x Problem, &'x mut Buffer<f64>) -> Command<'x, R>) -> Result<(R, Buffer<f64>)> {
+    pub fn solve<R>(
+        &self,
+        problem: &Problem,
+        solver: impl for<'x> Fn(&'x Problem, &'x mut Buffer<f64>) -> Command<'x, R>,
+    ) -> Result<(R, Buffer<f64>)> {
         let queue = Queue::new()?;
         println!("device: {}", queue.device());
         let mut x = Buffer::zeroed(problem.matrix.rows());
@@ -53,7 +57,12 @@ impl Problem {
     /// `diag` may be empty for a solver that does not divide by the diagonal.
     pub fn new(matrix: Matrix, diag: Vec<u32>) -> Self {
         let b = matrix.multiply(&vec![1.0; matrix.rows()]).into();
-        let a = CsrBuffers { row: matrix.row[..].into(), col: matrix.col[..].into(), val: matrix.val[..].into(), diag: diag.into() };
+        let a = CsrBuffers {
+            row: matrix.row[..].into(),
+            col: matrix.col[..].into(),
+            val: matrix.val[..].into(),
+            diag: diag.into(),
+        };
         Self { matrix, a, b }
     }
 

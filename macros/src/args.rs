@@ -32,14 +32,20 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     }
     let parts = fields.named.iter().map(parts).collect::<syn::Result<Vec<_>>>()?;
     let all = |part: fn(&Parts) -> &TokenStream| parts.iter().map(part).collect::<Vec<_>>();
-    let (buffers, slots, views) = (all(|part| &part.buffers), all(|part| &part.slots), all(|part| &part.view));
+    let (buffers, slots, views) =
+        (all(|part| &part.buffers), all(|part| &part.slots), all(|part| &part.view));
     let (shape_types, shapes) = (all(|part| &part.shape_type), all(|part| &part.shape));
-    let (borrowed_types, owned_types) = (all(|part| &part.borrowed_type), all(|part| &part.owned_type));
+    let (borrowed_types, owned_types) =
+        (all(|part| &part.borrowed_type), all(|part| &part.owned_type));
     let (lends, binds) = (all(|part| &part.lend), all(|part| &part.bind));
     let names: Vec<_> = fields.named.iter().map(|field| &field.ident).collect();
-    let docs = fields.named.iter().map(|field| field.attrs.iter().filter(|attribute| attribute.path().is_ident("doc")));
+    let docs = fields
+        .named
+        .iter()
+        .map(|field| field.attrs.iter().filter(|attribute| attribute.path().is_ident("doc")));
     let docs: Vec<_> = docs.map(|docs| quote!(#(#docs)*)).collect();
-    let [shape, borrowed, owned] = ["Shape", "Args", "Buffers"].map(|suffix| format_ident!("{name}{suffix}"));
+    let [shape, borrowed, owned] =
+        ["Shape", "Args", "Buffers"].map(|suffix| format_ident!("{name}{suffix}"));
     let borrowed_about = format!("A [`{name}`] as the host passes it to a group.");
     let owned_about = format!("The buffers of a [`{name}`].");
     let private = quote!(::warpweft::__private);
@@ -110,7 +116,10 @@ fn parts(field: &Field) -> syn::Result<Parts> {
     let (name, private) = (&field.ident, quote!(::warpweft::__private));
     match ParameterKind::of(&field.ty)? {
         ParameterKind::Buffer { mutable: true, .. } => {
-            let message = format!("the buffers of an `Args` struct are read-only: pass `{}` to the group as a parameter of its own", name.to_token_stream());
+            let message = format!(
+                "the buffers of an `Args` struct are read-only: pass `{}` to the group as a parameter of its own",
+                name.to_token_stream()
+            );
             Err(syn::Error::new_spanned(&field.ty, message))
         }
         ParameterKind::Buffer { element, .. } => Ok(Parts {

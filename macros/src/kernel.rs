@@ -16,7 +16,10 @@ pub fn expand(options: TokenStream, input: TokenStream) -> TokenStream {
         errors.at(options, "`#[kernel]` takes no options");
     }
     if !function.sig.generics.params.is_empty() {
-        errors.at(&function.sig.generics, "a kernel cannot be generic: call a generic function from it");
+        errors.at(
+            &function.sig.generics,
+            "a kernel cannot be generic: call a generic function from it",
+        );
     }
     let entry = entry_group(&function, &mut errors);
     let entry = match (errors.into_result(), &function.sig.output) {
@@ -32,14 +35,22 @@ pub fn expand(options: TokenStream, input: TokenStream) -> TokenStream {
 
 fn entry_group(function: &ItemFn, errors: &mut Errors) -> ItemFn {
     let (visibility, kernel) = (&function.vis, &function.sig.ident);
-    let [items, index] = ["work_items", "work_item"].map(|name| Ident::new(name, Span::mixed_site().located_at(kernel.span())));
+    let [items, index] = ["work_items", "work_item"]
+        .map(|name| Ident::new(name, Span::mixed_site().located_at(kernel.span())));
     let (mut parameters, mut arguments, mut overwrites) = (Vec::new(), Vec::new(), Vec::new());
     for input in &function.sig.inputs {
-        let Ok((name, ty)) = Parameter::split(input).map(|(name, ty)| (&name.ident, ty)).map_err(|error| errors.push(error)) else {
+        let Ok((name, ty)) = Parameter::split(input)
+            .map(|(name, ty)| (&name.ident, ty))
+            .map_err(|error| errors.push(error))
+        else {
             continue;
         };
         let (parameter, argument) = match ty {
-            Type::Path(path) if path.path.segments.last().is_some_and(|last| last.ident == "Index") => (None, quote!(#index)),
+            Type::Path(path)
+                if path.path.segments.last().is_some_and(|last| last.ident == "Index") =>
+            {
+                (None, quote!(#index))
+            }
             Type::Reference(reference) => match (&*reference.elem, reference.mutability) {
                 (Type::Slice(_), Some(_)) => {
                     refuse_mutable_slice(input, name, kernel, errors);
@@ -50,7 +61,10 @@ fn entry_group(function: &ItemFn, errors: &mut Errors) -> ItemFn {
                     if mutability.is_some() && is_overwritten(function, name) {
                         overwrites.push(quote!(#name[#index] = ::warpweft::__private::zeroed();));
                     }
-                    (Some(quote!(#name: &#mutability [#element])), quote!(&#mutability #name[#index]))
+                    (
+                        Some(quote!(#name: &#mutability [#element])),
+                        quote!(&#mutability #name[#index]),
+                    )
                 }
             },
             _ => (Some(quote!(#name: #ty)), quote!(#name)),

@@ -22,7 +22,13 @@ pub struct DeviceCrate {
 }
 
 impl DeviceCrate {
-    pub fn write(metadata: &Metadata, package: &Package, target: &Target, excerpt: &Excerpt, out_dir: &Path) -> Result<Self> {
+    pub fn write(
+        metadata: &Metadata,
+        package: &Package,
+        target: &Target,
+        excerpt: &Excerpt,
+        out_dir: &Path,
+    ) -> Result<Self> {
         // Device crates of every profile and package share one target folder.
         let mut hasher = DefaultHasher::new();
         (out_dir, &target.src_path).hash(&mut hasher);
@@ -30,9 +36,13 @@ impl DeviceCrate {
         let folder = out_dir.join(&name);
         fs::create_dir_all(folder.join(EXCERPT))?;
 
-        let root = format!("{EXCERPT}/{}", target.src_path.file_name().context("a target has no file")?);
+        let root =
+            format!("{EXCERPT}/{}", target.src_path.file_name().context("a target has no file")?);
         write_if_changed(&folder.join(&root), &excerpt.text)?;
-        write_if_changed(&folder.join("Cargo.toml"), &manifest::manifest(&name, &root, package, target, excerpt).to_string())?;
+        write_if_changed(
+            &folder.join("Cargo.toml"),
+            &manifest::manifest(&name, &root, package, target, excerpt).to_string(),
+        )?;
         // The same versions as on the host, so that both compute the same.
         let lock = metadata.workspace_root.join("Cargo.lock");
         if lock.exists() {
@@ -43,7 +53,10 @@ impl DeviceCrate {
         let workspace = &metadata.workspace_root;
         let original = target.src_path.parent().unwrap_or(workspace);
         let original = original.strip_prefix(workspace).unwrap_or(original);
-        let remaps = [format!("--remap-path-prefix={workspace}="), format!("--remap-path-prefix={EXCERPT}={original}")];
+        let remaps = [
+            format!("--remap-path-prefix={workspace}="),
+            format!("--remap-path-prefix={EXCERPT}={original}"),
+        ];
         Ok(Self { name, folder, remaps })
     }
 
@@ -53,14 +66,25 @@ impl DeviceCrate {
         let sysroot = format!("--sysroot={}", sysroot.display());
         let flags = [&sysroot::FLAGS[..], &[&sysroot, "-Zub-checks=no", "-Awarnings"]].concat();
         let features = std::env::var("CARGO_CFG_FEATURE").unwrap_or_default();
-        let features = features.split(',').filter(|name| !name.is_empty()).map(|name| format!("--cfg=feature={name:?}"));
+        let features = features
+            .split(',')
+            .filter(|name| !name.is_empty())
+            .map(|name| format!("--cfg=feature={name:?}"));
         run(Command::new(std::env::var_os("CARGO").context("no CARGO")?)
             .env("RUSTC_BOOTSTRAP", "1")
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
             .env("CARGO_BUILD_BUILD_DIR", shared)
             // Under `cargo clippy`, this is clippy.
             .env_remove("RUSTC_WORKSPACE_WRAPPER")
-            .args(["rustc", "--quiet", "--offline", "--color=never", "--profile=device", "--target", TARGET])
+            .args([
+                "rustc",
+                "--quiet",
+                "--offline",
+                "--color=never",
+                "--profile=device",
+                "--target",
+                TARGET,
+            ])
             .arg("--manifest-path")
             .arg(self.folder.join("Cargo.toml"))
             .arg("--target-dir")
@@ -73,9 +97,12 @@ impl DeviceCrate {
     }
 
     fn watch_sources(&self, shared: &Path) -> Result<()> {
-        let rule = fs::read_to_string(shared.join(TARGET).join("device").join(format!("lib{}.d", self.name)))?;
+        let rule = fs::read_to_string(
+            shared.join(TARGET).join("device").join(format!("lib{}.d", self.name)),
+        )?;
         let rule = rule.replace("\\ ", "\0");
-        let sources = rule.split_whitespace().skip(1).map(|path| PathBuf::from(path.replace('\0', " ")));
+        let sources =
+            rule.split_whitespace().skip(1).map(|path| PathBuf::from(path.replace('\0', " ")));
         sources.filter(|path| !path.starts_with(&self.folder)).for_each(|path| watch(&path));
         Ok(())
     }

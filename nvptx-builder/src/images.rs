@@ -25,14 +25,19 @@ impl Images {
     pub fn add(&mut self, image: &Image) -> Result<()> {
         let symbol = &image.symbol;
         let mut fields = String::new();
-        for (field, ptx) in [("sm_70", &image.sm_70), ("sm_90", &image.sm_90), ("describe", &image.describe)] {
+        for (field, ptx) in
+            [("sm_70", &image.sm_70), ("sm_90", &image.sm_90), ("describe", &image.describe)]
+        {
             self.write(&format!("{symbol}.{field}.ptx"), ptx)?;
             fields += &format!("{field}: ::core::include_str!(\"{symbol}.{field}.ptx\"), ");
         }
         let kernels: String = image.kernels.iter().map(|KernelFacts { entry, shared_bytes, open_ended }| {
             format!("::warpweft::__private::KernelFacts {{ entry: {entry:?}, shared_bytes: {shared_bytes}, open_ended: {open_ended} }}, ")
         }).collect();
-        self.write(&format!("{symbol}.rs"), &format!("::warpweft::__private::Image {{ {fields}kernels: &[{kernels}] }}\n"))
+        self.write(
+            &format!("{symbol}.rs"),
+            &format!("::warpweft::__private::Image {{ {fields}kernels: &[{kernels}] }}\n"),
+        )
     }
 
     /// Says why any other group has no PTX, and removes what earlier builds left.

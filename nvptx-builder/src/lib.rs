@@ -39,11 +39,18 @@ pub fn build<'a>(modules: impl IntoIterator<Item = &'a str>) {
     if std::env::var("TARGET").is_ok_and(|target| target == TARGET) {
         return;
     }
-    let out_dir = PathBuf::from(std::env::var_os("OUT_DIR").expect("`build` runs in a build script"));
+    let out_dir =
+        PathBuf::from(std::env::var_os("OUT_DIR").expect("`build` runs in a build script"));
     let mut images = Images::new(&out_dir).expect("OUT_DIR is writable");
     let modules: Vec<_> = modules.into_iter().collect();
     let (fails_build, reason) = match build_images(&modules, &out_dir, &mut images) {
-        Ok(Outcome::Built) => (true, format!("this group has no PTX: it is not inside a module that build.rs names ({})", modules.join(", "))),
+        Ok(Outcome::Built) => (
+            true,
+            format!(
+                "this group has no PTX: it is not inside a module that build.rs names ({})",
+                modules.join(", ")
+            ),
+        ),
         Ok(Outcome::NoRustSrc) => {
             println!("cargo::warning={NO_RUST_SRC}");
             (false, NO_RUST_SRC.into())
@@ -67,13 +74,23 @@ fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result
         watch(&library);
         return Ok(Outcome::NoRustSrc);
     }
-    let manifest_path = PathBuf::from(std::env::var_os("CARGO_MANIFEST_PATH").context("no CARGO_MANIFEST_PATH")?);
+    let manifest_path =
+        PathBuf::from(std::env::var_os("CARGO_MANIFEST_PATH").context("no CARGO_MANIFEST_PATH")?);
     watch(&manifest_path);
-    let metadata = cargo_metadata::MetadataCommand::new().manifest_path(&manifest_path).no_deps().exec()?;
-    let package = metadata.packages.iter().find(|package| package.manifest_path == manifest_path).context("the package is not in its workspace")?;
+    let metadata =
+        cargo_metadata::MetadataCommand::new().manifest_path(&manifest_path).no_deps().exec()?;
+    let package = metadata
+        .packages
+        .iter()
+        .find(|package| package.manifest_path == manifest_path)
+        .context("the package is not in its workspace")?;
 
     // Every package that builds into this target folder shares `core` and the dependencies.
-    let shared = out_dir.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists()).unwrap_or(out_dir).join("nvptx");
+    let shared = out_dir
+        .ancestors()
+        .find(|folder| folder.join("CACHEDIR.TAG").exists())
+        .unwrap_or(out_dir)
+        .join("nvptx");
     let sysroot = sysroot::prepare(&library, &shared)?;
     let mut missing = modules.to_vec();
     for target in package.targets.iter().filter(|target| !target.is_custom_build()) {
@@ -84,13 +101,17 @@ fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result
         };
         missing.retain(|module| !excerpt.modules.iter().any(|found| found == module));
         let device_crate = DeviceCrate::write(&metadata, package, target, &excerpt, out_dir)?;
-        let ptx = device_crate.compile(&sysroot, &shared).inspect_err(|_| excerpt.files.iter().for_each(|file| watch(file)))?;
+        let ptx = device_crate
+            .compile(&sysroot, &shared)
+            .inspect_err(|_| excerpt.files.iter().for_each(|file| watch(file)))?;
         for image in ptx::split_by_group(&ptx)? {
             images.add(&image)?;
         }
     }
     if let Some(module) = missing.first() {
-        bail!("build.rs names the module `{module}`, but no target has a `mod {module}` at its root");
+        bail!(
+            "build.rs names the module `{module}`, but no target has a `mod {module}` at its root"
+        );
     }
     Ok(Outcome::Built)
 }
@@ -105,7 +126,9 @@ fn rustc() -> Command {
 
 /// The command's standard output, or an error that holds its standard error.
 fn run(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    let output = command
+        .output()
+        .with_context(|| format!("cannot run {}", command.get_program().display()))?;
     if !output.status.success() {
         bail!("\n{}", String::from_utf8_lossy(&output.stderr));
     }
@@ -115,7 +138,8 @@ fn run(command: &mut Command) -> Result<String> {
 /// Leaves a file that is already right untouched, so that what depends on it is not rebuilt.
 fn write_if_changed(path: &Path, contents: &str) -> Result<()> {
     if !std::fs::read(path).is_ok_and(|old| old == contents.as_bytes()) {
-        std::fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))?;
+        std::fs::write(path, contents)
+            .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())
 }

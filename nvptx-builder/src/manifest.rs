@@ -6,15 +6,24 @@ use toml::{Table, toml};
 use crate::source::Excerpt;
 
 /// `root` is the path of the excerpt, from the manifest.
-pub fn manifest(name: &str, root: &str, package: &Package, target: &Target, excerpt: &Excerpt) -> Table {
+pub fn manifest(
+    name: &str,
+    root: &str,
+    package: &Package,
+    target: &Target,
+    excerpt: &Excerpt,
+) -> Table {
     let (edition, version) = (target.edition.as_str(), package.version.to_string());
     // Cargo tells a build script this much of the profile; overflow checks follow it by default.
     let checked = std::env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some();
     let needed = package.dependencies.iter().filter(|dependency| {
-        let is_used = dependency.name == "warpweft" || excerpt.words.contains(&key(dependency).replace('-', "_"));
+        let is_used = dependency.name == "warpweft"
+            || excerpt.words.contains(&key(dependency).replace('-', "_"));
         is_used && dependency.kind != DependencyKind::Build
     });
-    let dependencies: Table = needed.map(|dependency| (key(dependency).to_owned(), requirement(dependency).into())).collect();
+    let dependencies: Table = needed
+        .map(|dependency| (key(dependency).to_owned(), requirement(dependency).into()))
+        .collect();
     toml! {
         dependencies = dependencies
 
@@ -54,7 +63,8 @@ fn key(dependency: &Dependency) -> &str {
 }
 
 fn requirement(dependency: &Dependency) -> Table {
-    let (package, defaults, features) = (dependency.name.as_str(), dependency.uses_default_features, dependency.features.clone());
+    let (package, defaults, features) =
+        (dependency.name.as_str(), dependency.uses_default_features, dependency.features.clone());
     let mut table = toml! {
         package = package
         default-features = defaults

@@ -26,7 +26,10 @@ pub fn excerpt(root: &Path, names: &[&str]) -> Result<Option<Excerpt>> {
     let (text, file) = parse(root)?;
     let folder = root.parent().unwrap_or(root);
     // The wrapper makes `mod name;` look in the user's folder.
-    let opening = format!("#![no_std] pub use __root::*; #[path = {:?}] mod __root {{ ", folder.to_str().context("the path is not UTF-8")?);
+    let opening = format!(
+        "#![no_std] pub use __root::*; #[path = {:?}] mod __root {{ ",
+        folder.to_str().context("the path is not UTF-8")?
+    );
     let mut excerpt = Excerpt { text: opening, ..Excerpt::default() };
     let mut copied_to = 0;
     let mut copy = |range: std::ops::Range<usize>, prefix: &str, to: &mut String| {
@@ -34,9 +37,16 @@ pub fn excerpt(root: &Path, names: &[&str]) -> Result<Option<Excerpt>> {
         to.extend([prefix, &text[range.clone()]]);
         copied_to = range.end;
     };
-    for module in modules(&file.items).filter(|module| names.iter().any(|name| module.ident == name)) {
+    for module in
+        modules(&file.items).filter(|module| names.iter().any(|name| module.ident == name))
+    {
         let keyword = module.mod_token.span.byte_range().start;
-        for attribute in module.attrs.iter().map(|attribute| attribute.span().byte_range()).filter(|range| range.end <= keyword) {
+        for attribute in module
+            .attrs
+            .iter()
+            .map(|attribute| attribute.span().byte_range())
+            .filter(|range| range.end <= keyword)
+        {
             copy(attribute, " ", &mut excerpt.text);
         }
         copy(keyword..module.span().byte_range().end, " pub ", &mut excerpt.text);
@@ -57,20 +67,28 @@ impl Excerpt {
             return modules(items).try_for_each(|inner| self.follow(inner, &nested, &nested));
         }
         let explicit = module.attrs.iter().find_map(|attribute| match &attribute.meta {
-            syn::Meta::NameValue(pair) if pair.path.is_ident("path") => syn::parse2::<syn::LitStr>(pair.value.to_token_stream()).ok(),
+            syn::Meta::NameValue(pair) if pair.path.is_ident("path") => {
+                syn::parse2::<syn::LitStr>(pair.value.to_token_stream()).ok()
+            }
             _ => None,
         });
         let explicit = explicit.map(|path| here.join(path.value()));
-        let candidates = explicit.clone().map_or(vec![nested.with_extension("rs"), nested.join("mod.rs")], |path| vec![path]);
+        let candidates = explicit
+            .clone()
+            .map_or(vec![nested.with_extension("rs"), nested.join("mod.rs")], |path| vec![path]);
         // A module with no file is either switched off by `cfg`, or rustc's to report.
-        let Some(path) = candidates.into_iter().find(|path| path.exists() && !self.files.contains(path)) else {
+        let Some(path) =
+            candidates.into_iter().find(|path| path.exists() && !self.files.contains(path))
+        else {
             return Ok(());
         };
         self.files.push(path.clone());
         let (_, file) = parse(&path).inspect_err(|_| crate::watch(&path))?;
         self.scan(file.to_token_stream(), &path).inspect_err(|_| crate::watch(&path))?;
         let here = path.parent().unwrap_or(here);
-        modules(&file.items).try_for_each(|inner| self.follow(inner, here, if explicit.is_some() { here } else { &nested }))
+        modules(&file.items).try_for_each(|inner| {
+            self.follow(inner, here, if explicit.is_some() { here } else { &nested })
+        })
     }
 
     fn scan(&mut self, tokens: TokenStream, path: &Path) -> Result<()> {

@@ -43,14 +43,31 @@ pub fn prepare(library: &Path, shared: &Path) -> Result<PathBuf> {
         return Ok(sysroot);
     }
     let manifest: toml::Table = fs::read_to_string(library.join("core/Cargo.toml"))?.parse()?;
-    let edition = manifest.get("package").and_then(|package| package.get("edition")?.as_str()).context("`core` has no edition")?;
+    let edition = manifest
+        .get("package")
+        .and_then(|package| package.get("edition")?.as_str())
+        .context("`core` has no edition")?;
     let builtins = sysroot.join("compiler_builtins.rs");
     fs::write(&builtins, COMPILER_BUILTINS)?;
-    for (name, root) in [("core", library.join("core/src/lib.rs")), ("compiler_builtins", builtins)] {
+    for (name, root) in [("core", library.join("core/src/lib.rs")), ("compiler_builtins", builtins)]
+    {
         run(rustc()
             .env("RUSTC_BOOTSTRAP", "1")
-            .args(["--crate-name", name, "--crate-type=rlib", "--edition", edition, "--target", TARGET])
-            .args(["-Copt-level=3", "-Cpanic=abort", "-Zforce-unstable-if-unmarked", "--cap-lints=allow"])
+            .args([
+                "--crate-name",
+                name,
+                "--crate-type=rlib",
+                "--edition",
+                edition,
+                "--target",
+                TARGET,
+            ])
+            .args([
+                "-Copt-level=3",
+                "-Cpanic=abort",
+                "-Zforce-unstable-if-unmarked",
+                "--cap-lints=allow",
+            ])
             .args(FLAGS)
             .arg("--sysroot")
             .arg(&sysroot)

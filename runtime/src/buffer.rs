@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::Result;
 use crate::memory::{Access, HostMemory, Storage};
+use crate::{Device, Error, Result};
 
 /// An array that moves to whichever device uses it.
 ///
@@ -20,6 +20,18 @@ pub struct Buffer<T> {
     element: PhantomData<T>,
 }
 
+/// Where [`Buffer::allocate`] puts a buffer's memory. Every kind is ordered and moved alike, and
+/// for the CPU all three are ordinary memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memory {
+    /// On the device.
+    Device,
+    /// On the host, page-locked, so that it moves at the full speed of the bus.
+    Pinned,
+    /// One managed allocation for the host and the device, whose pages the driver moves.
+    Shared,
+}
+
 impl<T: Pod + Send + Sync> Buffer<T> {
     fn new(storage: Storage) -> Self {
         Self { storage: Arc::new(storage), element: PhantomData }
@@ -28,6 +40,46 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     /// `len` zeros. No memory is allocated until they are used, and then only where they are used.
     pub fn zeroed(len: usize) -> Self {
         Self::new(Storage::zeroed::<T>(len))
+    }
+
+    /// `len` zeros in a given kind of memory, allocated now.
+    pub fn allocate(device: &Device, memory: Memory, len: usize) -> Result<Self> {
+        if memory == Memory::Shared && !device.properties().shared_allocations {
+            return Err(Error::Unsupported(format!("{device} has no shared allocations")));
+        }
+        let (engine, buffer) = (device.engine()?, Self::zeroed(len));
+        engine.with_room(|| buffer.storage.allocate(engine.place(), memory))?;
+        Ok(buffer)
+    }
+
+    /// A buffer whose memory on the host is `owner`'s own, such as a boxed slice, a memory map or
+    /// a `&'static mut [T]`. [`into_inner`](Self::into_inner) gives it back.
+    pub fn over(owner: impl AsMut<[T]> + Send + 'static) -> Self {
+        let (memory, len) = HostMemory::over(owner);
+        Self::new(Storage::over::<T>(memory, len))
+    }
+
+    /// Waits for the submissions that use the buffer, and gives back what [`over`](Self::over) or
+    /// `from` was given, up to date. If that fails, or was not an `O`, the buffer comes back too.
+    pub fn into_inner<O: 'static>(self) -> Result<O, (Error, Self)> {
+        let not_over = || {
+            Error::Unsupported(format!(
+                "the buffer was not made over a `{}`",
+                std::any::type_name::<O>()
+            ))
+        };
+        let owner = self
+            .storage
+            .on_host(Access::Update)
+            .and_then(|_| self.storage.take_owner().ok_or_else(not_over));
+        owner.map_err(|error| (error, self))
+    }
+
+    /// Makes any other device refuse the buffer, so that it never moves there by mistake. The
+    /// host can still read and write it, and the device's sub-devices can use it.
+    pub fn bound_to(self, device: &Device) -> Self {
+        self.storage.bind(device);
+        self
     }
 
     /// The number of elements.
@@ -46,7 +98,9 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     pub fn read(&self) -> Result<&[T]> {
         let address = self.storage.on_host(Access::Read)?;
         // SAFETY: the host's copy is current, and no writer can be submitted while `self` is borrowed.
-        Ok(unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(address), self.len()) })
+        Ok(unsafe {
+            std::slice::from_raw_parts(std::ptr::with_exposed_provenance(address), self.len())
+        })
     }
 
     /// Waits for the submissions that use the buffer, and lends its elements for changing.
@@ -68,15 +122,19 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         let address = self.storage.on_host(access)?;
         // SAFETY: every task that uses the buffer has finished, and none can start while `self` is
         // borrowed. The host's copy is always initialised.
-        Ok(unsafe { std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut(address), self.len()) })
+        Ok(unsafe {
+            std::slice::from_raw_parts_mut(
+                std::ptr::with_exposed_provenance_mut(address),
+                self.len(),
+            )
+        })
     }
 }
 
 /// Takes the vector's memory as the host's copy, without copying it.
 impl<T: Pod + Send + Sync> From<Vec<T>> for Buffer<T> {
     fn from(elements: Vec<T>) -> Self {
-        let (memory, len) = HostMemory::over(elements);
-        Self::new(Storage::over::<T>(memory, len))
+        Self::over(elements)
     }
 }
 

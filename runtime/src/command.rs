@@ -1,4 +1,4 @@
-//! A group with its arguments bound, ready to submit.
+//! Work that is ready to submit: a group with its arguments bound, or a memory operation.
 
 #![expect(unsafe_code, reason = "generated code vouches that arguments match their group")]
 
@@ -10,19 +10,60 @@ use warpweft_device::abi::Slot;
 use warpweft_device::{Arg, Scalar};
 
 use crate::group::Group;
-use crate::memory::Storage;
+use crate::memory::{MemoryOperation, Storage};
 use crate::task::{Results, Task};
 use crate::{Buffer, Event, Plan};
 
-/// A call of a group that has not run yet. Pass it to [`Queue::submit`](crate::Queue::submit).
+/// A call of a group, or a memory operation, that has not run yet. Pass it to [`Queue::submit`](crate::Queue::submit).
 ///
 /// It borrows its buffers only until then: the submission keeps their memory alive by itself.
 #[must_use = "a command does nothing until it is submitted to a queue"]
 pub struct Command<'a, R = ()> {
-    pub(crate) bindings: Bindings<'a>,
+    pub(crate) operation: Operation<'a>,
     pub(crate) decode: fn(&Results) -> R,
     pub(crate) plan: Option<Plan>,
     pub(crate) after: SmallVec<[Arc<Task>; 2]>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "a box would make each submission allocate")]
+pub enum Operation<'a> {
+    Group(Bindings<'a>),
+    Memory(MemoryOperation<'a>),
+}
+
+impl<'a> Command<'a> {
+    fn memory(operation: MemoryOperation<'a>) -> Self {
+        Self {
+            operation: Operation::Memory(operation),
+            decode: |_| (),
+            plan: None,
+            after: SmallVec::new(),
+        }
+    }
+
+    /// Copies `from` to `to`, which must be equally long, straight from wherever `from` is. The
+    /// result is on the queue's device or, if `to` is [pinned](crate::Memory::Pinned), on the host.
+    pub fn copy<T: Pod + Send + Sync>(from: &'a Buffer<T>, to: &'a mut Buffer<T>) -> Self {
+        Self::memory(MemoryOperation::Copy { from: &from.storage, to: &to.storage })
+    }
+
+    /// Sets every element to `value`, on the queue's device.
+    pub fn fill<T: Pod + Send + Sync>(buffer: &'a mut Buffer<T>, value: T) -> Self {
+        Self::memory(MemoryOperation::Fill {
+            to: &buffer.storage,
+            element: bytemuck::bytes_of(&value).into(),
+        })
+    }
+
+    /// Brings the buffer to the queue's device ahead of its use there.
+    pub fn prefetch<T: Pod + Send + Sync>(buffer: &'a Buffer<T>) -> Self {
+        Self::memory(MemoryOperation::Prefetch(&buffer.storage))
+    }
+
+    /// Brings the buffer to the host, so that a later [`Buffer::read`] need not.
+    pub fn update_host<T: Pod + Send + Sync>(buffer: &'a Buffer<T>) -> Self {
+        Self::memory(MemoryOperation::UpdateHost(&buffer.storage))
+    }
 }
 
 impl<R> Command<'_, R> {
@@ -38,7 +79,10 @@ impl<R> Command<'_, R> {
     }
 
     /// [`depends_on`](Self::depends_on) for each of `events`.
-    pub fn depends_on_all<'e, T: 'e>(mut self, events: impl IntoIterator<Item = &'e Event<T>>) -> Self {
+    pub fn depends_on_all<'e, T: 'e>(
+        mut self,
+        events: impl IntoIterator<Item = &'e Event<T>>,
+    ) -> Self {
         self.after.extend(events.into_iter().map(|event| event.task.clone()));
         self
     }
@@ -55,14 +99,21 @@ impl<'a> Bindings<'a> {
     /// No arguments yet.
     #[inline]
     pub fn new(group: &'static Group) -> Self {
-        Self { group, buffers: SmallVec::new(), slots: SmallVec::from_elem(Slot::default(), group.host_slots) }
+        Self {
+            group,
+            buffers: SmallVec::new(),
+            slots: SmallVec::from_elem(Slot::default(), group.host_slots),
+        }
     }
 
     /// Adds a buffer.
     #[inline]
     pub fn buffer<T: Pod + Send + Sync>(&mut self, buffer: &'a Buffer<T>) {
         const {
-            assert!(align_of::<T>() <= crate::memory::ALIGNMENT, "the elements of a buffer are aligned to at most 256 bytes");
+            assert!(
+                align_of::<T>() <= crate::memory::ALIGNMENT,
+                "the elements of a buffer are aligned to at most 256 bytes"
+            );
         }
         self.buffers.push(&buffer.storage);
     }
@@ -72,7 +123,7 @@ impl<'a> Bindings<'a> {
     /// mutably for `'a`, and `decode` reads the group's return values.
     #[inline]
     pub unsafe fn into_command<R>(self, decode: fn(&Results) -> R) -> Command<'a, R> {
-        Command { bindings: self, decode, plan: None, after: SmallVec::new() }
+        Command { operation: Operation::Group(self), decode, plan: None, after: SmallVec::new() }
     }
 }
 
@@ -114,6 +165,7 @@ unsafe impl<T: Scalar> HostArg for T {
     fn bind<'a>(host: T, to: &mut Bindings<'a>) {
         let first = to.slots.len();
         to.slots.resize(first + T::SLOTS, Slot::default());
-        bytemuck::cast_slice_mut(&mut to.slots[first..])[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&host));
+        bytemuck::cast_slice_mut(&mut to.slots[first..])[..size_of::<T>()]
+            .copy_from_slice(bytemuck::bytes_of(&host));
     }
 }

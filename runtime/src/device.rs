@@ -4,13 +4,10 @@ use std::fmt::{self, Display};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use crate::cpu::Cpu;
-use crate::cuda::{self, Gpu};
-use crate::job::Job;
-use crate::launch::Launch;
+use crate::cuda::{self, Gpu, Partition};
+use crate::engine::Engine;
 use crate::log::{self, log};
-use crate::memory::Place;
-use crate::task::Task;
-use crate::{Error, Explanation, Plan, Result};
+use crate::{Error, Result};
 
 const FILTER: &str = "WARPWEFT_DEVICE";
 
@@ -22,6 +19,8 @@ struct Inner {
     properties: Properties,
     /// Started by the first queue, so that listing devices creates no context and no thread.
     engine: OnceLock<Result<Engine>>,
+    /// The multiprocessors of a GPU's sub-device.
+    partition: Option<Arc<Partition>>,
 }
 
 /// What sort of processor a device is.
@@ -48,18 +47,25 @@ pub struct Properties {
     pub memory: u64,
     /// A GPU's multiprocessors, or the CPU's threads.
     pub multiprocessors: usize,
+    /// The most blocks that can be running at once, and so the most roles of a `concurrent` step.
+    /// Roles that need many registers get fewer.
+    pub resident_blocks: usize,
+    /// The most kernels that can be running at once.
+    pub resident_kernels: usize,
+    /// Whether it supports [`Memory::Shared`](crate::Memory::Shared).
+    pub shared_allocations: bool,
 }
 
-static CPU: LazyLock<Device> = LazyLock::new(|| Device::new(Cpu::properties()));
+static CPU: LazyLock<Device> = LazyLock::new(|| Device::new(Cpu::properties(), None));
 static GPUS: LazyLock<Result<Vec<Device>, String>> = LazyLock::new(|| {
     let found = cuda::discover().inspect_err(|reason| log!(INFO, "no GPU: {reason}"))?;
-    Ok(found.into_iter().map(Device::new).collect())
+    Ok(found.into_iter().map(|properties| Device::new(properties, None)).collect())
 });
 
 impl Device {
-    fn new(properties: Properties) -> Self {
+    fn new(properties: Properties, partition: Option<Arc<Partition>>) -> Self {
         log!(INFO, "found {properties:?}");
-        Self(Arc::new(Inner { properties, engine: OnceLock::new() }))
+        Self(Arc::new(Inner { properties, engine: OnceLock::new(), partition }))
     }
 
     /// Every device that `WARPWEFT_DEVICE` allows, in its order. Without it: the GPUs, largest
@@ -70,7 +76,8 @@ impl Device {
         let mut devices: Vec<Self> = Vec::new();
         for term in filter.split(',') {
             let matching = Self::matching(term).ok_or_else(|| Self::bad_filter(&filter))?;
-            let new: Vec<_> = matching.into_iter().filter(|device| !devices.contains(device)).collect();
+            let new: Vec<_> =
+                matching.into_iter().filter(|device| !devices.contains(device)).collect();
             devices.extend(new);
         }
         Ok(devices)
@@ -78,7 +85,8 @@ impl Device {
 
     /// The devices that one term of the filter names, or `None` if it is not valid.
     fn matching(term: &str) -> Option<Vec<Self>> {
-        let (kind, index) = term.split_once(':').map_or((term, None), |(kind, index)| (kind, Some(index)));
+        let (kind, index) =
+            term.split_once(':').map_or((term, None), |(kind, index)| (kind, Some(index)));
         let mut devices = match kind.trim() {
             "cpu" => vec![CPU.clone()],
             "gpu" => GPUS.clone().unwrap_or_default(),
@@ -91,9 +99,21 @@ impl Device {
     }
 
     fn bad_filter(value: &str) -> Error {
-        let numbered: String = GPUS.iter().flatten().map(|gpu| format!(", `gpu:{}`", gpu.properties().index)).collect();
-        let absent = GPUS.as_ref().err().map(|reason| format!(" (there is no GPU: {reason})")).unwrap_or_default();
-        Error::BadSetting { variable: FILTER, value: value.into(), expected: format!("a list of `cpu`, `gpu`{numbered}{absent}") }
+        let numbered: String = GPUS
+            .iter()
+            .flatten()
+            .map(|gpu| format!(", `gpu:{}`", gpu.properties().index))
+            .collect();
+        let absent = GPUS
+            .as_ref()
+            .err()
+            .map(|reason| format!(" (there is no GPU: {reason})"))
+            .unwrap_or_default();
+        Error::BadSetting {
+            variable: FILTER,
+            value: value.into(),
+            expected: format!("a list of `cpu`, `gpu`{numbered}{absent}"),
+        }
     }
 
     /// The first of [`all`](Self::all): the largest GPU, or the CPU where there is none.
@@ -111,14 +131,36 @@ impl Device {
         Self::choose("GPU", |device| (device.properties().kind == DeviceKind::Gpu).then_some(0))
     }
 
+    /// An accelerator other than a GPU, such as an FPGA. Warpweft drives none, so this is always
+    /// [`Error::NoDevice`].
+    pub fn accelerator() -> Result<Self> {
+        Err(Error::NoDevice(
+            "no accelerator found: Warpweft runs on NVIDIA GPUs and on the CPU".into(),
+        ))
+    }
+
+    /// The device of [`all`](Self::all) that scores highest, and the first of those. `None` rules
+    /// a device out.
+    pub fn select<S: Ord>(score: impl FnMut(&Self) -> Option<S>) -> Result<Self> {
+        Self::choose("device that the selector accepts", score)
+    }
+
     fn choose<S: Ord>(wanted: &str, mut score: impl FnMut(&Self) -> Option<S>) -> Result<Self> {
         let scored = Self::all()?.into_iter().filter_map(|device| Some((score(&device)?, device)));
         let Some((_, device)) = scored.min_by(|(first, _), (second, _)| second.cmp(first)) else {
             let filter = log::setting(FILTER);
-            let looked_for_gpus = wanted != "CPU" && filter.as_ref().is_none_or(|filter| filter.contains("gpu"));
-            let absent = looked_for_gpus.then(|| GPUS.as_ref().err()).flatten().map(|reason| format!(": {reason}"));
+            let looked_for_gpus =
+                wanted != "CPU" && filter.as_ref().is_none_or(|filter| filter.contains("gpu"));
+            let absent = looked_for_gpus
+                .then(|| GPUS.as_ref().err())
+                .flatten()
+                .map(|reason| format!(": {reason}"));
             let filter = filter.map(|filter| format!(" with {FILTER}={filter}"));
-            return Err(Error::NoDevice(format!("no {wanted} found{}{}", filter.unwrap_or_default(), absent.unwrap_or_default())));
+            return Err(Error::NoDevice(format!(
+                "no {wanted} found{}{}",
+                filter.unwrap_or_default(),
+                absent.unwrap_or_default()
+            )));
         };
         log!(INFO, "selected {device} as the {wanted}");
         Ok(device)
@@ -129,11 +171,60 @@ impl Device {
         &self.0.properties
     }
 
+    /// Divides the device into `parts` equal sub-devices, which share its memory but no
+    /// multiprocessor or thread. A GPU is divided in steps of a few multiprocessors, and the rest
+    /// stay unused. A sub-device can be divided again.
+    pub fn partition(&self, parts: usize) -> Result<Vec<Self>> {
+        let whole = self.properties();
+        let refusal = |reason: String| {
+            Error::Unsupported(format!("{self} cannot be divided into {parts} parts: {reason}"))
+        };
+        if !(1..=whole.multiprocessors).contains(&parts) {
+            return Err(refusal(format!("it has {} multiprocessors", whole.multiprocessors)));
+        }
+        let pieces: Vec<_> = match whole.kind {
+            DeviceKind::Cpu => vec![(whole.multiprocessors / parts, None); parts],
+            DeviceKind::Gpu => {
+                let partitions = Partition::split(whole.index, self.0.partition.as_ref(), parts)
+                    .map_err(|error| refusal(error.to_string()))?;
+                partitions
+                    .into_iter()
+                    .map(|partition| (partition.multiprocessors, Some(Arc::new(partition))))
+                    .collect()
+            }
+        };
+        let devices =
+            pieces.into_iter().enumerate().map(|(number, (multiprocessors, partition))| {
+                let mut part = Properties {
+                    name: format!("{}, part {} of {parts}", whole.name, number + 1),
+                    multiprocessors,
+                    ..whole.clone()
+                };
+                match whole.kind {
+                    DeviceKind::Cpu => part.resident_kernels = multiprocessors,
+                    DeviceKind::Gpu => {
+                        part.resident_blocks =
+                            whole.resident_blocks / whole.multiprocessors * multiprocessors
+                    }
+                }
+                Self::new(part, partition)
+            });
+        Ok(devices.collect())
+    }
+
+    /// Whether the two are the same device, or parts of it.
+    pub(crate) fn shares_memory_with(&self, other: &Self) -> bool {
+        (self.properties().kind, self.properties().index)
+            == (other.properties().kind, other.properties().index)
+    }
+
     pub(crate) fn engine(&self) -> Result<Engine> {
         let Properties { kind, index, multiprocessors, .. } = *self.properties();
         let start = || match kind {
             DeviceKind::Cpu => Cpu::new(multiprocessors).map(Engine::Cpu),
-            DeviceKind::Gpu => Gpu::new(index).map(Engine::Gpu),
+            DeviceKind::Gpu => {
+                Gpu::new(index, multiprocessors, self.0.partition.clone()).map(Engine::Gpu)
+            }
         };
         self.0.engine.get_or_init(start).clone()
     }
@@ -154,44 +245,5 @@ impl Display for Device {
 impl fmt::Debug for Device {
     fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.properties().fmt(to)
-    }
-}
-
-/// The seam between the runtime and its two back ends.
-#[derive(Clone)]
-pub enum Engine {
-    Cpu(Arc<Cpu>),
-    Gpu(Arc<Gpu>),
-}
-
-impl Engine {
-    pub fn place(&self) -> Place {
-        match self {
-            Self::Cpu(_) => Place::Host,
-            Self::Gpu(gpu) => Place::Gpu(gpu.card),
-        }
-    }
-
-    /// Calls `allocate`, and once more if it runs out of memory that the engine can give back.
-    pub fn with_room<T>(&self, mut allocate: impl FnMut() -> Result<T>) -> Result<T> {
-        match self {
-            Self::Cpu(_) => allocate(),
-            Self::Gpu(gpu) => gpu.with_room(allocate),
-        }
-    }
-
-    /// Does all that can fail, then calls `accepted`, then lets `job` start `task`.
-    pub fn submit(&self, launch: Launch, plan: Option<Plan>, job: Job, task: &Arc<Task>, accepted: impl FnOnce(&Launch)) -> Result<()> {
-        match self {
-            Self::Cpu(cpu) => cpu.submit(launch, plan, job, task, accepted),
-            Self::Gpu(gpu) => gpu.submit(launch, plan, job, task, accepted),
-        }
-    }
-
-    pub fn explain(&self, launch: &Launch, plan: Option<Plan>) -> Result<Explanation> {
-        match self {
-            Self::Cpu(cpu) => cpu.explain(launch, plan),
-            Self::Gpu(gpu) => gpu.explain(launch, plan),
-        }
     }
 }

@@ -89,7 +89,13 @@ impl fmt::Display for Panic {
 
 impl Panic {
     /// `item` is as the device library reports it.
-    pub(crate) fn new(group: &'static str, file: String, line: u32, item: u64, message: String) -> Self {
+    pub(crate) fn new(
+        group: &'static str,
+        file: String,
+        line: u32,
+        item: u64,
+        message: String,
+    ) -> Self {
         let item = (item != warpweft_device::abi::NO_ITEM).then_some(item as usize);
         Self { group, file, line, item, message }
     }

@@ -30,6 +30,11 @@ pub struct Group {
     pub image: Result<Image, &'static str>,
 }
 
+/// Lists a group, so that a GPU can load every kernel before its first launch.
+pub struct Registered(pub &'static Group);
+
+inventory::collect!(Registered);
+
 /// Where a launch holds a length.
 #[derive(Clone, Copy, Debug)]
 pub enum Size {
@@ -74,12 +79,48 @@ pub struct Control {
 
 pub struct Kernel {
     pub entry: &'static str,
-    /// `None` if one thread runs it.
-    pub range: Option<Size>,
+    pub kind: Kind,
     pub guards: Guards,
-    pub reductions: usize,
-    /// Whether it holds a single task, which may run for any length of time.
-    pub task: bool,
+}
+
+pub enum Kind {
+    Parallel {
+        range: Size,
+        reductions: usize,
+    },
+    /// Scalar steps on one thread.
+    Scalars,
+    /// A single task, which may run for any length of time.
+    Task,
+    Concurrent {
+        roles: Size,
+    },
+    Host(HostTask),
+}
+
+impl Kernel {
+    pub fn reductions(&self) -> usize {
+        if let Kind::Parallel { reductions, .. } = self.kind { reductions } else { 0 }
+    }
+}
+
+/// What must be copied from a GPU and back for a host task.
+pub struct HostTask {
+    pub buffers: &'static [Staged],
+    /// The buffers of the struct arguments that it reads.
+    pub structs: &'static [std::ops::Range<usize>],
+    /// Like [`Guards`], for slots of the frame.
+    pub guards: Guards,
+    /// The frame slot of its result.
+    pub result: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Staged {
+    pub index: usize,
+    /// The frame slot that says where the buffer has moved to, if it can move.
+    pub address_slot: Option<usize>,
+    pub written: bool,
 }
 
 pub struct Resident {

@@ -13,14 +13,29 @@ use crate::task::{Failure, Finish, Phase, Results, Task, Waiter};
 
 /// Enough for a transfer in each direction beside a late launch or two.
 const SERVICE_THREADS: usize = 4;
+/// As many as a GPU has lanes.
+const HOST_THREADS: usize = 8;
 
-static SERVICE: LazyLock<Result<Arc<ThreadPool>>> = LazyLock::new(|| {
-    Ok(ThreadPoolBuilder::new().num_threads(SERVICE_THREADS).thread_name(|index| format!("warpweft-service-{index}")).build()?.into())
-});
+type Pool = LazyLock<Result<Arc<ThreadPool>>>;
+
+pub fn start_pool(name: &'static str, threads: usize) -> Result<Arc<ThreadPool>> {
+    Ok(ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .thread_name(move |index| format!("warpweft-{name}-{index}"))
+        .build()?
+        .into())
+}
 
 /// The threads that move data, and launch work that could not be launched at submit.
 pub fn service() -> Result<&'static Arc<ThreadPool>> {
-    SERVICE.as_ref().map_err(Clone::clone)
+    static POOL: Pool = LazyLock::new(|| start_pool("service", SERVICE_THREADS));
+    POOL.as_ref().map_err(Clone::clone)
+}
+
+/// The threads that drive a GPU through groups with host tasks.
+pub fn host_tasks() -> Result<&'static Arc<ThreadPool>> {
+    static POOL: Pool = LazyLock::new(|| start_pool("host", HOST_THREADS));
+    POOL.as_ref().map_err(Clone::clone)
 }
 
 /// What a task must wait for, and the memory that it uses.
@@ -60,9 +75,11 @@ impl Job {
 
     /// The failure that has poisoned one of the job's inputs, if any is known yet.
     pub fn poison(&self) -> Option<Failure> {
-        self.dependencies.iter().filter(|dependency| dependency.is_source).find_map(|source| match source.task.phase() {
-            Phase::Failed(failure) => Some(failure.inherited()),
-            _ => None,
+        self.dependencies.iter().filter(|dependency| dependency.is_source).find_map(|source| {
+            match source.task.phase() {
+                Phase::Failed(failure) => Some(failure.inherited()),
+                _ => None,
+            }
         })
     }
 
@@ -86,7 +103,10 @@ impl Job {
         match (blocker, poisoned.then(|| self.poison()).flatten()) {
             (Some((blocker, phase)), _) => {
                 let pool = work.pool().clone();
-                blocker.on_change(&phase, Waiter::Call(Box::new(move || pool.spawn(move || self.run(task, work)))));
+                blocker.on_change(
+                    &phase,
+                    Waiter::Call(Box::new(move || pool.spawn(move || self.run(task, work)))),
+                );
             }
             (None, Some(failure)) => self.fail(task, failure, work.pool().clone()),
             (None, None) => work.start(self, task),

@@ -6,8 +6,9 @@ use smallvec::SmallVec;
 use warpweft_device::abi::{RawBuffer, Slot};
 
 use crate::command::Bindings;
-use crate::group::{Check, Group, Guards, Kernel, Size};
+use crate::group::{Check, Group, Guards, Kernel, Kind, Size};
 use crate::memory::{ALIGNMENT, Access, Storage};
+use crate::task::Results;
 use crate::{Error, Result, cpu};
 
 #[derive(Clone)]
@@ -16,22 +17,36 @@ pub struct Launch {
     /// Addresses are filled in once the buffers have a place.
     pub buffers: SmallVec<[RawBuffer; 16]>,
     pub slots: SmallVec<[Slot; 16]>,
-    /// The total size of the buffer arguments.
-    pub argument_bytes: usize,
+    /// The size of each buffer. It saturates, for a size that no allocation will ever have.
+    pub bytes: SmallVec<[usize; 16]>,
 }
 
 impl Launch {
     pub fn new(bindings: &mut Bindings) -> Result<Self> {
-        let (group, mut buffers) = (bindings.group, SmallVec::from_elem(RawBuffer::default(), bindings.group.temporaries.len()));
-        buffers.extend(bindings.buffers.iter().map(|storage| RawBuffer { len: storage.len, ..RawBuffer::default() }));
-        let argument_bytes = bindings.buffers.iter().fold(0, |total: usize, storage| total.saturating_add(storage.bytes()));
-        let mut launch = Self { group, buffers, slots: std::mem::take(&mut bindings.slots), argument_bytes };
+        let (group, mut buffers) = (
+            bindings.group,
+            SmallVec::from_elem(RawBuffer::default(), bindings.group.temporaries.len()),
+        );
+        buffers.extend(
+            bindings
+                .buffers
+                .iter()
+                .map(|storage| RawBuffer { len: storage.len, ..RawBuffer::default() }),
+        );
+        let mut launch = Self {
+            group,
+            buffers,
+            slots: std::mem::take(&mut bindings.slots),
+            bytes: SmallVec::new(),
+        };
         if group.host_slots > 0 {
             cpu::run_prelude(&mut launch)?;
         }
         for (index, temporary) in group.temporaries.iter().enumerate() {
             launch.buffers[index].len = launch.size(temporary.len).unwrap_or_default();
+            launch.bytes.push(launch.buffers[index].len.saturating_mul(temporary.element.size()));
         }
+        launch.bytes.extend(bindings.buffers.iter().map(|storage| storage.bytes()));
         group.checks.iter().try_for_each(|check| launch.check(check))?;
         Ok(launch)
     }
@@ -48,16 +63,41 @@ impl Launch {
         }
     }
 
-    fn passes(&self, guards: Guards) -> bool {
+    pub fn passes(&self, guards: Guards) -> bool {
         guards.iter().all(|(slot, wanted)| (self.slots[*slot].0[0] != 0) == *wanted)
     }
 
-    /// How many items the kernel has, unless only the device knows.
+    /// How many items or roles the kernel has, unless only the device knows.
     pub fn items(&self, kernel: &Kernel) -> Option<usize> {
-        match kernel.range {
-            Some(range) if self.passes(kernel.guards) => self.size(range),
+        match kernel.kind {
+            Kind::Parallel { range: size, .. } | Kind::Concurrent { roles: size }
+                if self.passes(kernel.guards) =>
+            {
+                self.size(size)
+            }
             _ => Some(0),
         }
+    }
+
+    /// Refuses a concurrent step with more roles than `limit` gives for its stage.
+    pub fn check_roles(&self, limit: impl Fn(usize) -> usize) -> Result<()> {
+        let concurrent = self
+            .group
+            .kernels
+            .iter()
+            .enumerate()
+            .filter(|(_, kernel)| matches!(kernel.kind, Kind::Concurrent { .. }));
+        for (stage, kernel) in concurrent {
+            let (roles, limit) = (self.items(kernel).unwrap_or_default(), limit(stage));
+            if roles > limit {
+                let (name, file, line) =
+                    (self.name(), self.group.file, self.group.schedule.stages[stage].steps[0].line);
+                return Err(Error::Unsupported(format!(
+                    "`{name}` at {file}:{line}: {roles} roles cannot run at once: this device's limit is {limit}"
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn check(&self, check: &Check) -> Result<()> {
@@ -67,8 +107,12 @@ impl Launch {
         let Check { buffer, line, .. } = check;
         let problem = match check.partner {
             _ if len == needed || !self.passes(check.guards) => return Ok(()),
-            Some(partner) => format!("`{partner}` and `{buffer}` must be equally long, but have {needed} and {len} elements"),
-            None if len < needed => format!("the step has {needed} items, but `{buffer}` has only {len} elements"),
+            Some(partner) => format!(
+                "`{partner}` and `{buffer}` must be equally long, but have {needed} and {len} elements"
+            ),
+            None if len < needed => {
+                format!("the step has {needed} items, but `{buffer}` has only {len} elements")
+            }
             None => return Ok(()),
         };
         Err(Error::Length(format!("`{}` at {}:{line}: {problem}", self.name(), self.group.file)))
@@ -77,28 +121,42 @@ impl Launch {
     /// What the group does to the argument at `index` among the bound buffers.
     pub fn access(&self, index: usize, storage: &Arc<Storage>) -> Access {
         match self.group.arguments.get(index) {
-            Some(argument) if argument.overwritten_over.and_then(|range| self.size(range)) == Some(storage.len) => Access::Overwrite,
+            Some(argument)
+                if argument.overwritten_over.and_then(|range| self.size(range))
+                    == Some(storage.len) =>
+            {
+                Access::Overwrite
+            }
             Some(argument) if argument.written => Access::Update,
             _ => Access::Read,
         }
     }
 
-    /// The size of each temporary, padded so that they can follow each other in one allocation.
-    fn temporary_sizes(&self) -> impl Iterator<Item = u128> {
-        let sizes = self.group.temporaries.iter().zip(&self.buffers);
-        sizes.map(|(temporary, buffer)| (buffer.len as u128 * temporary.element.size() as u128).next_multiple_of(ALIGNMENT as u128))
+    /// Picks the group's return values out of its frame.
+    pub fn results(&self, frame: &[Slot]) -> Results {
+        std::array::from_fn(|index| {
+            self.group
+                .results
+                .get(index)
+                .map_or_else(Slot::default, |slot| frame[usize::from(*slot)])
+        })
     }
 
+    /// The room that the temporaries need in one allocation.
     pub fn temporary_bytes(&self) -> u128 {
-        self.temporary_sizes().sum()
+        self.bytes[..self.group.temporaries.len()]
+            .iter()
+            .map(|bytes| (*bytes as u128).next_multiple_of(ALIGNMENT as u128))
+            .sum()
     }
 
-    /// Lays the temporaries out from `address`, which has room for [`temporary_bytes`](Self::temporary_bytes).
+    /// Lays the temporaries out from `address`, which has that much room.
     pub fn place_temporaries(&mut self, mut address: usize) {
-        let sizes: SmallVec<[u128; 16]> = self.temporary_sizes().collect();
-        for (buffer, size) in self.buffers.iter_mut().zip(sizes) {
+        for (buffer, bytes) in
+            self.buffers.iter_mut().zip(&self.bytes).take(self.group.temporaries.len())
+        {
             buffer.address = address;
-            address += size as usize;
+            address += bytes.next_multiple_of(ALIGNMENT);
         }
     }
 }

@@ -28,12 +28,12 @@
 #![warn(missing_docs)]
 
 pub use bytemuck::{Pod, Zeroable};
-pub use warpweft_device::{Index, Number, Scalar};
+pub use warpweft_device::{Index, Number, Scalar, Signals, clock, multiprocessor};
 pub use warpweft_macros::{Args, command_group, kernel};
 
 /// What a kernel module needs.
 pub mod prelude {
-    pub use crate::{Args, Index, command_group, kernel};
+    pub use crate::{Args, Index, Signals, command_group, kernel};
 }
 
 #[cfg(not(target_arch = "nvptx64"))]
@@ -46,6 +46,8 @@ mod cpu;
 mod cuda;
 #[cfg(not(target_arch = "nvptx64"))]
 mod device;
+#[cfg(not(target_arch = "nvptx64"))]
+mod engine;
 #[cfg(not(target_arch = "nvptx64"))]
 mod error;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -71,7 +73,7 @@ mod task;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
-    buffer::Buffer,
+    buffer::{Buffer, Memory},
     command::Command,
     device::{Device, DeviceKind, Properties},
     error::{Error, Panic, Result},
@@ -91,4 +93,6 @@ pub mod __private {
         cpu::Pace,
         group::*,
     };
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub use inventory;
 }

@@ -19,12 +19,17 @@ static REQUESTED: LazyLock<Result<Option<LevelFilter>>> = LazyLock::new(|| {
 });
 
 static STANDARD_ERROR: LazyLock<Dispatch> = LazyLock::new(|| {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(own_level().unwrap_or(LevelFilter::ERROR)).finish().into()
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(own_level().unwrap_or(LevelFilter::ERROR))
+        .finish()
+        .into()
 });
 
 /// An environment variable, trimmed and in lower case, unless it is unset or blank.
 pub fn setting(variable: &str) -> Option<String> {
-    Some(std::env::var_os(variable)?.to_string_lossy().trim().to_lowercase()).filter(|value| !value.is_empty())
+    Some(std::env::var_os(variable)?.to_string_lossy().trim().to_lowercase())
+        .filter(|value| !value.is_empty())
 }
 
 pub fn check_setting() -> Result<()> {

@@ -30,7 +30,15 @@ pub enum Plan {
 
 impl Plan {
     /// Every plan.
-    pub const ALL: [Self; 7] = [Self::Graph, Self::Overlapped, Self::Resident, Self::Block, Self::Serial, Self::Team, Self::Adaptive];
+    pub const ALL: [Self; 7] = [
+        Self::Graph,
+        Self::Overlapped,
+        Self::Resident,
+        Self::Block,
+        Self::Serial,
+        Self::Team,
+        Self::Adaptive,
+    ];
 
     pub(crate) fn refusal(self, group: &str, reason: impl Display) -> Error {
         Error::Unsupported(format!("`{group}` cannot run as plan `{self}`: {reason}"))
@@ -49,7 +57,12 @@ impl FromStr for Plan {
     fn from_str(name: &str) -> Result<Self> {
         let names = Self::ALL.map(|plan| plan.to_string());
         let position = names.iter().position(|known| known.eq_ignore_ascii_case(name.trim()));
-        position.map(|position| Self::ALL[position]).ok_or_else(|| Error::Unsupported(format!("there is no plan {name:?}: expected one of {}", names.join(", "))))
+        position.map(|position| Self::ALL[position]).ok_or_else(|| {
+            Error::Unsupported(format!(
+                "there is no plan {name:?}: expected one of {}",
+                names.join(", ")
+            ))
+        })
     }
 }
 

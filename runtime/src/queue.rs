@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::device::Engine;
+use crate::command::{Bindings, Operation};
+use crate::engine::Engine;
 use crate::job::Job;
 use crate::launch::Launch;
 use crate::log::log;
 use crate::task::{Failure, Phase, Task};
-use crate::{Command, Device, Event, Explanation, Result};
+use crate::{Command, Device, Error, Event, Explanation, Plan, Result};
 
 /// Finished tasks kept for reuse, so that a steady stream of submissions allocates nothing.
 const MOST_SPARE: usize = 1024;
@@ -47,7 +48,12 @@ impl Queue {
 
     /// A queue on `device`.
     pub fn on(device: &Device) -> Result<Self> {
-        Ok(Self { device: device.clone(), engine: device.engine()?, in_order: false, tasks: Mutex::default() })
+        Ok(Self {
+            device: device.clone(),
+            engine: device.engine()?,
+            in_order: false,
+            tasks: Mutex::default(),
+        })
     }
 
     /// Makes each command also wait for the one submitted to this queue before it.
@@ -65,27 +71,49 @@ impl Queue {
     /// An error here means that nothing has run and no buffer has changed. A later failure reaches
     /// whoever waits on the event, on the queue, or on a buffer that the command writes.
     pub fn submit<R>(&self, mut command: Command<'_, R>) -> Result<Event<R>> {
-        let mut launch = Launch::new(&mut command.bindings)?;
-        log!(DEBUG, group = launch.name(), device = %self.device, "submit");
         let mut job = Job::default();
         command.after.iter().for_each(|task| job.after(task, false));
-        let (buffers, first) = (&command.bindings.buffers, launch.group.temporaries.len());
-        for (index, storage) in buffers.iter().enumerate() {
-            let access = launch.access(index, storage);
-            launch.buffers[first + index] = self.engine.with_room(|| storage.prepare(self.engine.place(), access, &mut job))?;
-        }
-        // Held to the end, so that an in-order queue has one order whichever threads use it.
-        let mut tasks = self.in_order.then(|| self.tasks.lock());
-        tasks.iter().filter_map(|tasks| tasks.unfinished.back()).for_each(|previous| job.after(previous, false));
-
-        let task = tasks.as_mut().map_or_else(|| self.tasks.lock().recycle(), |tasks| tasks.recycle());
-        self.engine.submit(launch, command.plan, job, &task, |launch| {
-            for (index, storage) in buffers.iter().enumerate() {
-                storage.commit(self.engine.place(), launch.access(index, storage), &task);
+        // An in-order queue stays locked, so that it has one order whichever threads use it.
+        let mut tasks = self.tasks.lock();
+        tasks
+            .unfinished
+            .back()
+            .filter(|_| self.in_order)
+            .inspect(|previous| job.after(previous, false));
+        let task = tasks.recycle();
+        let tasks = self.in_order.then_some(tasks);
+        match &mut command.operation {
+            Operation::Group(bindings) => self.submit_group(bindings, command.plan, job, &task)?,
+            Operation::Memory(operation) => {
+                operation.buffers().try_for_each(|storage| storage.check_bound(&self.device))?;
+                operation.submit(&self.engine, job, &task)?;
             }
-        })?;
+        }
         tasks.unwrap_or_else(|| self.tasks.lock()).unfinished.push_back(task.clone());
         Ok(Event { task, decode: command.decode })
+    }
+
+    fn submit_group(
+        &self,
+        bindings: &mut Bindings,
+        plan: Option<Plan>,
+        mut job: Job,
+        task: &Arc<Task>,
+    ) -> Result<()> {
+        let mut launch = Launch::new(bindings)?;
+        log!(DEBUG, group = launch.name(), device = %self.device, "submit");
+        let (place, first) = (self.engine.place(), launch.group.temporaries.len());
+        for (index, storage) in bindings.buffers.iter().enumerate() {
+            storage.check_bound(&self.device)?;
+            let access = launch.access(index, storage);
+            launch.buffers[first + index] =
+                self.engine.with_room(|| storage.prepare(place, access, &mut job))?;
+        }
+        self.engine.submit(launch, plan, job, task, |launch| {
+            for (index, storage) in bindings.buffers.iter().enumerate() {
+                storage.commit(place, launch.access(index, storage), task);
+            }
+        })
     }
 
     /// Blocks until everything submitted to this queue so far has finished. Returns the first
@@ -95,12 +123,23 @@ impl Queue {
         unfinished.into_iter().for_each(|task| _ = task.wait());
         let mut tasks = self.tasks.lock();
         tasks.sweep();
-        tasks.failure.take().filter(|failure| !failure.is_collected()).map_or(Ok(()), |failure| Err(failure.collect()))
+        tasks
+            .failure
+            .take()
+            .filter(|failure| !failure.is_collected())
+            .map_or(Ok(()), |failure| Err(failure.collect()))
     }
 
     /// Says what was fused, renamed and chosen for `command`, and why not, without running it.
     pub fn explain<R>(&self, mut command: Command<'_, R>) -> Result<Explanation> {
-        self.engine.explain(&Launch::new(&mut command.bindings)?, command.plan)
+        match &mut command.operation {
+            Operation::Group(bindings) => {
+                self.engine.explain(&Launch::new(bindings)?, command.plan)
+            }
+            Operation::Memory(_) => {
+                Err(Error::Unsupported("a memory operation has no schedule to explain".into()))
+            }
+        }
     }
 }
 
@@ -133,7 +172,8 @@ impl Tasks {
                 false
             }
             Phase::Failed(failure) => {
-                self.failure = self.failure.take().filter(|earlier| !earlier.is_collected()).or(Some(failure));
+                self.failure =
+                    self.failure.take().filter(|earlier| !earlier.is_collected()).or(Some(failure));
                 false
             }
             Phase::Pending | Phase::Launched(_) => true,
@@ -144,6 +184,9 @@ impl Tasks {
 
 impl fmt::Debug for Queue {
     fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
-        to.debug_struct("Queue").field("device", &self.device).field("in_order", &self.in_order).finish()
+        to.debug_struct("Queue")
+            .field("device", &self.device)
+            .field("in_order", &self.in_order)
+            .finish()
     }
 }

@@ -93,7 +93,10 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { origin: Arc::new(Origin { error, collected: AtomicBool::new(false) }), inherited: false }
+        Self {
+            origin: Arc::new(Origin { error, collected: AtomicBool::new(false) }),
+            inherited: false,
+        }
     }
 }
 

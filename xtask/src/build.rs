@@ -20,15 +20,26 @@ pub struct Build {
 
 impl Build {
     pub fn run(shell: &Shell, arguments: &[&str]) -> Result<Self> {
-        let mut cargo = Command::from(cmd!(shell, "cargo build --message-format=json-render-diagnostics {arguments...}"));
+        let mut cargo = Command::from(cmd!(
+            shell,
+            "cargo build --message-format=json-render-diagnostics {arguments...}"
+        ));
         let output = cargo.stderr(Stdio::inherit()).output()?;
         ensure!(output.status.success(), "the build failed");
         let mut build = Self::default();
         for message in Message::parse_stream(&output.stdout[..]) {
             match message? {
-                Message::CompilerArtifact(artifact) if artifact.executable.is_some() => build.executables.push(artifact),
+                Message::CompilerArtifact(artifact) if artifact.executable.is_some() => {
+                    build.executables.push(artifact)
+                }
                 Message::BuildScriptExecuted(script) => {
-                    build.ptx_folders.extend(script.env.into_iter().filter(|(name, _)| name == "WARPWEFT_PTX").map(|(_, folder)| folder.into()));
+                    build.ptx_folders.extend(
+                        script
+                            .env
+                            .into_iter()
+                            .filter(|(name, _)| name == "WARPWEFT_PTX")
+                            .map(|(_, folder)| folder.into()),
+                    );
                 }
                 _ => {}
             }
@@ -37,13 +48,24 @@ impl Build {
     }
 
     pub fn program(&self, name: &str) -> Result<&Path> {
-        let artifact = self.executables.iter().find(|artifact| artifact.target.name == name && !artifact.profile.test);
-        Ok(artifact.and_then(|artifact| artifact.executable.as_ref()).with_context(|| format!("there is no program `{name}`"))?.as_std_path())
+        let artifact = self
+            .executables
+            .iter()
+            .find(|artifact| artifact.target.name == name && !artifact.profile.test);
+        Ok(artifact
+            .and_then(|artifact| artifact.executable.as_ref())
+            .with_context(|| format!("there is no program `{name}`"))?
+            .as_std_path())
     }
 }
 
 pub fn target_folder(shell: &Shell) -> Result<PathBuf> {
-    Ok(MetadataCommand::new().current_dir(shell.current_dir()).no_deps().exec()?.target_directory.into())
+    Ok(MetadataCommand::new()
+        .current_dir(shell.current_dir())
+        .no_deps()
+        .exec()?
+        .target_directory
+        .into())
 }
 
 /// The CUDA C++ baselines, compiled unless they are up to date.
@@ -52,8 +74,12 @@ pub fn baselines(shell: &Shell) -> Result<PathBuf> {
     let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
     if shell.read_dir("benches/cuda")?.iter().any(|source| modified(source) > modified(&program)) {
         let nvcc = setup::nvcc(shell)?;
-        let libraries = nvcc.ancestors().nth(2).map(|prefix| format!("-Xlinker=-rpath,{}", prefix.join("lib").display()));
-        let architectures = ["-gencode=arch=compute_75,code=compute_75", "-gencode=arch=compute_90,code=sm_90"];
+        let libraries = nvcc
+            .ancestors()
+            .nth(2)
+            .map(|prefix| format!("-Xlinker=-rpath,{}", prefix.join("lib").display()));
+        let architectures =
+            ["-gencode=arch=compute_75,code=compute_75", "-gencode=arch=compute_90,code=sm_90"];
         cmd!(shell, "{nvcc} -O3 -std=c++17 -ccbin g++ {architectures...} benches/cuda/main.cu -o {program} -lcublas -lcusparse {libraries...}").run()?;
     }
     Ok(program)

@@ -51,7 +51,10 @@ fn perform(task: Task) -> Result<ExitCode> {
     setup::rust_src(&shell)?;
     match task {
         Task::Run { example, arguments } => {
-            let build = Build::run(&shell, &["--release", "--package", "warpweft-examples", "--bin", &example])?;
+            let build = Build::run(
+                &shell,
+                &["--release", "--package", "warpweft-examples", "--bin", &example],
+            )?;
             return hand_over(Command::new(build.program(&example)?).args(arguments));
         }
         Task::Bench { arguments } => {

@@ -11,7 +11,12 @@ use crate::setup;
 fn files(shell: &Shell, build: &Build) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for folder in &build.ptx_folders {
-        files.extend(shell.read_dir(folder)?.into_iter().filter(|file| file.extension().is_some_and(|extension| extension == "ptx")));
+        files.extend(
+            shell
+                .read_dir(folder)?
+                .into_iter()
+                .filter(|file| file.extension().is_some_and(|extension| extension == "ptx")),
+        );
     }
     ensure!(!files.is_empty(), "the build made no PTX");
     Ok(files)
@@ -35,13 +40,20 @@ pub fn write_readable(shell: &Shell) -> Result<()> {
 
 /// Checks that NVIDIA's assembler accepts every module.
 pub fn assemble_all(shell: &Shell, build: &Build) -> Result<()> {
-    let (ptxas, files, scratch) = (setup::ptxas(shell)?, files(shell, build)?, shell.create_temp_dir()?);
+    let (ptxas, files, scratch) =
+        (setup::ptxas(shell)?, files(shell, build)?, shell.create_temp_dir()?);
     let cubin = scratch.path().join("module.cubin");
     for file in &files {
         // The oldest GPU that this assembler knows stands in for sm_70. Without optimisation it
         // checks just as much, in a fraction of the time.
         let architecture = if is_for(file, "sm_90") { "sm_90" } else { "sm_75" };
-        cmd!(shell, "{ptxas} --compile-only --opt-level 0 --gpu-name {architecture} {file} -o {cubin}").quiet().run().with_context(|| format!("cannot assemble {}", file.display()))?;
+        cmd!(
+            shell,
+            "{ptxas} --compile-only --opt-level 0 --gpu-name {architecture} {file} -o {cubin}"
+        )
+        .quiet()
+        .run()
+        .with_context(|| format!("cannot assemble {}", file.display()))?;
     }
     println!("assembled {} PTX modules", files.len());
     Ok(())

@@ -7,18 +7,31 @@ use xshell::{Shell, cmd};
 
 const CUDA: &str = "cuda-version=13.0";
 const ASSEMBLER: [&str; 1] = ["cuda-nvcc-tools"];
-const COMPILER: [&str; 7] = ["cuda-nvcc-tools", "cuda-nvcc-impl", "cuda-cudart-dev", "cuda-cccl", "cuda-driver-dev", "libcublas-dev", "libcusparse-dev"];
+const COMPILER: [&str; 7] = [
+    "cuda-nvcc-tools",
+    "cuda-nvcc-impl",
+    "cuda-cudart-dev",
+    "cuda-cccl",
+    "cuda-driver-dev",
+    "libcublas-dev",
+    "libcusparse-dev",
+];
 
 pub fn rust_src(shell: &Shell) -> Result<()> {
     let library = nvptx_builder::rust_src()?;
-    if library.exists() || (cmd!(shell, "rustup component add rust-src").run().is_ok() && library.exists()) {
+    if library.exists()
+        || (cmd!(shell, "rustup component add rust-src").run().is_ok() && library.exists())
+    {
         return Ok(());
     }
     let version = cmd!(shell, "rustc --version").read()?;
     let version = version.split_whitespace().nth(1).context("rustc gave no version")?;
-    let prefix = conda_forge(shell, &format!("rust-src-{version}"), &[&format!("rust-src={version}")]).context("cannot install rust-src")?;
+    let prefix =
+        conda_forge(shell, &format!("rust-src-{version}"), &[&format!("rust-src={version}")])
+            .context("cannot install rust-src")?;
     let link = library.ancestors().nth(2).context("the toolchain has no rustlib")?;
-    link_folder(&prefix.join("lib/rustlib/src"), link).with_context(|| format!("cannot make {}", link.display()))
+    link_folder(&prefix.join("lib/rustlib/src"), link)
+        .with_context(|| format!("cannot make {}", link.display()))
 }
 
 #[cfg(unix)]
@@ -35,7 +48,11 @@ pub fn nvcc(shell: &Shell) -> Result<PathBuf> {
 }
 
 pub fn has_gpu(shell: &Shell) -> bool {
-    cmd!(shell, "nvidia-smi --list-gpus").quiet().ignore_stderr().read().is_ok_and(|gpus| !gpus.is_empty())
+    cmd!(shell, "nvidia-smi --list-gpus")
+        .quiet()
+        .ignore_stderr()
+        .read()
+        .is_ok_and(|gpus| !gpus.is_empty())
 }
 
 fn cuda_tool(shell: &Shell, tool: &str, environment: &str, packages: &[&str]) -> Result<PathBuf> {
@@ -52,15 +69,28 @@ fn is_installed(shell: &Shell, program: &str) -> bool {
 
 /// The folder of an environment that holds `packages`, in the user's cache.
 fn conda_forge(shell: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
-    let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let cache = std::env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".cache")));
     let prefix = cache.context("there is no home folder")?.join(Path::new("warpweft").join(name));
     let complete = prefix.join("complete");
     if !complete.exists() {
-        let Some(installer) = ["micromamba", "mamba", "conda"].into_iter().find(|installer| is_installed(shell, installer)) else {
-            bail!("install it, or install micromamba so that {} can come from conda-forge", packages.join(", "));
+        let Some(installer) = ["micromamba", "mamba", "conda"]
+            .into_iter()
+            .find(|installer| is_installed(shell, installer))
+        else {
+            bail!(
+                "install it, or install micromamba so that {} can come from conda-forge",
+                packages.join(", ")
+            );
         };
         shell.remove_path(&prefix)?;
-        cmd!(shell, "{installer} create --quiet --yes --prefix {prefix} --channel conda-forge {packages...}").ignore_stdout().run()?;
+        cmd!(
+            shell,
+            "{installer} create --quiet --yes --prefix {prefix} --channel conda-forge {packages...}"
+        )
+        .ignore_stdout()
+        .run()?;
         shell.write_file(complete, "")?;
     }
     Ok(prefix)

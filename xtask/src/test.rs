@@ -18,7 +18,8 @@ pub fn run(shell: &Shell) -> Result<()> {
     // Tests that need a GPU or the matrices are `#[ignore]`d, and have that need in their name.
     let needs = [("gpu", setup::has_gpu(shell)), ("reference", shell.var_os(MATRICES).is_some())];
     if needs.iter().any(|(_, is_met)| *is_met) {
-        let skipped = needs.iter().filter(|(_, is_met)| !is_met).flat_map(|(need, _)| ["--skip", need]);
+        let skipped =
+            needs.iter().filter(|(_, is_met)| !is_met).flat_map(|(need, _)| ["--skip", need]);
         cmd!(shell, "cargo test --workspace --tests -- --ignored {skipped...}").run()?;
     }
     Ok(())

@@ -55,7 +55,9 @@ pub fn total<A: Accumulator>(part: A) -> A {
 fn address(column: u32, word: usize) -> u32 {
     let base: u32;
     // SAFETY: takes an address.
-    unsafe { asm!("mov.u32 {}, warpweft_columns;", out(reg32) base, options(pure, nomem, nostack)) };
+    unsafe {
+        asm!("mov.u32 {}, warpweft_columns;", out(reg32) base, options(pure, nomem, nostack))
+    };
     base + 4 * (word as u32 * COLUMNS + column)
 }
 

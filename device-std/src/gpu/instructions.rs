@@ -32,6 +32,14 @@ pub fn nanoseconds() -> u64 {
 }
 
 #[inline(always)]
+pub fn multiprocessor() -> u32 {
+    let value;
+    // SAFETY: reads a register.
+    unsafe { asm!("mov.u32 {}, %smid;", out(reg32) value, options(nomem, nostack)) };
+    value
+}
+
+#[inline(always)]
 pub fn exit() -> ! {
     // SAFETY: ends the thread. Barriers and shuffles do not wait for a thread that has exited.
     unsafe { asm!("exit;", options(noreturn, nostack)) }
@@ -109,6 +117,8 @@ accesses! {
     load_relaxed() -> u64 in reg64 = "ld.relaxed.gpu.global.b64 {result}, [{address}];";
     load_acquire() -> u32 in reg32 = "ld.acquire.gpu.global.b32 {result}, [{address}];";
     store_relaxed(value: u64 in reg64) = "st.relaxed.gpu.global.b64 [{address}], {value};";
+    store_release(value: u32 in reg32) = "st.release.gpu.global.b32 [{address}], {value};";
+    add_ordered(value: u32 in reg32) -> u32 in reg32 = "atom.acq_rel.gpu.global.add.u32 {result}, [{address}], {value};";
     /// A store that the host or a stream may be polling.
     store_system(value: u64 in reg64) = "st.relaxed.sys.global.b64 [{address}], {value};";
     /// Adds one, after this block's earlier accesses.
@@ -146,7 +156,9 @@ pub fn note_trip() {
 pub fn note_constant<T>(address: usize) -> *const T {
     let pointer;
     // SAFETY: becomes a register move.
-    unsafe { asm!("warpweft.constant {}, {};", out(reg64) pointer, in(reg64) address, options(pure, nomem, nostack)) };
+    unsafe {
+        asm!("warpweft.constant {}, {};", out(reg64) pointer, in(reg64) address, options(pure, nomem, nostack))
+    };
     pointer
 }
 
@@ -155,6 +167,8 @@ pub fn note_constant<T>(address: usize) -> *const T {
 pub fn note_global<T>(address: usize) -> *mut T {
     let pointer;
     // SAFETY: becomes a register move.
-    unsafe { asm!("warpweft.global {}, {};", out(reg64) pointer, in(reg64) address, options(pure, nomem, nostack)) };
+    unsafe {
+        asm!("warpweft.global {}, {};", out(reg64) pointer, in(reg64) address, options(pure, nomem, nostack))
+    };
     pointer
 }

@@ -9,6 +9,9 @@ mod instructions;
 mod resident;
 mod support;
 
+use core::marker::PhantomData;
+use core::time::Duration;
+
 use crate::abi::{Frame, Header, Params, RawBuffer, STAGE_THREADS, Slot};
 use crate::{Accumulator, Arguments, Columns, Scalar};
 use instructions as ptx;
@@ -41,14 +44,15 @@ macro_rules! entry {
 }
 
 /// What generated code needs to run one stage. The methods are those of the CPU's context.
-pub struct Context {
+pub struct Context<'a> {
     /// The submission's parameters.
     pub arguments: Arguments,
     header: Header,
+    params: PhantomData<&'a ()>,
 }
 
 #[allow(clippy::missing_safety_doc, reason = "documented on the CPU's context")]
-impl Context {
+impl Context<'_> {
     #[inline(always)]
     pub unsafe fn enter<const BUFFERS: usize, const SLOTS: usize>(
         params: &Params<BUFFERS, SLOTS>,
@@ -56,7 +60,11 @@ impl Context {
         ptx::note_frame(params.header.frame);
         ptx::note_item(crate::abi::NO_ITEM as usize);
         ptx::follow_predecessor();
-        Self { arguments: Arguments::new(params.buffers.as_ptr(), params.slots.as_ptr()), header: params.header }
+        Self {
+            arguments: Arguments::new(params.buffers.as_ptr(), params.slots.as_ptr()),
+            header: params.header,
+            params: PhantomData,
+        }
     }
 
     /// Runs first in each kernel that has no predecessor: stops the launch if an input is
@@ -82,7 +90,8 @@ impl Context {
             let mut poisoned = 0;
             for index in temporaries..BUFFERS {
                 let poison = params.buffers[index].poison;
-                poisoned |= *Self::mutable::<u32>(poison & !FLAGS) & (poison & RawBuffer::READS) as u32;
+                poisoned |=
+                    *Self::mutable::<u32>(poison & !FLAGS) & (poison & RawBuffer::READS) as u32;
             }
             if poisoned != 0 {
                 ptx::store_relaxed(frame, crate::abi::Fault::SKIPPED.into());
@@ -223,6 +232,61 @@ impl Context {
             }
             visit += ptx::blocks() as usize;
         }
+    }
+
+    /// Each role is a block of one thread, in a cooperative launch.
+    #[inline(always)]
+    pub unsafe fn together(&self, roles: usize, role: impl Fn(usize)) {
+        if (ptx::block() as usize) < roles {
+            role(ptx::block() as usize);
+        }
+    }
+
+    #[inline(always)]
+    pub fn play(&self, item: usize, code: impl FnOnce()) {
+        ptx::note_item(item);
+        code();
+    }
+
+    #[inline(always)]
+    pub(crate) fn pause(&self, _waited: Duration) {
+        self.leave_on_fault();
+    }
+
+    #[inline(always)]
+    fn leave_on_fault(&self) {
+        // SAFETY: the frame starts with its fault's state.
+        if unsafe { ptx::load_relaxed(self.header.frame) } as u32 != 0 {
+            ptx::exit();
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) unsafe fn get_signal(cell: *mut u32) -> u32 {
+        // SAFETY: the caller vouches for the cell.
+        unsafe { ptx::load_acquire(cell as usize) }
+    }
+
+    #[inline(always)]
+    pub(crate) unsafe fn set_signal(cell: *mut u32, value: u32) {
+        // SAFETY: the caller vouches for the cell.
+        unsafe { ptx::store_release(cell as usize, value) }
+    }
+
+    #[inline(always)]
+    pub(crate) unsafe fn add_signal(cell: *mut u32, value: u32) -> u32 {
+        // SAFETY: the caller vouches for the cell.
+        unsafe { ptx::add_ordered(cell as usize, value) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn clock() -> Duration {
+        Duration::from_nanos(ptx::nanoseconds())
+    }
+
+    #[inline(always)]
+    pub(crate) fn multiprocessor() -> u32 {
+        ptx::multiprocessor()
     }
 
     /// The thread that gets the totals is in the block that finishes last, so the stage's scalar

@@ -16,7 +16,7 @@ pub const MOST_TURNS: usize = 2;
 
 /// One thread's view of the resident grid.
 pub struct Resident<'a> {
-    context: &'a Context,
+    context: &'a Context<'a>,
     turns: usize,
     /// What the counter reads once every block has reached the latest barrier.
     arrivals: u32,
@@ -29,7 +29,7 @@ pub struct Resident<'a> {
 impl<'a> Resident<'a> {
     /// The runtime launches enough threads that `turns` items each cover every range.
     #[inline(always)]
-    pub fn new(context: &'a Context, turns: usize) -> Self {
+    pub fn new(context: &'a Context<'a>, turns: usize) -> Self {
         Self { context, turns, arrivals: 0, exchanges: 0, trips: 0 }
     }
 
@@ -39,7 +39,7 @@ impl<'a> Resident<'a> {
         ptx::note_trip();
         self.trips = self.trips.wrapping_add(1);
         if self.trips % 1024 == 0 {
-            self.leave_on_fault();
+            self.context.leave_on_fault();
         }
     }
 
@@ -60,7 +60,11 @@ impl<'a> Resident<'a> {
     pub unsafe fn hold<T: Pod>(&self, from: *const T, len: usize) -> [T; MOST_TURNS] {
         let mut held = [T::zeroed(); MOST_TURNS];
         // SAFETY: the caller vouches for `len` elements.
-        self.each_item(len, #[inline(always)] |item, turn| held[turn] = unsafe { *from.add(item) });
+        self.each_item(
+            len,
+            #[inline(always)]
+            |item, turn| held[turn] = unsafe { *from.add(item) },
+        );
         held
     }
 
@@ -68,7 +72,11 @@ impl<'a> Resident<'a> {
     #[inline(always)]
     pub unsafe fn release<T: Pod>(&self, held: [T; MOST_TURNS], to: *mut T, len: usize) {
         // SAFETY: as in `hold`.
-        self.each_item(len, #[inline(always)] |item, turn| unsafe { *to.add(item) = held[turn] });
+        self.each_item(
+            len,
+            #[inline(always)]
+            |item, turn| unsafe { *to.add(item) = held[turn] },
+        );
     }
 
     #[inline(always)]
@@ -80,9 +88,13 @@ impl<'a> Resident<'a> {
         item: impl Fn(usize, &mut C::Row, &mut A),
     ) -> A {
         // SAFETY: the caller vouches for the columns, and each item has one owner.
-        self.each_item(n, #[inline(always)] |index, turn| unsafe {
-            run_lanes::<1, C, A>(&columns, index, turn, &item, &mut total);
-        });
+        self.each_item(
+            n,
+            #[inline(always)]
+            |index, turn| unsafe {
+                run_lanes::<1, C, A>(&columns, index, turn, &item, &mut total);
+            },
+        );
         ptx::note_item(NO_ITEM as usize);
         total
     }
@@ -100,7 +112,10 @@ impl<'a> Resident<'a> {
             // SAFETY: the runtime gives the kernel a counter.
             unsafe {
                 ptx::arrive(counter);
-                self.spin(#[inline(always)] || ptx::load_acquire(counter).wrapping_sub(self.arrivals) as i32 >= 0);
+                self.spin(
+                    #[inline(always)]
+                    || ptx::load_acquire(counter).wrapping_sub(self.arrivals) as i32 >= 0,
+                );
             }
         }
         block::meet();
@@ -139,28 +154,38 @@ impl<'a> Resident<'a> {
             }
             part.map_words(0, &mut |index, word| {
                 // SAFETY: the runtime gives the kernel two cells for each word and block.
-                unsafe { ptx::store_relaxed(cell(ptx::block(), index), u64::from(tag) << 32 | u64::from(word)) };
+                unsafe {
+                    ptx::store_relaxed(
+                        cell(ptx::block(), index),
+                        u64::from(tag) << 32 | u64::from(word),
+                    )
+                };
                 word
             });
         }
         let mut gathered = A::identity();
-        self.spin(#[inline(always)] || {
-            let mut stale = 0;
-            gathered = A::identity();
-            for round in 0..RESIDENT_BLOCKS / WARP {
-                // Spare lanes read again what another reads: a branch here would make each round
-                // wait for the one before.
-                let block = round * WARP + lane;
-                let part = gathered.map_words(0, &mut |index, _| {
-                    // SAFETY: as above.
-                    let tagged = unsafe { ptx::load_relaxed(cell(block.min(ptx::blocks() - 1), index)) };
-                    stale |= (tagged >> 32) as u32 ^ tag;
-                    tagged as u32
-                });
-                gathered = gathered.combine(if block < ptx::blocks() { part } else { A::identity() });
-            }
-            stale == 0
-        });
+        self.spin(
+            #[inline(always)]
+            || {
+                let mut stale = 0;
+                gathered = A::identity();
+                for round in 0..RESIDENT_BLOCKS / WARP {
+                    // Spare lanes read again what another reads: a branch here would make each round
+                    // wait for the one before.
+                    let block = round * WARP + lane;
+                    let part = gathered.map_words(0, &mut |index, _| {
+                        // SAFETY: as above.
+                        let tagged =
+                            unsafe { ptx::load_relaxed(cell(block.min(ptx::blocks() - 1), index)) };
+                        stale |= (tagged >> 32) as u32 ^ tag;
+                        tagged as u32
+                    });
+                    gathered =
+                        gathered.combine(if block < ptx::blocks() { part } else { A::identity() });
+                }
+                stale == 0
+            },
+        );
         if fenced {
             ptx::fence();
         }
@@ -173,16 +198,8 @@ impl<'a> Resident<'a> {
         while !ready() {
             tries = tries.wrapping_add(1);
             if tries % 64 == 0 {
-                self.leave_on_fault();
+                self.context.leave_on_fault();
             }
-        }
-    }
-
-    #[inline(always)]
-    fn leave_on_fault(&self) {
-        // SAFETY: the frame starts with its fault's state.
-        if unsafe { ptx::load_relaxed(self.context.header.frame) } as u32 != 0 {
-            ptx::exit();
         }
     }
 }

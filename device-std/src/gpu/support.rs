@@ -35,7 +35,8 @@ unsafe extern "ptx-kernel" fn warpweft_finish(finish: Finish) {
         let sequence = ptx::load_now(finish.finished) + 1;
         let state = ptx::load_now(finish.frame) as u32;
         let started = !ptx::load_now(finish.frame + offset_of!(Frame, started));
-        let report = finish.reports + (sequence % u64::from(REPORTS)) as usize * size_of::<Report>();
+        let report =
+            finish.reports + (sequence % u64::from(REPORTS)) as usize * size_of::<Report>();
 
         for index in share(finish.output_count) {
             let poison = *words(finish.outputs).add(index) as usize;
@@ -54,7 +55,8 @@ unsafe extern "ptx-kernel" fn warpweft_finish(finish: Finish) {
             *results.add(thread) = *Context::mutable(slot);
         }
         if thread == 0 {
-            *words(report + offset_of!(Report, nanoseconds)) = ptx::nanoseconds().saturating_sub(started);
+            *words(report + offset_of!(Report, nanoseconds)) =
+                ptx::nanoseconds().saturating_sub(started);
         }
         ptx::count_at_barrier(true);
         for word in share(finish.clear / 8) {

@@ -44,8 +44,15 @@ fn run(Arguments { options, tol, precondition, limit }: Arguments) -> Result<()>
         false => cg(problem.a.args(), &problem.b, x, goal, limit),
     })?;
     let residual = problem.print_outcome(iterations, &x)?;
-    ensure!(rr.is_finite(), "no convergence: the method broke down, so the matrix is not positive definite or its values overflow");
-    let advice = if precondition { "raise --limit or --tol" } else { "try --precondition, or raise --limit or --tol" };
+    ensure!(
+        rr.is_finite(),
+        "no convergence: the method broke down, so the matrix is not positive definite or its values overflow"
+    );
+    let advice = if precondition {
+        "raise --limit or --tol"
+    } else {
+        "try --precondition, or raise --limit or --tol"
+    };
     ensure!(rr <= goal * goal, "no convergence in {iterations} iterations: {advice}");
     ensure!(residual <= DRIFT * tol, "no convergence: rounding keeps the residual above --tol");
     Ok(())

@@ -29,8 +29,12 @@ fn run(Arguments { options, sweeps, omega }: Arguments) -> Result<()> {
     let matrix = options.matrix()?;
     let diag = matrix.diagonal_positions()?;
     let problem = Problem::new(matrix, diag);
-    let ((), x) = options.solve(&problem, |problem, x| jacobi(problem.a.args(), &problem.b, x, omega, sweeps))?;
+    let ((), x) = options
+        .solve(&problem, |problem, x| jacobi(problem.a.args(), &problem.b, x, omega, sweeps))?;
     let residual = problem.print_outcome(sweeps, &x)?;
-    ensure!(residual <= 1.0, "no convergence: the residual has grown; try a smaller --omega, or a diagonally dominant matrix");
+    ensure!(
+        residual <= 1.0,
+        "no convergence: the residual has grown; try a smaller --omega, or a diagonally dominant matrix"
+    );
     Ok(())
 }

@@ -11,7 +11,8 @@ use quote::{quote, quote_spanned};
 
 use crate::group::Signature;
 
-const NO_BUILD_STEP: &str = "the crate has no build step: call `nvptx_builder::build([\"MODULE\"])` from its build.rs";
+const NO_BUILD_STEP: &str =
+    "the crate has no build step: call `nvptx_builder::build([\"MODULE\"])` from its build.rs";
 
 /// An expression of type `Result<Image, &str>`.
 pub fn embed(signature: &Signature) -> TokenStream {
@@ -20,7 +21,8 @@ pub fn embed(signature: &Signature) -> TokenStream {
     };
     let own = folder.join(&signature.symbol).with_extension("rs");
     let is_built = own.exists();
-    let path = if is_built { own } else { folder.join("otherwise.rs") }.to_string_lossy().into_owned();
+    let path =
+        if is_built { own } else { folder.join("otherwise.rs") }.to_string_lossy().into_owned();
     if is_built {
         return quote!(::core::result::Result::Ok(::core::include!(#path)));
     }

@@ -27,29 +27,54 @@ pub struct Layout {
 impl Layout {
     pub fn new(program: &Program, stored: &[bool], source: &Source) -> Self {
         let with = |wanted: fn(Origin) -> bool| -> Vec<BufferId> {
-            (0..program.buffers.len()).filter(|id| stored[*id] && wanted(program.buffers[*id].origin)).collect()
+            (0..program.buffers.len())
+                .filter(|id| stored[*id] && wanted(program.buffers[*id].origin))
+                .collect()
         };
         let temporaries = with(|origin| matches!(origin, Origin::Temporary | Origin::Shadow(_)));
         let arguments = with(|origin| origin == Origin::Argument);
-        let buffer_index = program.buffers.iter().enumerate().map(|(id, buffer)| {
-            let owner = if let Origin::Home(argument) = buffer.origin { argument } else { id };
-            temporaries.iter().chain(&arguments).position(|listed| *listed == owner)
-        }).collect();
+        let buffer_index = program
+            .buffers
+            .iter()
+            .enumerate()
+            .map(|(id, buffer)| {
+                let owner = if let Origin::Home(argument) = buffer.origin { argument } else { id };
+                temporaries.iter().chain(&arguments).position(|listed| *listed == owner)
+            })
+            .collect();
 
         let (mut host_slots, mut frame_slots) = (0, 0);
         let take = |count: &mut usize| std::mem::replace(count, *count + 1);
-        let scalar_slot = program.scalars.iter().map(|scalar| match scalar.place {
-            Place::Host => take(&mut host_slots),
-            Place::Device => take(&mut frame_slots),
-            Place::Length(_) | Place::Argument => 0,
-        }).collect();
-        let address_slot = program.movable().into_iter().map(|movable| movable.then(|| take(&mut frame_slots))).collect();
-        Self { temporaries, arguments, buffer_index, scalar_slot, address_slot, host_slots, frame_slots, values: source.values.clone() }
+        let scalar_slot = program
+            .scalars
+            .iter()
+            .map(|scalar| match scalar.place {
+                Place::Host => take(&mut host_slots),
+                Place::Device => take(&mut frame_slots),
+                Place::Length(_) | Place::Argument => 0,
+            })
+            .collect();
+        let address_slot = program
+            .movable()
+            .into_iter()
+            .map(|movable| movable.then(|| take(&mut frame_slots)))
+            .collect();
+        Self {
+            temporaries,
+            arguments,
+            buffer_index,
+            scalar_slot,
+            address_slot,
+            host_slots,
+            frame_slots,
+            values: source.values.clone(),
+        }
     }
 
     /// The type of a value argument, and how many buffers and slots come before it.
     pub fn value(&self, scalar: ScalarId) -> (&Type, [TokenStream; 2]) {
-        let position = self.values.iter().position(|(value, _)| *value == scalar).expect("a value argument");
+        let position =
+            self.values.iter().position(|(value, _)| *value == scalar).expect("a value argument");
         (&self.values[position].1, self.counts(position))
     }
 

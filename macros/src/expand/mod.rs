@@ -57,7 +57,8 @@ pub fn group(signature: &Signature, source: &Source, schedule: &Schedule) -> Tok
 /// The errors, with enough of the group that its callers raise no more.
 pub fn refused(signature: &Signature, error: syn::Error) -> TokenStream {
     let error = error.into_compile_error();
-    let Shell { outside, inside } = shell(signature, quote!(::core::unreachable!()), quote!(::core::unreachable!()));
+    let Shell { outside, inside } =
+        shell(signature, quote!(::core::unreachable!()), quote!(::core::unreachable!()));
     quote! {
         #error
         #outside
@@ -77,16 +78,29 @@ fn shell(signature: &Signature, submit: TokenStream, schedule: TokenStream) -> S
     let Signature { attributes, visibility, name, output, .. } = signature;
     let (title, borrow) = (signature.title(), Lifetime::new("'buffers", Span::call_site()));
     let names: Vec<_> = signature.parameters.iter().map(|parameter| &parameter.name).collect();
-    let types: Vec<_> = signature.parameters.iter().map(|parameter| match &parameter.kind {
-        ParameterKind::Buffer { element, mutable: true } => quote!(&#borrow mut ::warpweft::Buffer<#element>),
-        ParameterKind::Buffer { element, mutable: false } => quote!(&#borrow ::warpweft::Buffer<#element>),
-        ParameterKind::Value(ty) => quote_spanned!(ty.span()=> <#ty as ::warpweft::__private::HostArg>::Host<#borrow>),
-    }).collect();
-    let parameters = quote!(<#borrow>(#(#names: #types),*) -> ::warpweft::Command<#borrow, #output>);
+    let types: Vec<_> = signature
+        .parameters
+        .iter()
+        .map(|parameter| match &parameter.kind {
+            ParameterKind::Buffer { element, mutable: true } => {
+                quote!(&#borrow mut ::warpweft::Buffer<#element>)
+            }
+            ParameterKind::Buffer { element, mutable: false } => {
+                quote!(&#borrow ::warpweft::Buffer<#element>)
+            }
+            ParameterKind::Value(ty) => {
+                quote_spanned!(ty.span()=> <#ty as ::warpweft::__private::HostArg>::Host<#borrow>)
+            }
+        })
+        .collect();
+    let parameters =
+        quote!(<#borrow>(#(#names: #types),*) -> ::warpweft::Command<#borrow, #output>);
     let lints = quote!(#[allow(clippy::too_many_arguments, clippy::type_complexity)]);
     let about = format!("The schedule of [`{title}()`].");
     let (function, method) = match signature.owner {
-        Some(_) => (quote!(), quote!(#(#attributes)* #lints #visibility fn #name #parameters { #submit })),
+        Some(_) => {
+            (quote!(), quote!(#(#attributes)* #lints #visibility fn #name #parameters { #submit }))
+        }
         None => (
             quote! {
                 #[cfg(not(target_arch = "nvptx64"))]
@@ -120,7 +134,11 @@ impl Expansion<'_> {
 
     fn body(&self) -> TokenStream {
         let (cx, arm, program) = (&self.cx, local("arm", 0), &self.schedule.program);
-        let inferred = program.scalars.iter().enumerate().filter(|(_, scalar)| scalar.place != Place::Argument);
+        let inferred = program
+            .scalars
+            .iter()
+            .enumerate()
+            .filter(|(_, scalar)| scalar.place != Place::Argument);
         let vars = inferred.map(|(scalar, _)| local("var", scalar));
         let declarations = &self.source.declarations;
         let stages = (0..self.prelude_arm()).map(|stage| {
@@ -154,9 +172,13 @@ impl Expansion<'_> {
     fn stage_entry(&self, stage: usize) -> String {
         let steps = &self.schedule.program.steps;
         let labels = self.schedule.stages[stage].steps().map(|step| steps[step].label.as_str());
-        let is_word = |label: &&str| label.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+        let is_word = |label: &&str| {
+            label.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+        };
         let kernels = labels.filter(is_word).filter(|label| *label != "parallel_for").take(3);
-        kernels.fold(format!("{}_stage{stage}", self.signature.symbol), |entry, kernel| format!("{entry}_{kernel}"))
+        kernels.fold(format!("{}_stage{stage}", self.signature.symbol), |entry, kernel| {
+            format!("{entry}_{kernel}")
+        })
     }
 
     fn resident_entry(&self, (turns, threads): (usize, u32)) -> String {
@@ -169,10 +191,24 @@ impl Expansion<'_> {
             let watch = root.then(|| quote!(, watch #temporaries));
             quote!(__warpweft::entry!(#symbol, #name, __WarpweftParams, #threads, __warpweft_body, #arm #watch);)
         };
-        let is_root = |stage| self.schedule.nodes.iter().any(|node| node.after.is_empty() && matches!(node.work, crate::graph::Work::Stage(root) if root == stage));
-        let stages = (0..self.prelude_arm()).map(|stage| entry(self.stage_entry(stage), quote!(__warpweft::abi::STAGE_THREADS), stage, is_root(stage)));
+        let is_root = |stage| {
+            self.schedule.nodes.iter().any(|node| {
+                node.after.is_empty()
+                    && matches!(node.work, crate::graph::Work::Stage(root) if root == stage)
+            })
+        };
+        let stages = (0..self.prelude_arm()).map(|stage| {
+            entry(
+                self.stage_entry(stage),
+                quote!(__warpweft::abi::STAGE_THREADS),
+                stage,
+                is_root(stage),
+            )
+        });
         let shapes = RESIDENT_SHAPES.into_iter().filter(|_| self.schedule.residence.is_ok());
-        let resident = shapes.map(|shape @ (turns, threads)| entry(self.resident_entry(shape), quote!(#threads), self.prelude_arm() + turns, true));
+        let resident = shapes.map(|shape @ (turns, threads)| {
+            entry(self.resident_entry(shape), quote!(#threads), self.prelude_arm() + turns, true)
+        });
         let params = self.layout.params();
         quote!(type __WarpweftParams = #params; #(#stages)* #(#resident)*)
     }
@@ -181,13 +217,18 @@ impl Expansion<'_> {
     fn submit(&self) -> TokenStream {
         let (bindings, results) = (local("bindings", 0), local("results", 0));
         let parameters = &self.signature.parameters;
-        let buffers = parameters.iter().filter(|parameter| matches!(parameter.kind, ParameterKind::Buffer { .. })).map(|parameter| &parameter.name);
+        let buffers = parameters
+            .iter()
+            .filter(|parameter| matches!(parameter.kind, ParameterKind::Buffer { .. }))
+            .map(|parameter| &parameter.name);
         let values = parameters.iter().filter_map(|parameter| match &parameter.kind {
             ParameterKind::Value(ty) => Some((&parameter.name, ty)),
             ParameterKind::Buffer { .. } => None,
         });
-        let values = values.map(|(name, ty)| quote!(<#ty as __warpweft::HostArg>::bind(#name, &mut #bindings);));
-        let mut decoded = (0..self.signature.results().len()).map(|index| quote!(#results[#index].get()));
+        let values = values
+            .map(|(name, ty)| quote!(<#ty as __warpweft::HostArg>::bind(#name, &mut #bindings);));
+        let mut decoded =
+            (0..self.signature.results().len()).map(|index| quote!(#results[#index].get()));
         let decoded = match self.signature.output {
             syn::Type::Tuple(_) => quote!((#(#decoded,)*)),
             _ => decoded.next().unwrap_or_default(),

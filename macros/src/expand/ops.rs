@@ -6,12 +6,15 @@
 use std::collections::BTreeSet;
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::Type;
 
 use super::Expansion;
 use super::layout::as_arg;
-use crate::graph::{Action, BufferId, Column, Guard, Mode, Origin, Place, Program, Reduction, ScalarId, Shape, Stage, Step};
+use crate::graph::{
+    Action, BufferId, Column, Guard, Mode, Origin, Place, Program, Reduction, ScalarId, Shape,
+    Stage, Step,
+};
 use crate::group::local;
 
 /// The scalars and buffers that some steps use.
@@ -19,6 +22,8 @@ use crate::group::local;
 pub struct Needs {
     pub scalars: BTreeSet<ScalarId>,
     pub buffers: BTreeSet<BufferId>,
+    /// The scalars that a step which may look at elements reads. At submit there are none to look at.
+    viewed: BTreeSet<ScalarId>,
 }
 
 impl Needs {
@@ -26,6 +31,7 @@ impl Needs {
         let mut needs = Self::default();
         for step in steps {
             needs.scalars.extend(step.inputs().chain(step.writes));
+            needs.viewed.extend(step.reads.iter().filter(|_| step.shape != Shape::Scalar));
             step.accesses.iter().for_each(|access| needs.add_buffer(program, access.buffer));
         }
         needs
@@ -78,7 +84,10 @@ impl Expansion<'_> {
         &self.schedule.program
     }
 
-    pub fn steps<'s>(&'s self, ids: &'s [usize]) -> impl DoubleEndedIterator<Item = &'s Step> + Clone {
+    pub fn steps<'s>(
+        &'s self,
+        ids: &'s [usize],
+    ) -> impl DoubleEndedIterator<Item = &'s Step> + Clone {
         ids.iter().map(|id| &self.program().steps[*id])
     }
 
@@ -115,8 +124,14 @@ impl Expansion<'_> {
                 }
                 Place::Argument => {
                     let (ty, [buffers, slots]) = self.layout.value(id);
-                    let (arg, shape, at) = (as_arg(ty), local("shape", id), quote!(&mut #cx.arguments.skip(#buffers, #slots)));
-                    quote!(let (#name, #shape) = (#arg::view(#at), #arg::shape(#at));)
+                    let (arg, shape, at) = (
+                        as_arg(ty),
+                        local("shape", id),
+                        quote!(&mut #cx.arguments.skip(#buffers, #slots)),
+                    );
+                    let view =
+                        needs.viewed.contains(&id).then(|| quote!(let #name = #arg::view(#at);));
+                    quote!(let #shape = #arg::shape(#at); #view)
                 }
                 Place::Host => quote!(let mut #name = #var.typed(#cx.arguments.slot(#slot).get());),
                 Place::Device if from_frame => quote!(let mut #name = #var.typed(#cx.load(#slot));),
@@ -125,7 +140,9 @@ impl Expansion<'_> {
         });
         let buffers = needs.buffers.iter().map(|&buffer| {
             let (name, home) = (address(buffer), self.home(buffer));
-            let moved = self.layout.address_slot[buffer].filter(|_| from_frame).map(|slot| quote!(^ #cx.load::<usize>(#slot)));
+            let moved = self.layout.address_slot[buffer]
+                .filter(|_| from_frame)
+                .map(|slot| quote!(^ #cx.load::<usize>(#slot)));
             quote!(let mut #name = #home #moved;)
         });
         quote!(#(#scalars)* #(#buffers)*)
@@ -139,7 +156,9 @@ impl Expansion<'_> {
 
     pub fn pointer(&self, buffer: BufferId) -> TokenStream {
         let (element, address) = (self.element(buffer), address(buffer));
-        match self.program().buffers[buffer].origin == Origin::Argument && !self.program().is_written(buffer) {
+        match self.program().buffers[buffer].origin == Origin::Argument
+            && !self.program().is_written(buffer)
+        {
             true => quote!(__warpweft::Context::constant::<#element>(#address).cast_mut()),
             false => quote!(__warpweft::Context::mutable::<#element>(#address)),
         }
@@ -162,13 +181,22 @@ impl Expansion<'_> {
                 Mode::ReadOwn => quote!(&*#own),
                 Mode::UpdateOwn | Mode::OverwriteOwn => quote!(&mut *#own),
                 Mode::Gather if step.range().is_some() => quote!(#whole),
+                Mode::Signals => {
+                    let (cx, pointer, len) = (
+                        &self.cx,
+                        self.pointer(access.buffer),
+                        scalar(self.program().buffers[access.buffer].len),
+                    );
+                    quote!(::warpweft::Signals::new(#pointer, #len, #cx))
+                }
                 Mode::Gather | Mode::UpdateAll => self.slice(access.buffer, access.mode),
             }
         });
-        let scalars = step.reads.iter().map(|&id| match (step.shape, self.program().scalars[id].place) {
-            (Shape::Scalar, Place::Argument) => local("shape", id),
-            _ => scalar(id),
-        });
+        let scalars =
+            step.reads.iter().map(|&id| match (step.shape, self.program().scalars[id].place) {
+                (Shape::Scalar, Place::Argument) => local("shape", id),
+                _ => scalar(id),
+            });
         let code = local("code", code);
         quote!(#code(#(#index,)* #(#buffers,)* #(#scalars,)*))
     }
@@ -178,19 +206,49 @@ impl Expansion<'_> {
         let value = match step.action {
             Action::Call(code) => self.call(step, code),
             Action::Set(value) => quote!(#value),
-            Action::Swap => return exchange(&address(step.accesses[0].buffer), &address(step.accesses[1].buffer)),
+            Action::Swap => {
+                return exchange(
+                    &address(step.accesses[0].buffer),
+                    &address(step.accesses[1].buffer),
+                );
+            }
             Action::Moved => {
-                let (now, home): (Vec<_>, Vec<_>) = step.accesses.iter().map(|access| (address(access.buffer), self.home(access.buffer))).unzip();
+                let (now, home): (Vec<_>, Vec<_>) = step
+                    .accesses
+                    .iter()
+                    .map(|access| (address(access.buffer), self.home(access.buffer)))
+                    .unzip();
                 quote!(#(#now != #home)||*)
             }
             Action::Uncovered => {
                 let (range, len) = (scalar(step.reads[0]), scalar(step.reads[1]));
                 quote!(if #range == #len { 0 } else { #len })
             }
+            Action::Play(roles) => return self.play(step, &self.program().roles[roles]),
             Action::Reduce(..) | Action::Zero | Action::Copy => unreachable!("a parallel action"),
         };
         let target = step.writes.map(scalar).into_iter();
         quote!(#(#target =)* #value;)
+    }
+
+    /// Numbers the roles in order, and gives each number to the one that it falls in.
+    fn play(&self, step: &Step, roles: &[Step]) -> TokenStream {
+        let (cx, index, total) =
+            (&self.cx, local("index", 0), step.reads.last().copied().map(scalar));
+        let roles = roles.iter().map(|role| {
+            let count = role.range().map_or(quote!(1), |count| scalar(count).into_token_stream());
+            let views = role.accesses.iter().filter(|_| role.range().is_some()).map(|access| {
+                let (own, whole, pointer) = (local("own", access.buffer), local("whole", access.buffer), self.pointer(access.buffer));
+                let slice = self.slice(access.buffer, Mode::Gather);
+                match access.mode {
+                    Mode::Gather => quote!(let #whole = #slice;),
+                    _ => quote!(let #own = #pointer.wrapping_add(#index);),
+                }
+            });
+            let call = self.per_item(role);
+            quote!(if #index < #count { #(#views)* return #cx.play(#index, #[inline(always)] || { #call }); } #index -= #count;)
+        });
+        quote!(#cx.together(#total, #[inline(always)] |mut #index| { #(#roles)* });)
     }
 
     pub fn guarded_serial(&self, step: &Step) -> TokenStream {
@@ -207,7 +265,8 @@ impl Expansion<'_> {
                 quote!(#call;)
             }
             Action::Reduce(code, reduction) => {
-                let (call, total, operator) = (self.call(step, code), total(step), operator(reduction));
+                let (call, total, operator) =
+                    (self.call(step, code), total(step), operator(reduction));
                 quote!(*#total = __warpweft::Accumulator::combine(*#total, #operator(#call));)
             }
             Action::Zero => {
@@ -239,35 +298,56 @@ impl Expansion<'_> {
         let reductions = || self.steps(&stage.parallel).filter(|step| step.is_reduction());
         let (pattern, parts) = (self.totals_pattern(stage), reductions().map(total));
         let results = reductions().filter_map(|step| step.writes).map(scalar);
-        let flips = stage.renamed.iter().map(|buffer| exchange(&address(*buffer), &address(shadow(self.program(), *buffer))));
+        let flips = stage
+            .renamed
+            .iter()
+            .map(|buffer| exchange(&address(*buffer), &address(shadow(self.program(), *buffer))));
         quote!(let #pattern = #totals; #(#results = #parts.0;)* #(#flips)*)
     }
 
     fn totals_pattern(&self, stage: &Stage) -> TokenStream {
-        list(self.steps(&stage.parallel).filter(|step| step.is_reduction()).map(total).map(|total| quote!(#total)))
+        list(
+            self.steps(&stage.parallel)
+                .filter(|step| step.is_reduction())
+                .map(total)
+                .map(|total| quote!(#total)),
+        )
     }
 
     pub fn column(&self, stage: &Stage, column: &Column, store: bool) -> TokenStream {
         let Column { buffer, load, .. } = *column;
-        let target = if stage.renamed.contains(&buffer) { shadow(self.program(), buffer) } else { buffer };
-        let (element, from, to) = (self.element(buffer), self.pointer(buffer), self.pointer(target));
+        let target =
+            if stage.renamed.contains(&buffer) { shadow(self.program(), buffer) } else { buffer };
+        let (element, from, to) =
+            (self.element(buffer), self.pointer(buffer), self.pointer(target));
         quote!(__warpweft::Column::<#element, #load, #store>::new(#from, #to))
     }
 
     /// An expression that runs the stage's parallel steps through `sweep` and gives this thread's totals.
-    pub fn sweep(&self, stage: &Stage, sweep: TokenStream, column: impl Fn(&Column) -> TokenStream) -> TokenStream {
+    pub fn sweep(
+        &self,
+        stage: &Stage,
+        sweep: TokenStream,
+        column: impl Fn(&Column) -> TokenStream,
+    ) -> TokenStream {
         let steps = self.steps(&stage.parallel);
         let range = steps.clone().find_map(Step::range).map(scalar);
         let accesses = steps.clone().flat_map(|step| &step.accesses);
-        let gathered: BTreeSet<_> = accesses.filter(|access| access.mode == Mode::Gather).map(|access| access.buffer).collect();
+        let gathered: BTreeSet<_> = accesses
+            .filter(|access| access.mode == Mode::Gather)
+            .map(|access| access.buffer)
+            .collect();
         let slices = gathered.into_iter().map(|buffer| {
             let (whole, slice) = (local("whole", buffer), self.slice(buffer, Mode::Gather));
             quote!(let #whole = #slice;)
         });
         let checks = stage.parallel.iter().map(|step| self.length_checks(*step));
         let columns = list(stage.columns.iter().map(column));
-        let row = list(stage.columns.iter().map(|column| local("own", column.buffer)).map(|own| quote!(#own)));
-        let (index, totals, identity) = (local("index", 0), self.totals_pattern(stage), self.identity(stage));
+        let row = list(
+            stage.columns.iter().map(|column| local("own", column.buffer)).map(|own| quote!(#own)),
+        );
+        let (index, totals, identity) =
+            (local("index", 0), self.totals_pattern(stage), self.identity(stage));
         let items = steps.map(|step| self.per_item(step));
         quote!({
             #(#checks)*
@@ -282,9 +362,13 @@ impl Expansion<'_> {
         let own = step.accesses.iter().filter(|access| range.is_some() && access.mode.is_own());
         own.map(|access| {
             let buffer = &self.program().buffers[access.buffer];
-            let (len, message) = (scalar(buffer.len), format!("the step has more items than `{}` has elements", buffer.name));
+            let (len, message) = (
+                scalar(buffer.len),
+                format!("the step has more items than `{}` has elements", buffer.name),
+            );
             quote_spanned!(self.source.spans[id]=> if #range > #len { ::core::panic!(#message) })
-        }).collect()
+        })
+        .collect()
     }
 }
 

@@ -22,7 +22,10 @@ impl Expansion<'_> {
             let is_argument = buffer.origin == Origin::Argument;
             let initial = if is_argument { quote!(#len) } else { quote!(0) };
             holds.push(quote!(let mut #registers = #grid.hold(#pointer, #initial);));
-            releases.extend((is_argument && !held.write_through).then(|| quote!(#grid.release(#registers, #pointer, #len);)));
+            releases.extend(
+                (is_argument && !held.write_through)
+                    .then(|| quote!(#grid.release(#registers, #pointer, #len);)),
+            );
         }
         let nodes = self.resident_nodes(&self.schedule.nodes, residence);
         let results = program.results.iter().map(|result| self.store(*result));
@@ -40,7 +43,8 @@ impl Expansion<'_> {
         let node = |node: &Node| match &node.work {
             Work::Stage(stage) => self.resident_stage(*stage, residence),
             Work::Loop { control, body } => {
-                let (grid, flag, body) = (grid(), scalar(control.flag), self.resident_nodes(body, residence));
+                let (grid, flag, body) =
+                    (grid(), scalar(control.flag), self.resident_nodes(body, residence));
                 quote!(while #flag { #grid.trip(); #body })
             }
         };
@@ -51,14 +55,22 @@ impl Expansion<'_> {
         let (grid, stage, fenced) = (grid(), &self.schedule.stages[id], residence.fenced[id]);
         let barrier = |wanted: bool| wanted.then(|| quote!(#grid.barrier();));
         let parallel = self.steps(&stage.parallel).next().map(|first| {
-            let column = |column: &Column| match residence.held.iter().find(|held| held.buffer == column.buffer) {
+            let column = |column: &Column| match residence
+                .held
+                .iter()
+                .find(|held| held.buffer == column.buffer)
+            {
                 Some(held) => {
-                    let (plain, registers) = (self.column(stage, column, column.store && held.write_through), registers(held.buffer));
+                    let (plain, registers) = (
+                        self.column(stage, column, column.store && held.write_through),
+                        registers(held.buffer),
+                    );
                     quote!(#plain.held(&raw mut #registers))
                 }
                 None => self.column(stage, column, column.store),
             };
-            let (totals, sweep) = (local("totals", 0), self.sweep(stage, quote!(#grid.sweep), column));
+            let (totals, sweep) =
+                (local("totals", 0), self.sweep(stage, quote!(#grid.sweep), column));
             let conclude = match self.steps(&stage.parallel).any(Step::is_reduction) {
                 true => self.conclude(stage, &quote!(#grid.total(#totals, #fenced))),
                 false => self.conclude(stage, &quote!(#totals)),
@@ -72,7 +84,8 @@ impl Expansion<'_> {
     }
 
     fn resident_serial(&self, step: &Step, residence: &Residence) -> TokenStream {
-        let (cx, grid, condition, code) = (&self.cx, grid(), condition(&step.guards), self.serial(step));
+        let (cx, grid, condition, code) =
+            (&self.cx, grid(), condition(&step.guards), self.serial(step));
         if step.shape == Shape::Task {
             let store = step.writes.map(|result| self.store(result));
             let load = step.writes.map(|result| {
@@ -87,8 +100,10 @@ impl Expansion<'_> {
             };
         }
         let is_held = |buffer| residence.held.iter().any(|held| held.buffer == buffer);
-        let swapped = (step.action == Action::Swap && is_held(step.accesses[0].buffer))
-            .then(|| exchange(&registers(step.accesses[0].buffer), &registers(step.accesses[1].buffer)));
+        let swapped =
+            (step.action == Action::Swap && is_held(step.accesses[0].buffer)).then(|| {
+                exchange(&registers(step.accesses[0].buffer), &registers(step.accesses[1].buffer))
+            });
         quote!(if #condition { #code #swapped })
     }
 }

@@ -6,7 +6,7 @@ use quote::quote;
 use super::Expansion;
 use super::layout::as_arg;
 use super::ops::{Needs, address, condition, scalar};
-use crate::graph::{Place, Stage};
+use crate::graph::{Place, Shape, Stage};
 use crate::group::local;
 
 impl Expansion<'_> {
@@ -33,12 +33,21 @@ impl Expansion<'_> {
 
         let Some(first) = parallel.clone().next() else {
             let tail = self.tail(stage, quote!());
-            return quote!(#enter if #cx.leads() { #tail });
+            return match self.steps(&stage.serial).next().map(|step| step.shape) {
+                Some(Shape::Concurrent(_)) => quote!(#enter #tail),
+                Some(Shape::Host) => quote!(#[cfg(not(target_arch = "nvptx64"))] { #enter #tail }),
+                _ => quote!(#enter if #cx.leads() { #tail }),
+            };
         };
         let (runs, totals) = (local("runs", 0), local("totals", 0));
-        let (condition, identity, wide) = (condition(&first.guards), self.identity(stage), self.wide(stage));
-        let sweep = self.sweep(stage, quote!(#cx.sweep::<{ #wide }, _, _>), |column| self.column(stage, column, column.store));
-        let has_tail = !stage.serial.is_empty() || !stage.renamed.is_empty() || parallel.clone().any(|step| step.is_reduction());
+        let (condition, identity, wide) =
+            (condition(&first.guards), self.identity(stage), self.wide(stage));
+        let sweep = self.sweep(stage, quote!(#cx.sweep::<{ #wide }, _, _>), |column| {
+            self.column(stage, column, column.store)
+        });
+        let has_tail = !stage.serial.is_empty()
+            || !stage.renamed.is_empty()
+            || parallel.clone().any(|step| step.is_reduction());
         let tail = has_tail.then(|| {
             let conclude = self.conclude(stage, &quote!(#totals));
             let tail = self.tail(stage, quote!(if #runs { #conclude }));
@@ -64,10 +73,14 @@ impl Expansion<'_> {
         let stores = written().map(|scalar| self.store(scalar));
 
         // Only what this stage swaps or renames: another stage may be reading the rest.
-        let mut traded = Needs::of(program, self.steps(&stage.serial).filter(|step| step.action == crate::graph::Action::Swap));
+        let mut traded = Needs::of(
+            program,
+            self.steps(&stage.serial).filter(|step| step.action == crate::graph::Action::Swap),
+        );
         traded.add_shadows(program, stage);
         let addresses = traded.buffers.into_iter().map(|buffer| {
-            let (slot, now, home) = (self.layout.address_slot[buffer], address(buffer), self.home(buffer));
+            let (slot, now, home) =
+                (self.layout.address_slot[buffer], address(buffer), self.home(buffer));
             quote!(#cx.store(#slot, #now ^ #home);)
         });
         quote!(#fetch #first #(#code)* #(#stores)* #(#addresses)*)
@@ -77,8 +90,11 @@ impl Expansion<'_> {
     /// warp's gathers, and only rustc knows which value arguments hold buffers.
     fn wide(&self, stage: &Stage) -> TokenStream {
         let steps = self.steps(&stage.parallel);
-        let elementwise = self.signature.passes.vectors && steps.clone().flat_map(|step| &step.accesses).all(|access| access.mode.is_own());
-        let values = steps.flat_map(|step| &step.reads).filter(|id| self.program().scalars[**id].place == Place::Argument);
+        let elementwise = self.signature.passes.vectors
+            && steps.clone().flat_map(|step| &step.accesses).all(|access| access.mode.is_own());
+        let values = steps
+            .flat_map(|step| &step.reads)
+            .filter(|id| self.program().scalars[**id].place == Place::Argument);
         let values = values.map(|id| as_arg(self.layout.value(*id).0));
         quote!(#elementwise #(&& #values::BUFFERS == 0)*)
     }

@@ -6,7 +6,10 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::{Expansion, RESIDENT_SHAPES, image};
-use crate::graph::{BufferId, Guard, Hazard, HazardKind, Node, Origin, Place, Resource, ScalarId, Shape, Stage, Step, Work};
+use crate::graph::{
+    BufferId, Guard, Hazard, HazardKind, Node, Origin, Place, Resource, ScalarId, Shape, Stage,
+    Step, Work,
+};
 
 /// The most bytes of parameters that a kernel may have.
 const MOST_PARAMETER_BYTES: usize = 32764;
@@ -22,15 +25,21 @@ impl Expansion<'_> {
             quote!(__warpweft::Temporary { len: #len, element: ::core::alloc::Layout::new::<#element>() })
         });
         let arguments = layout.arguments.iter().map(|&buffer| {
-            let (written, overwritten) = (program.is_written(buffer), option(program.overwritten_over(buffer).map(|range| self.size(range))));
+            let (written, overwritten) = (
+                program.is_written(buffer),
+                option(program.overwritten_over(buffer).map(|range| self.size(range))),
+            );
             quote!(__warpweft::Argument { written: #written, overwritten_over: #overwritten })
         });
         let kernels = (0..self.schedule.stages.len()).map(|stage| self.kernel_table(stage));
         let results = program.results.iter().map(|result| layout.scalar_slot[*result] as u16);
-        let (host_slots, frame_slots, count) = (layout.host_slots, layout.frame_slots, self.schedule.stages.len());
+        let (host_slots, frame_slots, count) =
+            (layout.host_slots, layout.frame_slots, self.schedule.stages.len());
         let (checks, resident, params) = (self.checks(), self.resident_table(), layout.params());
         let image = image::embed(self.signature);
-        let too_large = format!("the arguments and temporaries of `{name}` take more than {MOST_PARAMETER_BYTES} bytes to describe: put large values in buffers");
+        let too_large = format!(
+            "the arguments and temporaries of `{name}` take more than {MOST_PARAMETER_BYTES} bytes to describe: put large values in buffers"
+        );
         quote! {
             use ::warpweft::schedule as __schedule;
             const _: () = ::core::assert!(::core::mem::size_of::<#params>() <= #MOST_PARAMETER_BYTES, #too_large);
@@ -56,6 +65,7 @@ impl Expansion<'_> {
                 pace: &PACE,
                 image: #image,
             };
+            __warpweft::inventory::submit!(__warpweft::Registered(&GROUP));
         }
     }
 
@@ -71,9 +81,12 @@ impl Expansion<'_> {
         }
     }
 
-    fn host_guards(&self, guards: &[Guard]) -> TokenStream {
-        let on_host = guards.iter().filter(|guard| self.program().known_at_submit(guard.flag));
-        let (slots, wanted): (Vec<_>, Vec<_>) = on_host.map(|guard| (self.layout.scalar_slot[guard.flag], guard.wanted)).unzip();
+    /// The guards that are decided at submit, or else those that are not.
+    fn guard_table(&self, guards: &[Guard], on_host: bool) -> TokenStream {
+        let chosen =
+            guards.iter().filter(|guard| self.program().known_at_submit(guard.flag) == on_host);
+        let (slots, wanted): (Vec<_>, Vec<_>) =
+            chosen.map(|guard| (self.layout.scalar_slot[guard.flag], guard.wanted)).unzip();
         quote!(&[#((#slots, #wanted)),*])
     }
 
@@ -82,8 +95,16 @@ impl Expansion<'_> {
         let program = self.program();
         let mut seen = BTreeSet::new();
         let mut checks = Vec::new();
-        let mut check = |needed: ScalarId, buffer: BufferId, partner: Option<BufferId>, guards: &[Guard], line: usize| {
-            let (name, len, guards) = (&program.buffers[buffer].name, program.buffers[buffer].len, self.host_guards(guards));
+        let mut check = |needed: ScalarId,
+                         buffer: BufferId,
+                         partner: Option<BufferId>,
+                         guards: &[Guard],
+                         line: usize| {
+            let (name, len, guards) = (
+                &program.buffers[buffer].name,
+                program.buffers[buffer].len,
+                self.guard_table(guards, true),
+            );
             if needed != len && seen.insert((needed, len, partner, guards.to_string())) {
                 let (needed, len, line) = (self.size(needed), self.size(len), line as u32);
                 let partner = option(partner.map(|partner| &program.buffers[partner].name));
@@ -94,13 +115,21 @@ impl Expansion<'_> {
             let [first, second] = same.buffers;
             check(program.buffers[first].len, second, Some(first), &same.guards, same.line);
         }
-        for step in program.steps.iter().filter(|step| !step.checks_lengths) {
+        for step in program
+            .steps
+            .iter()
+            .chain(program.roles.iter().flatten())
+            .filter(|step| !step.checks_lengths)
+        {
             let Some(range) = step.range() else { continue };
             for access in step.accesses.iter().filter(|access| access.mode.is_own()) {
                 // Arguments that can trade memory go home together, whichever swaps ran.
-                let partner = matches!(program.buffers[access.buffer].origin, Origin::Home(_)).then(|| step.accesses[0].buffer);
+                let partner = matches!(program.buffers[access.buffer].origin, Origin::Home(_))
+                    .then(|| step.accesses[0].buffer);
                 match program.buffers[access.buffer].origin {
-                    Origin::Home(argument) => check(range, argument, partner, &step.guards, step.line),
+                    Origin::Home(argument) => {
+                        check(range, argument, partner, &step.guards, step.line)
+                    }
                     _ if step.action == crate::graph::Action::Copy => {}
                     _ => check(range, access.buffer, None, &step.guards, step.line),
                 }
@@ -111,12 +140,52 @@ impl Expansion<'_> {
 
     fn kernel_table(&self, id: usize) -> TokenStream {
         let stage = &self.schedule.stages[id];
-        let first = self.steps(&stage.parallel).next();
-        let (entry, range) = (self.stage_entry(id), option(first.and_then(Step::range).map(|range| self.size(range))));
-        let guards = self.host_guards(first.map_or(&[], |step| &step.guards));
-        let reductions = self.steps(&stage.parallel).filter(|step| step.is_reduction()).count();
-        let task = self.steps(&stage.serial).any(|step| step.shape == Shape::Task);
-        quote!(__warpweft::Kernel { entry: #entry, range: #range, guards: #guards, reductions: #reductions, task: #task })
+        let mut steps = stage.steps().map(|step| &self.program().steps[step]);
+        let main = steps.find(|step| step.shape != Shape::Scalar);
+        let kind = match main.map(|step| (step.shape, step)) {
+            Some((Shape::Parallel(range), _)) => {
+                let (range, reductions) = (
+                    self.size(range),
+                    self.steps(&stage.parallel).filter(|step| step.is_reduction()).count(),
+                );
+                quote!(Parallel { range: #range, reductions: #reductions })
+            }
+            Some((Shape::Concurrent(roles), _)) => {
+                let roles = self.size(roles);
+                quote!(Concurrent { roles: #roles })
+            }
+            Some((Shape::Host, step)) => self.host_task_table(step),
+            Some((Shape::Task, _)) => quote!(Task),
+            Some((Shape::Scalar, _)) | None => quote!(Scalars),
+        };
+        let (entry, guards) =
+            (self.stage_entry(id), self.guard_table(main.map_or(&[], |step| &step.guards), true));
+        quote!(__warpweft::Kernel { entry: #entry, kind: __warpweft::Kind::#kind, guards: #guards })
+    }
+
+    fn host_task_table(&self, step: &Step) -> TokenStream {
+        let buffers = step.accesses.iter().map(|access| {
+            let (index, moved, written) = (
+                self.layout.buffer_index[access.buffer],
+                option(self.layout.address_slot[access.buffer]),
+                access.mode.writes(),
+            );
+            quote!(__warpweft::Staged { index: #index, address_slot: #moved, written: #written })
+        });
+        let values = step
+            .reads
+            .iter()
+            .filter(|scalar| self.program().scalars[**scalar].place == Place::Argument)
+            .map(|scalar| {
+                let (ty, [first, _]) = self.layout.value(*scalar);
+                let arg = super::layout::as_arg(ty);
+                quote!(#first..#first + #arg::BUFFERS)
+            });
+        let (guards, result) = (
+            self.guard_table(&step.guards, false),
+            option(step.writes.map(|result| self.layout.scalar_slot[result])),
+        );
+        quote!(Host(__warpweft::HostTask { buffers: &[#(#buffers),*], structs: &[#(#values),*], guards: #guards, result: #result }))
     }
 
     fn resident_table(&self) -> TokenStream {
@@ -124,11 +193,17 @@ impl Expansion<'_> {
             Ok(residence) => residence,
             Err(reason) => return quote!(::core::result::Result::Err(#reason)),
         };
-        let looped = self.schedule.stages.iter().enumerate().filter(|(_, stage)| stage.loop_flag.is_some());
-        let meetings: usize = looped.map(|(id, stage)| {
-            let tasks = self.steps(&stage.serial).filter(|step| step.shape == Shape::Task).count();
-            usize::from(residence.barrier_before[id]) + usize::from(self.steps(&stage.parallel).any(Step::is_reduction)) + 2 * tasks
-        }).sum();
+        let looped =
+            self.schedule.stages.iter().enumerate().filter(|(_, stage)| stage.loop_flag.is_some());
+        let meetings: usize = looped
+            .map(|(id, stage)| {
+                let tasks =
+                    self.steps(&stage.serial).filter(|step| step.shape == Shape::Task).count();
+                usize::from(residence.barrier_before[id])
+                    + usize::from(self.steps(&stage.parallel).any(Step::is_reduction))
+                    + 2 * tasks
+            })
+            .sum();
         let held = residence.held.iter().map(|held| &self.program().buffers[held.buffer].name);
         let shapes = RESIDENT_SHAPES.into_iter().map(|shape @ (turns, threads)| {
             let entry = self.resident_entry(shape);
@@ -141,7 +216,8 @@ impl Expansion<'_> {
         let program = self.program();
         let steps = || stage.steps().map(|step| &program.steps[step]);
         let names = |wanted: fn(crate::graph::Mode) -> bool| -> BTreeSet<&str> {
-            let accesses = steps().flat_map(|step| &step.accesses).filter(|access| wanted(access.mode));
+            let accesses =
+                steps().flat_map(|step| &step.accesses).filter(|access| wanted(access.mode));
             accesses.map(|access| program.buffers[access.buffer].name.as_str()).collect()
         };
         let (reads, writes) = (names(|mode| mode.reads()), names(|mode| mode.writes()));

@@ -19,10 +19,18 @@ pub fn choose(program: &Program, nodes: &[Node], stages: &mut [Stage], elide: bo
         let accesses = stage.parallel.iter().flat_map(|step| &program.steps[*step].accesses);
         for access in accesses.filter(|access| access.mode.is_own()) {
             let buffer = access.buffer;
-            let index = stage.columns.iter().position(|column| column.buffer == buffer).unwrap_or_else(|| {
-                stage.columns.push(Column { buffer, load: access.mode.reads(), written: false, store: false });
-                stage.columns.len() - 1
-            });
+            let index =
+                stage.columns.iter().position(|column| column.buffer == buffer).unwrap_or_else(
+                    || {
+                        stage.columns.push(Column {
+                            buffer,
+                            load: access.mode.reads(),
+                            written: false,
+                            store: false,
+                        });
+                        stage.columns.len() - 1
+                    },
+                );
             let column = &mut stage.columns[index];
             column.written |= access.mode.writes();
             column.store = column.written && (!optional(buffer) || stage.renamed.contains(&buffer));
@@ -63,7 +71,8 @@ impl Readers {
                 Work::Loop { body, .. } => loop {
                     let mut at_top = self.clone();
                     at_top.walk_back(program, body, stages);
-                    let added = at_top.0.iter().filter(|(buffer, guards)| self.add(*buffer, guards));
+                    let added =
+                        at_top.0.iter().filter(|(buffer, guards)| self.add(*buffer, guards));
                     if added.count() == 0 {
                         break;
                     }
@@ -77,7 +86,9 @@ impl Readers {
         let serial = stage.serial.iter().rev().map(|step| &program.steps[*step]);
         for step in serial {
             // A flag's later value says nothing of its earlier one.
-            self.0.iter_mut().for_each(|(_, guards)| guards.retain(|guard| Some(guard.flag) != step.writes));
+            self.0
+                .iter_mut()
+                .for_each(|(_, guards)| guards.retain(|guard| Some(guard.flag) != step.writes));
             self.add_whole(step);
         }
         for column in &mut stage.columns {
@@ -85,10 +96,15 @@ impl Readers {
             column.store |= column.written && self.0.iter().any(|(read, _)| *read == buffer);
             if column.load {
                 self.add(buffer, guards);
-            } else if parallel.iter().any(|step| step.action == Action::Zero && step.accesses[0].buffer == buffer) {
+            } else if parallel
+                .iter()
+                .any(|step| step.action == Action::Zero && step.accesses[0].buffer == buffer)
+            {
                 self.0.retain(|(read, _)| *read != buffer);
             } else if parallel[0].range() == Some(program.buffers[buffer].len) {
-                self.0.retain(|(read, under)| *read != buffer || !guards.iter().all(|guard| under.contains(guard)));
+                self.0.retain(|(read, under)| {
+                    *read != buffer || !guards.iter().all(|guard| under.contains(guard))
+                });
             }
         }
         parallel.into_iter().for_each(|step| self.add_whole(step));

@@ -7,7 +7,7 @@
 use fixedbitset::FixedBitSet;
 
 use super::hazard::{Hazards, Reach};
-use super::{BufferId, Item, Passes, Program, Resource, Control, Shape, Step, StepId, rename};
+use super::{BufferId, Control, Item, Passes, Program, Resource, Shape, Step, StepId, rename};
 
 /// Bounds on a stage, which keep its registers and its compile time modest.
 const MOST_STEPS: usize = 32;
@@ -72,7 +72,12 @@ struct Cluster {
 }
 
 impl<'a> Fuser<'a> {
-    fn new(program: &'a Program, passes: Passes, enclosing: Option<&'a [StepId]>, notes: &'a mut Vec<String>) -> Self {
+    fn new(
+        program: &'a Program,
+        passes: Passes,
+        enclosing: Option<&'a [StepId]>,
+        notes: &'a mut Vec<String>,
+    ) -> Self {
         Self { program, hazards: Hazards::new(program), passes, enclosing, notes }
     }
 
@@ -91,8 +96,14 @@ impl<'a> Fuser<'a> {
             return units;
         }
         let steps: Vec<_> = units.iter().map(Unit::steps).collect();
-        let is_loop = |position: usize| matches!(units[position], Unit::Loop { .. });
-        let steps_of = |members: &[usize]| -> Vec<StepId> { members.iter().flat_map(|member| &steps[*member]).copied().collect() };
+        let program = self.program;
+        let stands_alone = |position: usize| {
+            matches!(units[position], Unit::Loop { .. })
+                || program.steps[steps[position][0]].runs_alone()
+        };
+        let steps_of = |members: &[usize]| -> Vec<StepId> {
+            members.iter().flat_map(|member| &steps[*member]).copied().collect()
+        };
         let mut clusters: Vec<Cluster> = Vec::new();
         for new in 0..units.len() {
             let mut ancestors = FixedBitSet::with_capacity(units.len());
@@ -103,15 +114,21 @@ impl<'a> Fuser<'a> {
                 }
             }
             clusters.push(Cluster { members: vec![new], renamed: Vec::new(), ancestors });
-            for old in (0..new).rev().filter(|old| !is_loop(*old) && !is_loop(new)) {
+            for old in (0..new).rev().filter(|old| !stands_alone(*old) && !stands_alone(new)) {
                 if clusters[old].members.is_empty() || separated(&clusters, old, new) {
                     continue;
                 }
-                let (old_steps, new_steps) = (steps_of(&clusters[old].members), steps_of(&clusters[new].members));
+                let (old_steps, new_steps) =
+                    (steps_of(&clusters[old].members), steps_of(&clusters[new].members));
                 // Folding scalar steps must not make real work wait for other real work.
                 let delays = |work: usize, scalars: usize| {
-                    let mut added = clusters[scalars].ancestors.difference(&clusters[work].ancestors);
-                    added.any(|other| other != work && (is_loop(other) || !self.only_scalars(&steps_of(&clusters[other].members))))
+                    let mut added =
+                        clusters[scalars].ancestors.difference(&clusters[work].ancestors);
+                    added.any(|other| {
+                        other != work
+                            && (stands_alone(other)
+                                || !self.only_scalars(&steps_of(&clusters[other].members)))
+                    })
                 };
                 let wanted = match (self.only_scalars(&old_steps), self.only_scalars(&new_steps)) {
                     (true, true) => !delays(old, new) || !delays(new, old),
@@ -122,7 +139,8 @@ impl<'a> Fuser<'a> {
                 if !wanted {
                     continue;
                 }
-                let mut members = [clusters[old].members.as_slice(), &clusters[new].members].concat();
+                let mut members =
+                    [clusters[old].members.as_slice(), &clusters[new].members].concat();
                 members.sort_unstable();
                 match self.share_a_kernel(&steps_of(&members)) {
                     Ok(renamed) => absorb(&mut clusters, old, new, members, renamed),
@@ -134,13 +152,18 @@ impl<'a> Fuser<'a> {
         let mut units: Vec<_> = units.into_iter().map(Some).collect();
         let merged = order.into_iter().map(|index| match units[index].take() {
             Some(nested @ Unit::Loop { .. }) => nested,
-            _ => Unit::Stage { steps: steps_of(&clusters[index].members), renamed: clusters[index].renamed.clone() },
+            _ => Unit::Stage {
+                steps: steps_of(&clusters[index].members),
+                renamed: clusters[index].renamed.clone(),
+            },
         });
         merged.collect()
     }
 
     fn conflict(&self, earlier: &[StepId], later: &[StepId]) -> bool {
-        earlier.iter().any(|first| later.iter().any(|second| !self.hazards.between(*first, *second).is_empty()))
+        earlier.iter().any(|first| {
+            later.iter().any(|second| !self.hazards.between(*first, *second).is_empty())
+        })
     }
 
     fn only_scalars(&self, steps: &[StepId]) -> bool {
@@ -170,27 +193,47 @@ impl<'a> Fuser<'a> {
         if parallel.iter().any(|step| step.guards != first.guards) {
             return Err("they run under different conditions".into());
         }
-        let mut buffers: Vec<_> = parallel.iter().flat_map(|step| &step.accesses).map(|access| access.buffer).collect();
+        let mut buffers: Vec<_> =
+            parallel.iter().flat_map(|step| &step.accesses).map(|access| access.buffer).collect();
         buffers.sort_unstable();
         buffers.dedup();
         let reductions = parallel.iter().filter(|step| step.is_reduction()).count();
-        if parallel.len() > MOST_STEPS || buffers.len() > MOST_BUFFERS || reductions > MOST_REDUCTIONS {
+        if parallel.len() > MOST_STEPS
+            || buffers.len() > MOST_BUFFERS
+            || reductions > MOST_REDUCTIONS
+        {
             return Err("the stage is full".into());
         }
         let mut renamed = Vec::new();
-        for (position, later) in ids.iter().enumerate().filter(|(position, _)| steps[*position].range().is_some()) {
-            for hazard in ids[..position].iter().flat_map(|earlier| self.hazards.between(*earlier, *later)) {
+        for (position, later) in
+            ids.iter().enumerate().filter(|(position, _)| steps[*position].range().is_some())
+        {
+            for hazard in
+                ids[..position].iter().flat_map(|earlier| self.hazards.between(*earlier, *later))
+            {
                 match (hazard.reach, hazard.resource) {
                     (Reach::Own, _) => {}
                     (Reach::Renamable, Resource::Buffer(buffer)) => {
-                        rename::allowed(self.program, self.passes, self.enclosing, buffer, first.shape)?;
+                        rename::allowed(
+                            self.program,
+                            self.passes,
+                            self.enclosing,
+                            buffer,
+                            first.shape,
+                        )?;
                         renamed.push(buffer);
                     }
                     (_, Resource::Buffer(buffer)) => {
-                        return Err(format!("items need each other's elements of `{}`", self.program.buffers[buffer].name));
+                        return Err(format!(
+                            "items need each other's elements of `{}`",
+                            self.program.buffers[buffer].name
+                        ));
                     }
                     (_, Resource::Scalar(scalar)) => {
-                        return Err(format!("`{}` is computed between them", self.program.scalars[scalar].name));
+                        return Err(format!(
+                            "`{}` is computed between them",
+                            self.program.scalars[scalar].name
+                        ));
                     }
                 }
             }
@@ -202,24 +245,36 @@ impl<'a> Fuser<'a> {
 
     fn note_refusal(&mut self, old: &[StepId], new: StepId, reason: &str) {
         let new = &self.program.steps[new];
-        let last_parallel = old.iter().map(|step| &self.program.steps[*step]).rfind(|step| step.range().is_some());
+        let last_parallel =
+            old.iter().map(|step| &self.program.steps[*step]).rfind(|step| step.range().is_some());
         if let (Some(old), Some(_)) = (last_parallel, new.range()) {
-            self.notes.push(format!("line {} is not fused with line {}: {reason}", new.line, old.line));
+            self.notes
+                .push(format!("line {} is not fused with line {}: {reason}", new.line, old.line));
         }
     }
 }
 
 /// Whether some third cluster must run between the two.
 fn separated(clusters: &[Cluster], first: usize, second: usize) -> bool {
-    let between = |before: usize, after: usize| clusters[after].ancestors.ones().any(|middle| clusters[middle].ancestors[before]);
+    let between = |before: usize, after: usize| {
+        clusters[after].ancestors.ones().any(|middle| clusters[middle].ancestors[before])
+    };
     between(first, second) || between(second, first)
 }
 
-fn absorb(clusters: &mut [Cluster], old: usize, new: usize, members: Vec<usize>, renamed: Vec<BufferId>) {
+fn absorb(
+    clusters: &mut [Cluster],
+    old: usize,
+    new: usize,
+    members: Vec<usize>,
+    renamed: Vec<BufferId>,
+) {
     let mut ancestors = &clusters[old].ancestors | &clusters[new].ancestors;
     ancestors.remove(old);
     ancestors.remove(new);
-    for cluster in clusters.iter_mut().filter(|cluster| cluster.ancestors[old] || cluster.ancestors[new]) {
+    for cluster in
+        clusters.iter_mut().filter(|cluster| cluster.ancestors[old] || cluster.ancestors[new])
+    {
         cluster.ancestors.union_with(&ancestors);
         cluster.ancestors.remove(old);
         cluster.ancestors.insert(new);
@@ -231,11 +286,14 @@ fn absorb(clusters: &mut [Cluster], old: usize, new: usize, members: Vec<usize>,
 
 /// The live clusters, each after its ancestors and otherwise in source order.
 fn runnable_order(clusters: &[Cluster]) -> Vec<usize> {
-    let mut waiting: Vec<_> = (0..clusters.len()).filter(|index| !clusters[*index].members.is_empty()).collect();
+    let mut waiting: Vec<_> =
+        (0..clusters.len()).filter(|index| !clusters[*index].members.is_empty()).collect();
     waiting.sort_by_key(|index| clusters[*index].members[0]);
     let mut placed = FixedBitSet::with_capacity(clusters.len());
     let mut order = Vec::new();
-    while let Some(next) = waiting.iter().position(|index| clusters[*index].ancestors.is_subset(&placed)) {
+    while let Some(next) =
+        waiting.iter().position(|index| clusters[*index].ancestors.is_subset(&placed))
+    {
         placed.insert(waiting[next]);
         order.push(waiting.remove(next));
     }

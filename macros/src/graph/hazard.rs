@@ -46,8 +46,12 @@ impl<'a> Hazards<'a> {
         let (earlier, later) = (&self.program.steps[earlier], &self.program.steps[later]);
         let mut found = Vec::new();
         for first in &earlier.accesses {
-            for second in later.accesses.iter().filter(|second| self.overlap(first.buffer, second.buffer)) {
-                let Some(kind) = kind(first.mode.writes(), second.mode.reads(), second.mode.writes()) else {
+            for second in
+                later.accesses.iter().filter(|second| self.overlap(first.buffer, second.buffer))
+            {
+                let Some(kind) =
+                    kind(first.mode.writes(), second.mode.reads(), second.mode.writes())
+                else {
                     continue;
                 };
                 let reach = match (first.mode, second.mode) {
@@ -65,7 +69,10 @@ impl<'a> Hazards<'a> {
         if let Some(written) = earlier.writes {
             let reads = later.inputs().any(|input| input == written);
             if reads || later.writes == Some(written) {
-                scalar(written, if reads { HazardKind::ReadAfterWrite } else { HazardKind::WriteAfterWrite });
+                scalar(
+                    written,
+                    if reads { HazardKind::ReadAfterWrite } else { HazardKind::WriteAfterWrite },
+                );
             }
         }
         if let Some(written) = later.writes.filter(|written| earlier.writes != Some(*written))
@@ -78,8 +85,12 @@ impl<'a> Hazards<'a> {
 
     /// Names that swap stay distinct, since a swap writes both. Shadows and homes have no such step.
     fn overlap(&self, first: BufferId, second: BufferId) -> bool {
-        let derived = |buffer: BufferId| matches!(self.program.buffers[buffer].origin, Origin::Shadow(_) | Origin::Home(_));
-        first == second || (self.families[first] == self.families[second] && (derived(first) || derived(second)))
+        let derived = |buffer: BufferId| {
+            matches!(self.program.buffers[buffer].origin, Origin::Shadow(_) | Origin::Home(_))
+        };
+        first == second
+            || (self.families[first] == self.families[second]
+                && (derived(first) || derived(second)))
     }
 }
 

@@ -6,7 +6,12 @@ use super::fuse::Unit;
 use super::hazard::Hazards;
 use super::{Edge, Hazard, Node, Program, ScalarId, Stage, Work};
 
-pub fn order(program: &Program, units: Vec<Unit>, loop_flag: Option<ScalarId>, stages: &mut Vec<Stage>) -> Vec<Node> {
+pub fn order(
+    program: &Program,
+    units: Vec<Unit>,
+    loop_flag: Option<ScalarId>,
+    stages: &mut Vec<Stage>,
+) -> Vec<Node> {
     let hazards = Hazards::new(program);
     let steps: Vec<_> = units.iter().map(Unit::steps).collect();
     let mut ancestry: Vec<FixedBitSet> = Vec::new();
@@ -19,8 +24,11 @@ pub fn order(program: &Program, units: Vec<Unit>, loop_flag: Option<ScalarId>, s
             if ancestors[from] {
                 continue;
             }
-            let pairs = steps[from].iter().flat_map(|first| steps[position].iter().map(move |second| (*first, *second)));
-            let mut found: Vec<Hazard> = pairs.flat_map(|(first, second)| hazards.between(first, second)).collect();
+            let pairs = steps[from]
+                .iter()
+                .flat_map(|first| steps[position].iter().map(move |second| (*first, *second)));
+            let mut found: Vec<Hazard> =
+                pairs.flat_map(|(first, second)| hazards.between(first, second)).collect();
             found.sort_unstable();
             found.dedup_by_key(|hazard| hazard.resource);
             if !found.is_empty() {
@@ -31,9 +39,12 @@ pub fn order(program: &Program, units: Vec<Unit>, loop_flag: Option<ScalarId>, s
         }
         ancestry.push(ancestors);
         let work = match unit {
-            Unit::Loop { control, body } => Work::Loop { control, body: order(program, body, Some(control.flag), stages) },
+            Unit::Loop { control, body } => {
+                Work::Loop { control, body: order(program, body, Some(control.flag), stages) }
+            }
             Unit::Stage { steps, renamed } => {
-                let (parallel, serial) = steps.iter().partition(|step| program.steps[**step].range().is_some());
+                let (parallel, serial) =
+                    steps.iter().partition(|step| program.steps[**step].range().is_some());
                 stages.push(Stage { parallel, serial, renamed, loop_flag, columns: Vec::new() });
                 Work::Stage(stages.len() - 1)
             }

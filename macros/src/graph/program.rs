@@ -13,6 +13,9 @@ pub struct Program {
     pub steps: Vec<Step>,
     /// Steps that depend on the arguments alone, run once at submit.
     pub prelude: Vec<Step>,
+    /// The roles of each concurrent step, as parallel steps and tasks. The step itself has all
+    /// their accesses and reads.
+    pub roles: Vec<Vec<Step>>,
     pub body: Vec<Item>,
     pub results: Vec<ScalarId>,
 }
@@ -21,7 +24,10 @@ pub struct Program {
 pub enum Item {
     Step(StepId),
     /// `while flag { body }`. The flag guards every step of the body.
-    Loop { control: Control, body: Vec<Item> },
+    Loop {
+        control: Control,
+        body: Vec<Item>,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -96,12 +102,18 @@ pub enum Shape {
     Task,
     /// Once, touching no element.
     Scalar,
+    /// Like a task, but on the host whatever the device.
+    Host,
+    /// As many roles as this scalar says, all running at once.
+    Concurrent(ScalarId),
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
     Call(CodeId),
     Reduce(CodeId, Reduction),
+    /// Plays the roles at this index of the program's list.
+    Play(usize),
     /// Declares a temporary.
     Zero,
     /// Copies the first half of the accesses to the second, reading all before writing any.
@@ -135,6 +147,8 @@ pub enum Mode {
     OverwriteOwn,
     Gather,
     UpdateAll,
+    /// Shared by the roles of a concurrent step.
+    Signals,
 }
 
 impl Mode {
@@ -147,7 +161,7 @@ impl Mode {
     }
 
     pub fn is_own(self) -> bool {
-        !matches!(self, Self::Gather | Self::UpdateAll)
+        matches!(self, Self::ReadOwn | Self::UpdateOwn | Self::OverwriteOwn)
     }
 }
 
@@ -175,8 +189,13 @@ impl Step {
     pub fn range(&self) -> Option<ScalarId> {
         match self.shape {
             Shape::Parallel(range) => Some(range),
-            Shape::Task | Shape::Scalar => None,
+            _ => None,
         }
+    }
+
+    /// Whether the step needs a launch of its own, which nothing can be fused into.
+    pub fn runs_alone(&self) -> bool {
+        matches!(self.shape, Shape::Host | Shape::Concurrent(_))
     }
 
     /// Every scalar that the step looks at, its range and guards included.
@@ -194,7 +213,9 @@ impl Item {
     pub fn without(items: &[Self], steps: &[StepId]) -> Vec<Self> {
         let keep = |item: &Self| match item {
             Self::Step(step) => (!steps.contains(step)).then_some(Self::Step(*step)),
-            Self::Loop { control, body } => Some(Self::Loop { control: *control, body: Self::without(body, steps) }),
+            Self::Loop { control, body } => {
+                Some(Self::Loop { control: *control, body: Self::without(body, steps) })
+            }
         };
         items.iter().filter_map(keep).collect()
     }
@@ -214,7 +235,12 @@ impl Program {
         self.scalars.len() - 1
     }
 
-    pub fn add_buffer(&mut self, name: impl Into<String>, len: ScalarId, origin: Origin) -> BufferId {
+    pub fn add_buffer(
+        &mut self,
+        name: impl Into<String>,
+        len: ScalarId,
+        origin: Origin,
+    ) -> BufferId {
         self.buffers.push(Buffer { name: name.into(), len, origin });
         self.buffers.len() - 1
     }
@@ -237,14 +263,19 @@ impl Program {
     pub fn families(&self) -> Vec<BufferId> {
         let swaps = self.steps.iter().filter(|step| step.action == Action::Swap);
         let swapped = swaps.map(|step| (step.accesses[0].buffer, step.accesses[1].buffer));
-        let derived = self.buffers.iter().enumerate().filter_map(|(id, buffer)| match buffer.origin {
-            Origin::Shadow(of) | Origin::Home(of) => Some((id, of)),
-            Origin::Argument | Origin::Temporary => None,
-        });
+        let derived =
+            self.buffers.iter().enumerate().filter_map(|(id, buffer)| match buffer.origin {
+                Origin::Shadow(of) | Origin::Home(of) => Some((id, of)),
+                Origin::Argument | Origin::Temporary => None,
+            });
         let mut families: Vec<_> = (0..self.buffers.len()).collect();
         for (first, second) in swapped.chain(derived) {
-            let (kept, merged) = (families[first].min(families[second]), families[first].max(families[second]));
-            families.iter_mut().filter(|family| **family == merged).for_each(|family| *family = kept);
+            let (kept, merged) =
+                (families[first].min(families[second]), families[first].max(families[second]));
+            families
+                .iter_mut()
+                .filter(|family| **family == merged)
+                .for_each(|family| *family = kept);
         }
         families
     }
@@ -255,7 +286,11 @@ impl Program {
         let mut members = vec![0; families.len()];
         families.iter().for_each(|family| members[*family] += 1);
         let buffers = self.buffers.iter().zip(families);
-        buffers.map(|(buffer, family)| members[family] > 1 && !matches!(buffer.origin, Origin::Home(_))).collect()
+        buffers
+            .map(|(buffer, family)| {
+                members[family] > 1 && !matches!(buffer.origin, Origin::Home(_))
+            })
+            .collect()
     }
 
     pub fn is_written(&self, buffer: BufferId) -> bool {
@@ -266,7 +301,9 @@ impl Program {
     /// The range with which the group overwrites `buffer` before anything can look at it.
     pub fn overwritten_over(&self, buffer: BufferId) -> Option<ScalarId> {
         let steps = self.body.iter().flat_map(Item::steps).map(|step| &self.steps[step]);
-        let mut uses = steps.filter_map(|step| Some((step, step.accesses.iter().find(|access| access.buffer == buffer)?)));
+        let mut uses = steps.filter_map(|step| {
+            Some((step, step.accesses.iter().find(|access| access.buffer == buffer)?))
+        });
         let (step, access) = uses.next()?;
         step.range().filter(|range| {
             !access.mode.reads() && step.guards.is_empty() && self.known_at_submit(*range)

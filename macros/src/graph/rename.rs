@@ -12,7 +12,12 @@ pub fn allowed(
     buffer: BufferId,
     shape: Shape,
 ) -> Result<(), String> {
-    let refuse = |reason| Err(format!("`{}` is gathered and then written, and {reason}", program.buffers[buffer].name));
+    let refuse = |reason| {
+        Err(format!(
+            "`{}` is gathered and then written, and {reason}",
+            program.buffers[buffer].name
+        ))
+    };
     let (Some(enclosing), Shape::Parallel(range)) = (enclosing, shape) else {
         return refuse("renaming pays only in a loop");
     };
@@ -22,7 +27,13 @@ pub fn allowed(
     // Elements past the range are copied to the shadow once, before the loop.
     let mut steps = enclosing.iter().map(|step| &program.steps[*step]);
     let rest_is_constant = program.known_at_submit(range)
-        && steps.all(|step| step.shape == shape || !step.accesses.iter().any(|access| access.buffer == buffer && access.mode.writes()));
+        && steps.all(|step| {
+            step.shape == shape
+                || !step
+                    .accesses
+                    .iter()
+                    .any(|access| access.buffer == buffer && access.mode.writes())
+        });
     match range == program.buffers[buffer].len || rest_is_constant {
         true => Ok(()),
         false => refuse("its elements past the range may change too"),
@@ -42,17 +53,34 @@ pub fn prepare(program: &mut Program, unit: &Unit, notes: &mut Vec<String>) -> V
             program.add_buffer(format!("{name}'"), len, Origin::Shadow(buffer))
         });
         let mut steps = unit.steps().into_iter().map(|step| &program.steps[step]);
-        let writes = |step: &&Step| step.accesses.iter().any(|access| access.buffer == buffer && access.mode.writes());
-        let Some((line, range)) = steps.find(writes).and_then(|step| Some((step.line, step.range()?))) else {
+        let writes = |step: &&Step| {
+            step.accesses.iter().any(|access| access.buffer == buffer && access.mode.writes())
+        };
+        let Some((line, range)) =
+            steps.find(writes).and_then(|step| Some((step.line, step.range()?)))
+        else {
             continue;
         };
         // A loop that writes over other ranges too renames only over the whole buffer.
         if range != len && program.known_at_submit(range) {
             let uncovered = program.add_scalar(format!("uncovered length of {name}"), Place::Host);
             let measure = Step::new("measure", line, Shape::Scalar, Action::Uncovered);
-            program.prelude.push(Step { reads: vec![range, len], writes: Some(uncovered), ..measure });
-            let copy = Step::new(format!("copy {name} to its shadow"), line, Shape::Parallel(uncovered), Action::Copy);
-            copies.push(program.add_step(copy.access(buffer, Mode::ReadOwn).access(shadow, Mode::OverwriteOwn)));
+            program.prelude.push(Step {
+                reads: vec![range, len],
+                writes: Some(uncovered),
+                ..measure
+            });
+            let copy = Step::new(
+                format!("copy {name} to its shadow"),
+                line,
+                Shape::Parallel(uncovered),
+                Action::Copy,
+            );
+            copies.push(
+                program.add_step(
+                    copy.access(buffer, Mode::ReadOwn).access(shadow, Mode::OverwriteOwn),
+                ),
+            );
         }
     }
     copies
@@ -61,22 +89,32 @@ pub fn prepare(program: &mut Program, unit: &Unit, notes: &mut Vec<String>) -> V
 /// The steps that end the group by moving each argument's elements back to its own memory.
 pub fn settle(program: &mut Program) -> Vec<StepId> {
     let (families, movable) = (program.families(), program.movable());
-    let mut strays: Vec<_> = (0..families.len()).filter(|id| movable[*id] && program.buffers[*id].origin == Origin::Argument).collect();
+    let mut strays: Vec<_> = (0..families.len())
+        .filter(|id| movable[*id] && program.buffers[*id].origin == Origin::Argument)
+        .collect();
     strays.sort_by_key(|buffer| families[*buffer]);
     let line = program.steps.iter().map(|step| step.line).max().unwrap_or_default();
     let mut steps = Vec::new();
     for family in strays.chunk_by(|first, second| families[*first] == families[*second]) {
         let (name, len) = (program.buffers[family[0]].name.clone(), program.buffers[family[0]].len);
         let moved = program.add_scalar(format!("{name} moved"), Place::Device);
-        let mut test = Step { writes: Some(moved), ..Step::new(format!("see if {name} moved"), line, Shape::Scalar, Action::Moved) };
-        let mut copy = Step::new(format!("move {name} back"), line, Shape::Parallel(len), Action::Copy);
+        let mut test = Step {
+            writes: Some(moved),
+            ..Step::new(format!("see if {name} moved"), line, Shape::Scalar, Action::Moved)
+        };
+        let mut copy =
+            Step::new(format!("move {name} back"), line, Shape::Parallel(len), Action::Copy);
         copy.guards.push(Guard { flag: moved, wanted: true });
         for buffer in family {
             test = test.access(*buffer, Mode::Gather);
             copy = copy.access(*buffer, Mode::ReadOwn);
         }
         for buffer in family {
-            let home = program.add_buffer(program.buffers[*buffer].name.clone(), len, Origin::Home(*buffer));
+            let home = program.add_buffer(
+                program.buffers[*buffer].name.clone(),
+                len,
+                Origin::Home(*buffer),
+            );
             copy = copy.access(home, Mode::OverwriteOwn);
         }
         steps.extend([program.add_step(test), program.add_step(copy)]);

@@ -2,7 +2,7 @@
 //!
 //! A thread owns the same items in every stage, so only gathers and single tasks need a barrier.
 
-use super::{BufferId, Node, Origin, Program, Shape, Stage, StageId, Work};
+use super::{BufferId, Node, Origin, Program, Shape, Stage, StageId, Step, Work};
 
 /// More would spill, which is no better than memory.
 const MOST_HELD: usize = 8;
@@ -22,16 +22,32 @@ pub struct Held {
     pub write_through: bool,
 }
 
-pub fn plan(program: &Program, nodes: &[Node], stages: &[Stage]) -> Result<Residence, &'static str> {
+pub fn plan(
+    program: &Program,
+    nodes: &[Node],
+    stages: &[Stage],
+) -> Result<Residence, &'static str> {
     if !nodes.iter().any(|node| matches!(node.work, Work::Loop { .. })) {
         return Err("the group has no loop");
     }
-    if program.steps.iter().filter_map(|step| step.range()).any(|range| !program.known_at_submit(range)) {
+    if program
+        .steps
+        .iter()
+        .filter_map(|step| step.range())
+        .any(|range| !program.known_at_submit(range))
+    {
         return Err("a range is computed on the device");
+    }
+    if program.steps.iter().any(Step::runs_alone) {
+        return Err("a host task or a concurrent step needs a launch of its own");
     }
     let families = program.families();
     let held = choose_held(program, stages, &families);
-    let mut residence = Residence { held, barrier_before: vec![false; stages.len()], fenced: vec![false; stages.len()] };
+    let mut residence = Residence {
+        held,
+        barrier_before: vec![false; stages.len()],
+        fenced: vec![false; stages.len()],
+    };
     let walk = Walk { program, stages, families };
     while let Err(remedy) = walk.nodes(nodes, &residence, &mut Vec::new()) {
         match remedy {
@@ -46,15 +62,24 @@ pub fn plan(program: &Program, nodes: &[Node], stages: &[Stage]) -> Result<Resid
 fn choose_held(program: &Program, stages: &[Stage], families: &[BufferId]) -> Vec<Held> {
     let movable = program.movable();
     let touched_whole = |family: BufferId, shape: fn(Shape) -> bool| {
-        let accesses = program.steps.iter().filter(|step| shape(step.shape)).flat_map(|step| &step.accesses);
-        accesses.filter(|access| !access.mode.is_own()).any(|access| families[access.buffer] == family)
+        let accesses =
+            program.steps.iter().filter(|step| shape(step.shape)).flat_map(|step| &step.accesses);
+        accesses
+            .filter(|access| !access.mode.is_own())
+            .any(|access| families[access.buffer] == family)
     };
-    let in_loops = stages.iter().filter(|stage| stage.loop_flag.is_some()).flat_map(|stage| &stage.columns);
+    let in_loops =
+        stages.iter().filter(|stage| stage.loop_flag.is_some()).flat_map(|stage| &stage.columns);
     let mut held: Vec<Held> = Vec::new();
     for column in in_loops.filter(|column| column.load && program.is_written(column.buffer)) {
         let family = families[column.buffer];
-        let named = |buffer: &BufferId| matches!(program.buffers[*buffer].origin, Origin::Argument | Origin::Temporary);
-        let members: Vec<_> = (0..families.len()).filter(|buffer| families[*buffer] == family).filter(named).collect();
+        let named = |buffer: &BufferId| {
+            matches!(program.buffers[*buffer].origin, Origin::Argument | Origin::Temporary)
+        };
+        let members: Vec<_> = (0..families.len())
+            .filter(|buffer| families[*buffer] == family)
+            .filter(named)
+            .collect();
         if held.iter().any(|held| held.buffer == column.buffer)
             || held.len() + members.len() > MOST_HELD
             || touched_whole(family, |shape| shape == Shape::Task)
@@ -89,7 +114,12 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     /// Finds the first hazard between threads that `residence` leaves unordered.
-    fn nodes(&self, nodes: &[Node], residence: &Residence, pending: &mut Vec<Pending>) -> Result<(), Remedy> {
+    fn nodes(
+        &self,
+        nodes: &[Node],
+        residence: &Residence,
+        pending: &mut Vec<Pending>,
+    ) -> Result<(), Remedy> {
         for node in nodes {
             match &node.work {
                 Work::Stage(stage) => self.stage(*stage, residence, pending)?,
@@ -107,17 +137,34 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn stage(&self, id: StageId, residence: &Residence, pending: &mut Vec<Pending>) -> Result<(), Remedy> {
+    fn stage(
+        &self,
+        id: StageId,
+        residence: &Residence,
+        pending: &mut Vec<Pending>,
+    ) -> Result<(), Remedy> {
         let stage = &self.stages[id];
         let steps = || stage.steps().map(|step| &self.program.steps[step]);
         if residence.barrier_before[id] {
             pending.clear();
         }
-        let accesses = steps().filter(|step| step.range().is_some()).flat_map(|step| &step.accesses);
-        let gathers = accesses.filter(|access| !access.mode.is_own()).map(|access| (access.buffer, false));
-        let stores = stage.columns.iter().filter(|column| column.store).map(|column| (column.buffer, true));
-        let new: Vec<_> = gathers.chain(stores).map(|(buffer, writes)| Pending { family: self.families[buffer], writes, reduction: None }).collect();
-        let clashes = pending.iter().filter(|old| new.iter().any(|new| new.family == old.family && new.writes != old.writes));
+        let accesses =
+            steps().filter(|step| step.range().is_some()).flat_map(|step| &step.accesses);
+        let gathers =
+            accesses.filter(|access| !access.mode.is_own()).map(|access| (access.buffer, false));
+        let stores =
+            stage.columns.iter().filter(|column| column.store).map(|column| (column.buffer, true));
+        let new: Vec<_> = gathers
+            .chain(stores)
+            .map(|(buffer, writes)| Pending {
+                family: self.families[buffer],
+                writes,
+                reduction: None,
+            })
+            .collect();
+        let clashes = pending.iter().filter(|old| {
+            new.iter().any(|new| new.family == old.family && new.writes != old.writes)
+        });
         // `None` sorts first: if one clash needs a barrier, that barrier serves the rest.
         if let Some(reduction) = clashes.map(|old| old.reduction).min() {
             return Err(reduction.map_or(Remedy::Barrier(id), Remedy::Fence));

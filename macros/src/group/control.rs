@@ -4,7 +4,9 @@
 use proc_macro2::{Span, TokenTree};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::{Block, Expr, ExprForLoop, ExprIf, Ident, Label, Lifetime, Pat, RangeLimits, parse_quote_spanned};
+use syn::{
+    Block, Expr, ExprForLoop, ExprIf, Ident, Label, Lifetime, Pat, RangeLimits, parse_quote_spanned,
+};
 
 use super::lower::Lowering;
 use super::scope::{Meaning, unwrapped};
@@ -29,7 +31,10 @@ struct Counting<'a> {
 impl Lowering<'_> {
     pub fn branch(&mut self, branch: ExprIf) {
         if let Expr::Let(test) = &*branch.cond {
-            return self.errors.at(test.let_token, "a group branches on a `bool`: match inside a step or a `let`");
+            return self.errors.at(
+                test.let_token,
+                "a group branches on a `bool`: match inside a step or a `let`",
+            );
         }
         let name = format!("if@{}", branch.if_token.span.start().line);
         let flag = self.evaluate(*branch.cond, &name, Some(quote!(bool)), false);
@@ -44,55 +49,99 @@ impl Lowering<'_> {
 
     pub fn while_loop(&mut self, label: Option<Label>, condition: Expr, body: Block) {
         if let Expr::Let(test) = &condition {
-            return self.errors.at(test.let_token, "a group loops on a `bool`: match inside a step or a `let`");
+            return self
+                .errors
+                .at(test.let_token, "a group loops on a `bool`: match inside a step or a `let`");
         }
         let span = generated(condition.span());
-        self.repeat(label, condition.clone(), Counting::default(), body, |going| vec![parse_quote_spanned!(span=> #going = #condition)]);
+        self.repeat(label, condition.clone(), Counting::default(), body, |going| {
+            vec![parse_quote_spanned!(span=> #going = #condition)]
+        });
     }
 
     pub fn for_loop(&mut self, repeat: ExprForLoop) {
-        let Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) = unwrapped(&repeat.expr) else {
-            return self.errors.at(repeat.expr, "expected `start..end` or `start..=end`: write any other loop with `while`");
+        let Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) =
+            unwrapped(&repeat.expr)
+        else {
+            return self.errors.at(
+                repeat.expr,
+                "expected `start..end` or `start..=end`: write any other loop with `while`",
+            );
         };
         let name = match &*repeat.pat {
-            Pat::Ident(name) if name.mutability.is_none() && name.by_ref.is_none() => Some(&name.ident),
+            Pat::Ident(name) if name.mutability.is_none() && name.by_ref.is_none() => {
+                Some(&name.ident)
+            }
             Pat::Wild(_) => None,
             other => return self.errors.at(other, "expected a name or `_`"),
         };
         let span = generated(repeat.expr.span());
         let outer = self.scope.0.len();
-        let bounds = [(start, "the start of the range"), (end, "the end of the range")].map(|(bound, name)| self.evaluate((**bound).clone(), name, None, false));
+        let bounds = [(start, "the start of the range"), (end, "the end of the range")]
+            .map(|(bound, name)| self.evaluate((**bound).clone(), name, None, false));
         let [start, end] = bounds.map(|bound| self.alias(bound, span));
         let is_known = bounds.iter().all(|bound| self.program.known_at_submit(*bound));
         let trips = is_known.then(|| self.size(parse_quote_spanned!(span=> ::core::iter::Iterator::size_hint(&(#start #limits #end)).0)));
         // Naming both ends in one array gives a literal the other's type.
         let title = name.map_or(format!("counter@{}", span.start().line), Ident::to_string);
-        let counter = self.evaluate(parse_quote_spanned!(span=> [#start, #end][0]), &title, None, true);
+        let counter =
+            self.evaluate(parse_quote_spanned!(span=> [#start, #end][0]), &title, None, true);
         let count = self.variable(counter, span);
         let closed = matches!(limits, RangeLimits::Closed(_));
-        let first_test = if closed { parse_quote_spanned!(span=> #count <= #end) } else { parse_quote_spanned!(span=> #count < #end) };
-        self.repeat(repeat.label, first_test, Counting { index: name.map(|name| (name, counter)), trips }, repeat.body, |going| {
-            let (advance, test) = (parse_quote_spanned!(span=> #count += 1), parse_quote_spanned!(span=> #going = #count < #end));
-            // The flag guards whatever follows the test, so a counter never passes a closed end.
-            if closed { vec![test, advance] } else { vec![advance, test] }
-        });
+        let first_test = if closed {
+            parse_quote_spanned!(span=> #count <= #end)
+        } else {
+            parse_quote_spanned!(span=> #count < #end)
+        };
+        self.repeat(
+            repeat.label,
+            first_test,
+            Counting { index: name.map(|name| (name, counter)), trips },
+            repeat.body,
+            |going| {
+                let (advance, test) = (
+                    parse_quote_spanned!(span=> #count += 1),
+                    parse_quote_spanned!(span=> #going = #count < #end),
+                );
+                // The flag guards whatever follows the test, so a counter never passes a closed end.
+                if closed { vec![test, advance] } else { vec![advance, test] }
+            },
+        );
         self.scope.0.truncate(outer);
     }
 
     /// Lowers a loop. `latch` gives the assignments that end each trip, from the flag's name.
-    fn repeat(&mut self, label: Option<Label>, first_test: Expr, counting: Counting, body: Block, latch: impl FnOnce(&Ident) -> Vec<Expr>) {
+    fn repeat(
+        &mut self,
+        label: Option<Label>,
+        first_test: Expr,
+        counting: Counting,
+        body: Block,
+        latch: impl FnOnce(&Ident) -> Vec<Expr>,
+    ) {
         let span = generated(first_test.span());
-        let going = self.evaluate(first_test, &format!("loop@{}", span.start().line), Some(quote!(bool)), true);
+        let going = self.evaluate(
+            first_test,
+            &format!("loop@{}", span.start().line),
+            Some(quote!(bool)),
+            true,
+        );
         let going_name = self.variable(going, span);
-        let continues = flatten(body.to_token_stream()).iter().any(|token| matches!(token, TokenTree::Ident(word) if word == "continue"));
-        let this_trip = continues.then(|| self.program.add_scalar(format!("trip@{}", span.start().line), Place::Device));
+        let continues = flatten(body.to_token_stream())
+            .iter()
+            .any(|token| matches!(token, TokenTree::Ident(word) if word == "continue"));
+        let this_trip = continues
+            .then(|| self.program.add_scalar(format!("trip@{}", span.start().line), Place::Device));
         this_trip.into_iter().for_each(|flag| self.pin(flag, quote!(bool), span));
 
         let outer_items = std::mem::take(&mut self.items);
         self.loops.push(LoopContext { label: label.map(|label| label.name), going, this_trip });
         self.guarded(going, true, |lowering| {
             let outer = lowering.scope.0.len();
-            counting.index.into_iter().for_each(|(name, counter)| lowering.bind(name, Meaning::Scalar(counter), false));
+            counting
+                .index
+                .into_iter()
+                .for_each(|(name, counter)| lowering.bind(name, Meaning::Scalar(counter), false));
             match this_trip {
                 Some(flag) => {
                     lowering.set(flag, true, "start a trip", span);
@@ -105,18 +154,24 @@ impl Lowering<'_> {
         });
         self.loops.pop();
         let body = std::mem::replace(&mut self.items, outer_items);
-        self.items.push(Item::Loop { control: Control { flag: going, trips: counting.trips }, body });
+        self.items
+            .push(Item::Loop { control: Control { flag: going, trips: counting.trips }, body });
     }
 
     /// Lowers `break` if `leaves`, else `continue`.
     pub fn jump(&mut self, tokens: &impl ToTokens, label: Option<&Lifetime>, leaves: bool) {
-        let is_target = |context: &LoopContext| label.is_none_or(|label| context.label.as_ref().is_some_and(|own| own.ident == label.ident));
+        let is_target = |context: &LoopContext| {
+            label.is_none_or(|label| {
+                context.label.as_ref().is_some_and(|own| own.ident == label.ident)
+            })
+        };
         let Some(target) = self.loops.iter().rposition(is_target) else {
             return self.errors.at(tokens, "no such loop encloses this");
         };
         let context = &self.loops[target];
         let outermost = if leaves { Some(context.going) } else { context.this_trip };
-        let flags: Vec<_> = self.loops[target + 1..].iter().map(|inner| inner.going).chain(outermost).collect();
+        let flags: Vec<_> =
+            self.loops[target + 1..].iter().map(|inner| inner.going).chain(outermost).collect();
         // Clearing one flag must not switch off the steps that clear the others.
         let guards = self.guards.clone();
         for flag in flags.into_iter().rev() {

@@ -12,7 +12,9 @@ use super::control::LoopContext;
 use super::scope::{Binding, Meaning, Scope, unwrapped};
 use super::uses::{Uses, assigned_place, generated};
 use super::{Errors, Group, ParameterKind, Signature, Source, local};
-use crate::graph::{Access, Action, Guard, Item, Mode, Origin, Place, Program, ScalarId, Shape, Step};
+use crate::graph::{
+    Access, Action, Guard, Item, Mode, Origin, Place, Program, ScalarId, Shape, Step,
+};
 
 /// Far above real use; the analysis is quadratic in the steps.
 const MOST_STEPS: usize = 4096;
@@ -54,7 +56,10 @@ pub fn lower(signature: Signature, mut body: Block, errors: &mut Errors) -> Grou
         _ => lowering.errors.at(&signature.output, "the group must end with a value of this type"),
     }
     if lowering.program.steps.len() > MOST_STEPS {
-        lowering.errors.at(&signature.name, format!("a group has at most {MOST_STEPS} steps: use a loop, or split the group"));
+        lowering.errors.at(
+            &signature.name,
+            format!("a group has at most {MOST_STEPS} steps: use a loop, or split the group"),
+        );
     }
     let Lowering { mut program, source, items, .. } = lowering;
     program.body = items;
@@ -67,7 +72,10 @@ impl Lowering<'_> {
             let name = &parameter.name;
             match &parameter.kind {
                 ParameterKind::Buffer { element, mutable } => {
-                    let len = self.program.add_scalar(format!("{name}.len()"), Place::Length(self.program.buffers.len()));
+                    let len = self.program.add_scalar(
+                        format!("{name}.len()"),
+                        Place::Length(self.program.buffers.len()),
+                    );
                     self.pin(len, quote!(usize), name.span());
                     let buffer = self.program.add_buffer(name.to_string(), len, Origin::Argument);
                     self.source.elements.push(element.clone());
@@ -84,8 +92,17 @@ impl Lowering<'_> {
 
     fn results(&mut self, tail: Expr, output: &Type) {
         let parts: Vec<_> = match (output, unwrapped(&tail)) {
-            (Type::Tuple(types), Expr::Tuple(values)) if types.elems.len() == values.elems.len() => values.elems.iter().cloned().zip(&types.elems).collect(),
-            (Type::Tuple(types), _) => return self.errors.at(tail, format!("expected a tuple of {} values, written out", types.elems.len())),
+            (Type::Tuple(types), Expr::Tuple(values))
+                if types.elems.len() == values.elems.len() =>
+            {
+                values.elems.iter().cloned().zip(&types.elems).collect()
+            }
+            (Type::Tuple(types), _) => {
+                return self.errors.at(
+                    tail,
+                    format!("expected a tuple of {} values, written out", types.elems.len()),
+                );
+            }
             _ => vec![(tail, output)],
         };
         for (value, ty) in parts {
@@ -110,7 +127,10 @@ impl Lowering<'_> {
         match statement {
             Stmt::Local(declaration) => self.declaration(declaration),
             Stmt::Expr(expr, _) => self.expression_statement(expr),
-            Stmt::Macro(call) => self.errors.at(call.mac.path, "a macro here could hide a step: call it inside one, such as `single_task(|| ..)`"),
+            Stmt::Macro(call) => self.errors.at(
+                call.mac.path,
+                "a macro here could hide a step: call it inside one, such as `single_task(|| ..)`",
+            ),
             Stmt::Item(item) => self.errors.at(item, "declare items outside the group"),
         }
     }
@@ -132,8 +152,13 @@ impl Lowering<'_> {
             Expr::ForLoop(repeat) => self.for_loop(repeat),
             Expr::Break(jump) if jump.expr.is_none() => self.jump(&jump, jump.label.as_ref(), true),
             Expr::Continue(jump) => self.jump(&jump, jump.label.as_ref(), false),
-            Expr::Return(jump) => self.errors.at(jump, "a group ends at its last line: use `if` or `break` to skip steps"),
-            other => self.errors.at(other, "expected a step, `let`, an assignment, `if`, a loop, `break` or `continue`"),
+            Expr::Return(jump) => self
+                .errors
+                .at(jump, "a group ends at its last line: use `if` or `break` to skip steps"),
+            other => self.errors.at(
+                other,
+                "expected a step, `let`, an assignment, `if`, a loop, `break` or `continue`",
+            ),
         }
     }
 
@@ -151,19 +176,33 @@ impl Lowering<'_> {
     /// Adds a step under the current guards.
     pub fn push(&mut self, mut step: Step, span: Span) {
         step.guards = self.guards.clone();
-        step.checks_lengths = step.range().is_some_and(|range| self.device_branches > 0 || !self.program.known_at_submit(range));
+        step.checks_lengths = step
+            .range()
+            .is_some_and(|range| self.device_branches > 0 || !self.program.known_at_submit(range));
         self.items.push(Item::Step(self.program.add_step(step)));
         self.source.spans.push(span);
     }
 
     /// The current guards that are decided at submit.
     pub fn host_guards(&self) -> Vec<Guard> {
-        self.guards.iter().copied().filter(|guard| self.program.known_at_submit(guard.flag)).collect()
+        self.guards
+            .iter()
+            .copied()
+            .filter(|guard| self.program.known_at_submit(guard.flag))
+            .collect()
     }
 
     /// Wraps the user's `code` in a closure, and returns a step that calls it. The closure takes
     /// the index, then the buffers, then the scalars, in the step's order.
-    pub fn call(&mut self, label: String, shape: Shape, index: Option<&Ident>, uses: &Uses, code: &Expr, result: Option<ScalarId>) -> Step {
+    pub fn call(
+        &mut self,
+        label: String,
+        shape: Shape,
+        index: Option<&Ident>,
+        uses: &Uses,
+        code: &Expr,
+        result: Option<ScalarId>,
+    ) -> Step {
         let index = index.map(|index| quote!(#[allow(unused_variables)] #index: usize,));
         let buffers = uses.buffers.iter().map(|used| {
             let (name, element) = (&used.name, &self.source.elements[used.buffer]);
@@ -171,18 +210,27 @@ impl Lowering<'_> {
                 Mode::ReadOwn => quote!(#name: &#element),
                 Mode::UpdateOwn | Mode::OverwriteOwn => quote!(#name: &mut #element),
                 Mode::Gather => quote!(#name: &[#element]),
+                Mode::Signals => quote!(#name: ::warpweft::Signals<'_>),
                 Mode::UpdateAll => quote!(#[allow(unused_mut)] mut #name: &mut [#element]),
             }
         });
-        let (scalars, typed): (Vec<_>, Vec<_>) = uses.scalars.iter().map(|(scalar, name)| self.scalar_parameter(*scalar, name, shape, result)).unzip();
+        let (scalars, typed): (Vec<_>, Vec<_>) = uses
+            .scalars
+            .iter()
+            .map(|(scalar, name)| self.scalar_parameter(*scalar, name, shape, result))
+            .unzip();
         let span = generated(code.span());
         let (output, returns) = match result.map(|result| local("var", result)) {
-            Some(var) => (TokenStream::new(), quote_spanned!(span=> if false { return #var.zero(); })),
+            Some(var) => {
+                (TokenStream::new(), quote_spanned!(span=> if false { return #var.zero(); }))
+            }
             None => (quote!(-> ()), TokenStream::new()),
         };
         let id = self.source.declarations.len();
         let name = local("code", id);
+        let target = (shape == Shape::Host).then(|| quote!(#[cfg(not(target_arch = "nvptx64"))]));
         self.source.declarations.push(quote! {
+            #target
             let #name = ::warpweft::__private::code(#[inline(always)] move |#index #(#buffers,)* #(#scalars,)*| #output {
                 #(#typed)*
                 #returns
@@ -190,7 +238,11 @@ impl Lowering<'_> {
             });
         });
         Step {
-            accesses: uses.buffers.iter().map(|used| Access { buffer: used.buffer, mode: used.mode }).collect(),
+            accesses: uses
+                .buffers
+                .iter()
+                .map(|used| Access { buffer: used.buffer, mode: used.mode })
+                .collect(),
             reads: uses.scalars.iter().map(|(scalar, _)| *scalar).collect(),
             writes: result,
             ..Step::new(label, code.span().start().line, shape, Action::Call(id))
@@ -198,13 +250,25 @@ impl Lowering<'_> {
     }
 
     /// A closure's parameter for `scalar`, and the statement that gives it its type.
-    fn scalar_parameter(&self, scalar: ScalarId, name: &Ident, shape: Shape, result: Option<ScalarId>) -> (TokenStream, TokenStream) {
+    fn scalar_parameter(
+        &self,
+        scalar: ScalarId,
+        name: &Ident,
+        shape: Shape,
+        result: Option<ScalarId>,
+    ) -> (TokenStream, TokenStream) {
         match self.source.values.iter().find(|(value, _)| *value == scalar) {
-            Some((_, ty)) if shape == Shape::Scalar => (quote!(#name: <#ty as ::warpweft::__private::Arg>::Shape), quote!()),
+            Some((_, ty)) if shape == Shape::Scalar => {
+                (quote!(#name: <#ty as ::warpweft::__private::Arg>::Shape), quote!())
+            }
             Some((_, ty)) => (quote!(#name: #ty), quote!()),
             None => {
-                let (var, mutability) = (local("var", scalar), (result == Some(scalar)).then(|| quote!(mut)));
-                (quote!(#name), quote!(#[allow(unused_variables, unused_assignments)] let #mutability #name = #var.typed(#name);))
+                let (var, mutability) =
+                    (local("var", scalar), (result == Some(scalar)).then(|| quote!(mut)));
+                (
+                    quote!(#name),
+                    quote!(#[allow(unused_variables, unused_assignments)] let #mutability #name = #var.typed(#name);),
+                )
             }
         }
     }

@@ -1,5 +1,6 @@
 //! From the tokens of a group to a [`Program`](crate::graph::Program).
 
+mod concurrent;
 mod control;
 mod errors;
 mod lower;
@@ -54,7 +55,8 @@ pub fn local(stem: &str, number: usize) -> Ident {
 /// The expansion of `command_group!`.
 pub fn expand_all(input: TokenStream) -> TokenStream {
     let functions = |input: ParseStream| {
-        std::iter::from_fn(|| (!input.is_empty()).then(|| input.parse())).collect::<syn::Result<Vec<ItemFn>>>()
+        std::iter::from_fn(|| (!input.is_empty()).then(|| input.parse()))
+            .collect::<syn::Result<Vec<ItemFn>>>()
     };
     match functions.parse2(input) {
         Ok(functions) => functions.into_iter().map(|function| expand(function, None)).collect(),

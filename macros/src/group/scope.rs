@@ -24,7 +24,9 @@ impl Binding {
     pub fn refuse_write(&self, write: impl ToTokens, errors: &mut Errors) {
         let name = &self.name;
         let remedy = match self.meaning {
-            Meaning::Buffer(_) => "a parameter needs `&mut [T]` to be written, and a temporary `let mut`",
+            Meaning::Buffer(_) => {
+                "a parameter needs `&mut [T]` to be written, and a temporary `let mut`"
+            }
             Meaning::Scalar(_) => "only a `let mut` can be assigned",
         };
         errors.at(write, format!("`{name}` is written here, but it is read-only"));

@@ -39,16 +39,28 @@ impl Signature {
         if !signature.generics.params.is_empty() {
             errors.at(&signature.generics, "a group cannot be generic");
         }
-        if signature.constness.is_some() || signature.asyncness.is_some() || signature.abi.is_some() || !matches!(signature.safety, syn::Safety::Default) {
+        if signature.constness.is_some()
+            || signature.asyncness.is_some()
+            || signature.abi.is_some()
+            || !matches!(signature.safety, syn::Safety::Default)
+        {
             errors.at(signature.fn_token, "a group is a plain `fn`");
         }
-        let (options, attributes) = function.attrs.iter().cloned().partition::<Vec<_>, _>(|attribute| attribute.path().is_ident("without"));
+        let (options, attributes) = function
+            .attrs
+            .iter()
+            .cloned()
+            .partition::<Vec<_>, _>(|attribute| attribute.path().is_ident("without"));
         let parsed = Self {
             attributes,
             visibility: function.vis.clone(),
             name: signature.ident.clone(),
             owner: owner.cloned(),
-            parameters: signature.inputs.iter().filter_map(|input| parameter(input).map_err(|error| errors.push(error)).ok()).collect(),
+            parameters: signature
+                .inputs
+                .iter()
+                .filter_map(|input| parameter(input).map_err(|error| errors.push(error)).ok())
+                .collect(),
             output: match &signature.output {
                 ReturnType::Default => syn::parse_quote!(()),
                 ReturnType::Type(_, output) => (**output).clone(),
@@ -57,7 +69,12 @@ impl Signature {
             symbol: symbol(function, owner.unwrap_or(&signature.ident)),
         };
         if parsed.results().len() > MOST_RESULTS {
-            errors.at(&parsed.output, format!("a group returns at most {MOST_RESULTS} values: write the rest to a buffer"));
+            errors.at(
+                &parsed.output,
+                format!(
+                    "a group returns at most {MOST_RESULTS} values: write the rest to a buffer"
+                ),
+            );
         }
         parsed
     }
@@ -81,8 +98,14 @@ impl ParameterKind {
         match ty {
             Type::Group(group) => Self::of(&group.elem),
             Type::Reference(reference) => match &*reference.elem {
-                Type::Slice(slice) => Ok(Self::Buffer { element: (*slice.elem).clone(), mutable: reference.mutability.is_some() }),
-                _ => Err(syn::Error::new_spanned(ty, "expected a slice for a buffer, or a value without `&`")),
+                Type::Slice(slice) => Ok(Self::Buffer {
+                    element: (*slice.elem).clone(),
+                    mutable: reference.mutability.is_some(),
+                }),
+                _ => Err(syn::Error::new_spanned(
+                    ty,
+                    "expected a slice for a buffer, or a value without `&`",
+                )),
             },
             _ => Ok(Self::Value(ty.clone())),
         }
@@ -102,7 +125,10 @@ impl Parameter {
 fn parameter(input: &FnArg) -> syn::Result<Parameter> {
     let (name, ty) = Parameter::split(input)?;
     if name.mutability.is_some() || name.by_ref.is_some() {
-        let message = format!("a parameter cannot be reassigned: copy it with `let mut {0} = {0};`", name.ident);
+        let message = format!(
+            "a parameter cannot be reassigned: copy it with `let mut {0} = {0};`",
+            name.ident
+        );
         return Err(syn::Error::new_spanned(name, message));
     }
     Ok(Parameter { name: name.ident.clone(), kind: ParameterKind::of(ty)? })
@@ -118,7 +144,11 @@ fn passes(options: &[Attribute], errors: &mut Errors) -> Passes {
                 "elision" => &mut passes.elision,
                 "vectors" => &mut passes.vectors,
                 "residence" => &mut passes.residence,
-                _ => return Err(meta.error("expected `fusion`, `renaming`, `elision`, `vectors` or `residence`")),
+                _ => {
+                    return Err(meta.error(
+                        "expected `fusion`, `renaming`, `elision`, `vectors` or `residence`",
+                    ));
+                }
             };
             *pass = false;
             Ok(())
@@ -135,6 +165,14 @@ fn symbol(function: &ItemFn, name: &Ident) -> String {
     function.to_token_stream().to_string().hash(&mut hasher);
     let (start, file) = (name.span().start(), name.span().file());
     (start.line, std::path::Path::new(&file).file_name()).hash(&mut hasher);
-    let stem: String = name.to_string().chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').collect();
-    format!("{}_{:08x}", stem.trim_start_matches(|letter: char| letter.is_ascii_digit()), hasher.finish() as u32)
+    let stem: String = name
+        .to_string()
+        .chars()
+        .filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_')
+        .collect();
+    format!(
+        "{}_{:08x}",
+        stem.trim_start_matches(|letter: char| letter.is_ascii_digit()),
+        hasher.finish() as u32
+    )
 }

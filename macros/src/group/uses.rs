@@ -15,7 +15,8 @@ use super::{Errors, local};
 use crate::graph::{BufferId, Mode, Program, ScalarId};
 
 /// Methods of a slice that a single task can call without counting as a writer.
-const READING_METHODS: [&str; 8] = ["iter", "first", "last", "get", "contains", "chunks", "windows", "binary_search"];
+const READING_METHODS: [&str; 8] =
+    ["iter", "first", "last", "get", "contains", "chunks", "windows", "binary_search"];
 
 pub struct Uses {
     pub buffers: Vec<BufferUse>,
@@ -38,14 +39,42 @@ pub enum Setting<'a> {
 }
 
 /// Finds the uses in `code`, and rewrites own elements and lengths to the names they are bound to.
-pub fn classify(code: &mut Expr, setting: Setting, scope: &Scope, program: &Program, errors: &mut Errors) -> Uses {
-    let mut scan = Scan { setting, scope, program, errors, locals: Vec::new(), sightings: Vec::new(), scalars: Vec::new() };
+pub fn classify(
+    code: &mut Expr,
+    setting: Setting,
+    scope: &Scope,
+    program: &Program,
+    errors: &mut Errors,
+) -> Uses {
+    classify_in(code, setting, false, scope, program, errors)
+}
+
+/// Like [`classify`]. Only if `is_role` may the code use `signals(buffer)`.
+pub fn classify_in(
+    code: &mut Expr,
+    setting: Setting,
+    is_role: bool,
+    scope: &Scope,
+    program: &Program,
+    errors: &mut Errors,
+) -> Uses {
+    let mut scan = Scan {
+        setting,
+        is_role,
+        scope,
+        program,
+        errors,
+        locals: Vec::new(),
+        sightings: Vec::new(),
+        scalars: Vec::new(),
+    };
     scan.visit_expr_mut(code);
     let Scan { sightings, scalars, .. } = scan;
     let mut buffers: Vec<BufferUse> = Vec::new();
     for sighting in &sightings {
         if buffers.iter().all(|known| known.buffer != sighting.buffer) {
-            let all: Vec<_> = sightings.iter().filter(|other| other.buffer == sighting.buffer).collect();
+            let all: Vec<_> =
+                sightings.iter().filter(|other| other.buffer == sighting.buffer).collect();
             let mode = verdict(&all, setting, code, errors);
             buffers.push(BufferUse { buffer: sighting.buffer, name: sighting.name.clone(), mode });
         }
@@ -60,6 +89,7 @@ struct Sighting {
     tokens: TokenStream,
     own: bool,
     writes: bool,
+    signals: bool,
     binding: Binding,
 }
 
@@ -72,6 +102,13 @@ fn verdict(sightings: &[&Sighting], setting: Setting, code: &Expr, errors: &mut 
     };
     if !binding.mutable {
         binding.refuse_write(&write.tokens, errors);
+    }
+    if let Some(signal) = sightings.iter().find(|sighting| sighting.signals) {
+        if let Some(plain) = sightings.iter().find(|sighting| !sighting.signals) {
+            errors.at(&plain.tokens, format!("other roles may be changing `{name}`: use it only through `signals({name})` here"));
+            errors.at(&signal.tokens, format!("`{name}` is shared here"));
+        }
+        return Mode::Signals;
     }
     let Setting::Parallel(index) = setting else {
         return Mode::UpdateAll;
@@ -101,10 +138,15 @@ pub fn overwrites_first(code: &Expr, name: &Ident, is_target: impl Fn(&Expr) -> 
     let hinders = |tokens: TokenStream| {
         let tokens = flatten(tokens);
         let is_macro = |call: &[TokenTree]| matches!(call, [TokenTree::Ident(_), TokenTree::Punct(bang)] if bang.as_char() == '!' && bang.spacing() == proc_macro2::Spacing::Alone);
-        tokens.windows(2).any(is_macro) || tokens.iter().any(|token| matches!(token, TokenTree::Ident(word) if word == name || word == "return"))
+        tokens.windows(2).any(is_macro)
+            || tokens.iter().any(
+                |token| matches!(token, TokenTree::Ident(word) if word == name || word == "return"),
+            )
     };
     match statements.iter().find(|statement| hinders(statement.to_token_stream())) {
-        Some(Stmt::Expr(Expr::Assign(assignment), _)) => is_target(&assignment.left) && !hinders(assignment.right.to_token_stream()),
+        Some(Stmt::Expr(Expr::Assign(assignment), _)) => {
+            is_target(&assignment.left) && !hinders(assignment.right.to_token_stream())
+        }
         _ => false,
     }
 }
@@ -123,7 +165,19 @@ pub fn assigned_place(expr: &mut Expr) -> Option<(&mut Expr, &mut Expr)> {
     match expr {
         Expr::Assign(assignment) => Some((&mut assignment.left, &mut assignment.right)),
         Expr::Binary(binary)
-            if matches!(binary.op, AddAssign(_) | SubAssign(_) | MulAssign(_) | DivAssign(_) | RemAssign(_) | BitXorAssign(_) | BitAndAssign(_) | BitOrAssign(_) | ShlAssign(_) | ShrAssign(_)) =>
+            if matches!(
+                binary.op,
+                AddAssign(_)
+                    | SubAssign(_)
+                    | MulAssign(_)
+                    | DivAssign(_)
+                    | RemAssign(_)
+                    | BitXorAssign(_)
+                    | BitAndAssign(_)
+                    | BitOrAssign(_)
+                    | ShlAssign(_)
+                    | ShrAssign(_)
+            ) =>
         {
             Some((&mut binary.left, &mut binary.right))
         }
@@ -133,6 +187,7 @@ pub fn assigned_place(expr: &mut Expr) -> Option<(&mut Expr, &mut Expr)> {
 
 struct Scan<'a> {
     setting: Setting<'a>,
+    is_role: bool,
     scope: &'a Scope,
     program: &'a Program,
     errors: &'a mut Errors,
@@ -162,7 +217,15 @@ impl Scan<'_> {
         let Some((buffer, name, binding)) = self.buffer(subject) else {
             return false;
         };
-        self.sightings.push(Sighting { buffer, name, tokens: tokens.into_token_stream(), own, writes, binding });
+        self.sightings.push(Sighting {
+            buffer,
+            name,
+            tokens: tokens.into_token_stream(),
+            own,
+            writes,
+            signals: false,
+            binding,
+        });
         true
     }
 
@@ -194,8 +257,12 @@ impl Scan<'_> {
             Expr::Field(syn::ExprField { base: inner, .. })
             | Expr::Paren(syn::ExprParen { expr: inner, .. })
             | Expr::Group(syn::ExprGroup { expr: inner, .. })
-            | Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr: inner, .. }) => self.place(inner, writes),
-            Expr::Tuple(tuple) if writes => tuple.elems.iter_mut().for_each(|place| self.place(place, true)),
+            | Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr: inner, .. }) => {
+                self.place(inner, writes)
+            }
+            Expr::Tuple(tuple) if writes => {
+                tuple.elems.iter_mut().for_each(|place| self.place(place, true))
+            }
             _ => {
                 if let Some(name) = bare_name(place).filter(|_| writes) {
                     self.check_assignment(name);
@@ -206,7 +273,9 @@ impl Scan<'_> {
     }
 
     fn check_assignment(&mut self, name: &Ident) {
-        let Some(Binding { meaning: Meaning::Scalar(scalar), name: declared, .. }) = self.binding(name) else {
+        let Some(Binding { meaning: Meaning::Scalar(scalar), name: declared, .. }) =
+            self.binding(name)
+        else {
             return;
         };
         match self.setting {
@@ -231,6 +300,21 @@ impl Scan<'_> {
         Some(rewritten)
     }
 
+    /// Rewrites `signals(v)` to `v`, which is then bound to them.
+    fn signals(&mut self, call: &syn::ExprCall) -> Option<Expr> {
+        let buffer = call.args.first().filter(|_| {
+            call.args.len() == 1 && bare_name(&call.func).is_some_and(|word| word == "signals")
+        })?;
+        let name = super::steps::operand_name(buffer)?;
+        let buffer = syn::parse_quote!(#name);
+        self.sight(&buffer, call, false, true).then_some(())?;
+        self.sightings.last_mut()?.signals = true;
+        if !self.is_role {
+            self.errors.at(call, format!("waiting on `{name}` could hang here, since whatever sets it may not be running: make both sides roles of one `concurrent` step"));
+        }
+        Some(buffer)
+    }
+
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
         let outer = self.locals.len();
         visit(self);
@@ -245,7 +329,8 @@ impl VisitMut for Scan<'_> {
             return self.visit_expr_mut(value);
         }
         // A task that hands on a whole mutable buffer may be writing it.
-        let may_write = matches!(self.setting, Setting::Serial(_)) && self.buffer(expr).is_some_and(|(.., binding)| binding.mutable);
+        let may_write = matches!(self.setting, Setting::Serial(_))
+            && self.buffer(expr).is_some_and(|(.., binding)| binding.mutable);
         if self.sight(expr, &*expr, false, may_write) {
             return;
         }
@@ -258,9 +343,14 @@ impl VisitMut for Scan<'_> {
                     && self.buffer(&element.expr).is_some_and(|(.., binding)| binding.mutable);
                 self.place(expr, writes);
             }
-            Expr::Reference(reference) => self.place(&mut reference.expr, reference.mutability.is_some()),
+            Expr::Reference(reference) => {
+                self.place(&mut reference.expr, reference.mutability.is_some())
+            }
+            Expr::Call(call) if let Some(signals) = self.signals(call) => *expr = signals,
             Expr::MethodCall(call) if let Some(length) = self.length(call) => *expr = length,
-            Expr::MethodCall(call) if READING_METHODS.iter().any(|method| call.method == method) => {
+            Expr::MethodCall(call)
+                if READING_METHODS.iter().any(|method| call.method == method) =>
+            {
                 self.place(&mut call.receiver, false);
                 call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
             }
@@ -280,9 +370,14 @@ impl VisitMut for Scan<'_> {
                     scan.visit_expr_mut(&mut branch.cond);
                     scan.visit_block_mut(&mut branch.then_branch);
                 });
-                branch.else_branch.iter_mut().for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
+                branch
+                    .else_branch
+                    .iter_mut()
+                    .for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
             }
-            Expr::Closure(_) | Expr::While(_) => self.scoped(|scan| visit_mut::visit_expr_mut(scan, expr)),
+            Expr::Closure(_) | Expr::While(_) => {
+                self.scoped(|scan| visit_mut::visit_expr_mut(scan, expr))
+            }
             _ => visit_mut::visit_expr_mut(self, expr),
         }
     }
@@ -302,11 +397,18 @@ impl VisitMut for Scan<'_> {
 
     fn visit_pat_ident_mut(&mut self, pattern: &mut syn::PatIdent) {
         let name = &pattern.ident;
-        if let Setting::Parallel(index) = self.setting && name == index {
+        if let Setting::Parallel(index) = self.setting
+            && name == index
+        {
             self.errors.at(name, format!("`{name}` is the step's index, which decides the elements that an item owns: give this variable another name"));
             self.errors.at(index, format!("the index `{name}` is declared here"));
-        } else if let Some(Binding { meaning: Meaning::Buffer(_), name: declared, .. }) = self.binding(name) {
-            self.errors.at(name, format!("`{name}` is one of the group's buffers: give this variable another name"));
+        } else if let Some(Binding { meaning: Meaning::Buffer(_), name: declared, .. }) =
+            self.binding(name)
+        {
+            self.errors.at(
+                name,
+                format!("`{name}` is one of the group's buffers: give this variable another name"),
+            );
             self.errors.at(&declared, format!("the buffer `{name}` is declared here"));
         }
         self.locals.push(name.clone());
@@ -323,7 +425,8 @@ impl VisitMut for Scan<'_> {
                 TokenTree::Ident(name) if !understood => self.read_scalar(&name),
                 TokenTree::Literal(literal) => {
                     let text = literal.to_string();
-                    let captures = text.split('{').skip(1).filter_map(|rest| rest.split(['}', ':']).next());
+                    let captures =
+                        text.split('{').skip(1).filter_map(|rest| rest.split(['}', ':']).next());
                     for mut name in captures.filter_map(|name| syn::parse_str::<Ident>(name).ok()) {
                         name.set_span(literal.span());
                         self.read_scalar(&name);
@@ -337,7 +440,8 @@ impl VisitMut for Scan<'_> {
 
 /// Visits a macro's arguments if they are expressions, as those of `assert!` are.
 fn visit_arguments(visitor: &mut impl VisitMut, call: &mut syn::Macro) -> bool {
-    let Ok(mut arguments) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) else {
+    let Ok(mut arguments) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
+    else {
         return false;
     };
     arguments.iter_mut().for_each(|argument| visitor.visit_expr_mut(argument));

@@ -28,11 +28,21 @@ impl Lowering<'_> {
         }
     }
 
-    fn destructure(&mut self, pattern: &Pat, ty: Option<&syn::Type>, value: Expr, bindings: &mut Vec<(syn::PatIdent, Meaning)>) {
+    fn destructure(
+        &mut self,
+        pattern: &Pat,
+        ty: Option<&syn::Type>,
+        value: Expr,
+        bindings: &mut Vec<(syn::PatIdent, Meaning)>,
+    ) {
         match (pattern, unwrapped(&value)) {
             (Pat::Type(typed), _) => self.destructure(&typed.pat, Some(&typed.ty), value, bindings),
-            (Pat::Tuple(patterns), Expr::Tuple(values)) if patterns.elems.len() == values.elems.len() => {
-                for (position, (pattern, value)) in patterns.elems.iter().zip(&values.elems).enumerate() {
+            (Pat::Tuple(patterns), Expr::Tuple(values))
+                if patterns.elems.len() == values.elems.len() =>
+            {
+                for (position, (pattern, value)) in
+                    patterns.elems.iter().zip(&values.elems).enumerate()
+                {
                     let ty = match ty {
                         Some(syn::Type::Tuple(types)) => types.elems.iter().nth(position),
                         _ => None,
@@ -40,22 +50,37 @@ impl Lowering<'_> {
                     self.destructure(pattern, ty, value.clone(), bindings);
                 }
             }
-            (Pat::Ident(name), Expr::Call(call)) if callee(call).is_some_and(|callee| callee.ident == "temp") => {
-                bindings.extend(self.temporary(call, &name.ident).map(|buffer| (name.clone(), Meaning::Buffer(buffer))));
+            (Pat::Ident(name), Expr::Call(call))
+                if callee(call).is_some_and(|callee| callee.ident == "temp") =>
+            {
+                bindings.extend(
+                    self.temporary(call, &name.ident)
+                        .map(|buffer| (name.clone(), Meaning::Buffer(buffer))),
+                );
             }
             (Pat::Ident(name), _) if name.by_ref.is_none() && name.subpat.is_none() => {
                 let meaning = self.refuse_alias(&name.ident, &value).unwrap_or_else(|| {
                     let ty = ty.map(ToTokens::to_token_stream);
-                    Meaning::Scalar(self.evaluate(value, &name.ident.to_string(), ty, name.mutability.is_some()))
+                    Meaning::Scalar(self.evaluate(
+                        value,
+                        &name.ident.to_string(),
+                        ty,
+                        name.mutability.is_some(),
+                    ))
                 });
                 bindings.push((name.clone(), meaning));
             }
-            _ => self.errors.at(pattern, "expected a name, or a tuple of names for a tuple of values"),
+            _ => self
+                .errors
+                .at(pattern, "expected a name, or a tuple of names for a tuple of values"),
         }
     }
 
     fn refuse_alias(&mut self, alias: &Ident, value: &Expr) -> Option<Meaning> {
-        let binding = self.scope.find(operand_name(value)?).filter(|binding| matches!(binding.meaning, Meaning::Buffer(_)))?;
+        let binding = self
+            .scope
+            .find(operand_name(value)?)
+            .filter(|binding| matches!(binding.meaning, Meaning::Buffer(_)))?;
         let name = &binding.name;
         self.errors.at(value, format!("`{alias}` would be a second name for the buffer `{name}`, which hides dependencies: use `{name}` itself, or `copy` it to a `temp`"));
         self.errors.at(name, format!("`{name}` is declared here"));
@@ -64,10 +89,17 @@ impl Lowering<'_> {
 
     /// A scalar that holds the present value of `expr`. With `variable` it is a new one on the
     /// device, which may be assigned later.
-    pub fn evaluate(&mut self, mut expr: Expr, name: &str, ty: Option<TokenStream>, variable: bool) -> ScalarId {
+    pub fn evaluate(
+        &mut self,
+        mut expr: Expr,
+        name: &str,
+        ty: Option<TokenStream>,
+        variable: bool,
+    ) -> ScalarId {
         let (span, first_new) = (expr.span(), self.program.scalars.len());
         self.hoist_steps(&mut expr);
-        let uses = classify(&mut expr, Setting::Serial(None), &self.scope, &self.program, self.errors);
+        let uses =
+            classify(&mut expr, Setting::Serial(None), &self.scope, &self.program, self.errors);
         if let (Some(word), [(scalar, _)]) = (bare_name(&expr), uses.scalars.as_slice()) {
             let (scalar, new) = (*scalar, *scalar >= first_new);
             let constant = self.scope.find(word).is_none_or(|binding| !binding.mutable);
@@ -81,8 +113,11 @@ impl Lowering<'_> {
                 return scalar;
             }
         }
-        let on_host = !variable && uses.buffers.is_empty() && uses.scalars.iter().all(|(scalar, _)| self.program.known_at_submit(*scalar));
-        let result = self.program.add_scalar(name, if on_host { Place::Host } else { Place::Device });
+        let on_host = !variable
+            && uses.buffers.is_empty()
+            && uses.scalars.iter().all(|(scalar, _)| self.program.known_at_submit(*scalar));
+        let result =
+            self.program.add_scalar(name, if on_host { Place::Host } else { Place::Device });
         ty.into_iter().for_each(|ty| self.pin(result, ty, span));
         let step = self.serial(format!("let {name}"), &uses, &expr, Some(result));
         if on_host {
@@ -96,14 +131,19 @@ impl Lowering<'_> {
     /// The scalar for a range or a length.
     pub fn size(&mut self, expr: Expr) -> ScalarId {
         let text = expr.to_token_stream().to_string();
-        let names = super::uses::flatten(expr.to_token_stream()).into_iter().filter_map(|token| match token {
-            proc_macro2::TokenTree::Ident(name) => Some(self.scope.find(&name)?.meaning),
-            _ => None,
-        });
+        let names =
+            super::uses::flatten(expr.to_token_stream()).into_iter().filter_map(
+                |token| match token {
+                    proc_macro2::TokenTree::Ident(name) => Some(self.scope.find(&name)?.meaning),
+                    _ => None,
+                },
+            );
         let key = format!("{text} {:?}", names.collect::<Vec<_>>());
         let guards = self.host_guards();
         // A size computed under fewer guards is good here too.
-        if let Some(known) = (0..=guards.len()).find_map(|depth| self.sizes.get(&format!("{key} {:?}", &guards[..depth]))) {
+        if let Some(known) = (0..=guards.len())
+            .find_map(|depth| self.sizes.get(&format!("{key} {:?}", &guards[..depth])))
+        {
             return *known;
         }
         let scalar = match self.scope.resolve(&expr).map(|binding| binding.meaning) {
@@ -128,7 +168,11 @@ impl Lowering<'_> {
         if let (Expr::Tuple(places), Expr::Tuple(values)) = (unwrapped(place), unwrapped(value))
             && places.elems.len() == values.elems.len()
         {
-            let values: Vec<_> = values.elems.iter().map(|value| self.evaluate(value.clone(), "a value to assign", None, false)).collect();
+            let values: Vec<_> = values
+                .elems
+                .iter()
+                .map(|value| self.evaluate(value.clone(), "a value to assign", None, false))
+                .collect();
             for (place, value) in places.elems.iter().zip(values) {
                 let value = self.alias(value, span);
                 self.assignment(syn::parse_quote_spanned!(span=> #place = #value));
@@ -136,23 +180,50 @@ impl Lowering<'_> {
             return;
         }
         let Some(binding) = self.scope.resolve(root(place)).cloned() else {
-            return self.errors.at(place, "expected one of the group's scalars, or an element of one of its buffers");
+            return self.errors.at(
+                place,
+                "expected one of the group's scalars, or an element of one of its buffers",
+            );
         };
         let name = bare_name(root(place)).cloned();
         self.hoist_steps(value);
         let target = match binding.meaning {
-            Meaning::Scalar(_) if !binding.mutable => return binding.refuse_write(name, self.errors),
+            Meaning::Scalar(_) if !binding.mutable => {
+                return binding.refuse_write(name, self.errors);
+            }
             Meaning::Scalar(scalar) => Some(scalar),
             Meaning::Buffer(_) => None,
         };
-        let uses = classify(&mut statement, Setting::Serial(target), &self.scope, &self.program, self.errors);
+        let uses = classify(
+            &mut statement,
+            Setting::Serial(target),
+            &self.scope,
+            &self.program,
+            self.errors,
+        );
         let result = target.and(name);
         let code = Expr::Verbatim(quote::quote_spanned!(generated(span)=> { #statement; #result }));
-        let step = self.serial(format!("set {}", target.map_or(binding.name.to_string(), |scalar| self.program.scalars[scalar].name.clone())), &uses, &code, target);
+        let step = self.serial(
+            format!(
+                "set {}",
+                target.map_or(binding.name.to_string(), |scalar| self.program.scalars[scalar]
+                    .name
+                    .clone())
+            ),
+            &uses,
+            &code,
+            target,
+        );
         self.push(step, span);
     }
 
-    fn serial(&mut self, label: String, uses: &Uses, code: &Expr, result: Option<ScalarId>) -> Step {
+    fn serial(
+        &mut self,
+        label: String,
+        uses: &Uses,
+        code: &Expr,
+        result: Option<ScalarId>,
+    ) -> Step {
         let shape = if uses.buffers.is_empty() { Shape::Scalar } else { Shape::Task };
         self.call(label, shape, None, uses, code, result)
     }
@@ -167,9 +238,12 @@ impl Lowering<'_> {
     /// Lowers the reductions and tasks in `expr`, and puts their results in their place.
     fn hoist_steps(&mut self, expr: &mut Expr) {
         if let Expr::Call(call) = unwrapped(expr)
-            && callee(call).is_some_and(|callee| callee.ident == "single_task")
+            && callee(call)
+                .is_some_and(|callee| callee.ident == "single_task" || callee.ident == "host_task")
         {
-            let result = self.program.add_scalar(format!("task@{}", call.span().start().line), Place::Device);
+            let result = self
+                .program
+                .add_scalar(format!("task@{}", call.span().start().line), Place::Device);
             self.task(call, Some(result));
             let name = self.alias(result, expr.span());
             *expr = syn::parse_quote!(#name);
@@ -206,7 +280,14 @@ impl VisitMut for Hoist<'_, '_> {
                 }
                 return;
             }
-            Expr::Block(_) | Expr::Closure(_) | Expr::If(_) | Expr::Match(_) | Expr::Loop(_) | Expr::While(_) | Expr::ForLoop(_) | Expr::Unsafe(_) => self.conditional = true,
+            Expr::Block(_)
+            | Expr::Closure(_)
+            | Expr::If(_)
+            | Expr::Match(_)
+            | Expr::Loop(_)
+            | Expr::While(_)
+            | Expr::ForLoop(_)
+            | Expr::Unsafe(_) => self.conditional = true,
             _ => {}
         }
         visit_mut::visit_expr_mut(self, expr);

@@ -30,11 +30,16 @@ struct Trip {
 enum Part {
     Code(Instruction),
     /// Leaves the loop if `predicate == when`: normally, or else to panic.
-    Leave { predicate: String, when: bool, normally: bool },
+    Leave {
+        predicate: String,
+        when: bool,
+        normally: bool,
+    },
 }
 
 pub fn batch_loads(kernel: &mut Function) {
-    let is_resident = kernel.instructions().any(|instruction| instruction.opcode == "warpweft.trip");
+    let is_resident =
+        kernel.instructions().any(|instruction| instruction.opcode == "warpweft.trip");
     for found in loops::innermost(loops::find(kernel)) {
         let Some(trip) = Trip::of(kernel, &found) else { continue };
         let trips = (BATCH_BYTES / trip.loaded_bytes).min(MOST_TRIPS);
@@ -42,39 +47,59 @@ pub fn batch_loads(kernel: &mut Function) {
             continue;
         }
         let predecessors = kernel.predecessors();
-        let entrances: Vec<_> = predecessors[found.header].iter().copied().filter(|block| !found.blocks.contains(block)).collect();
+        let entrances: Vec<_> = predecessors[found.header]
+            .iter()
+            .copied()
+            .filter(|block| !found.blocks.contains(block))
+            .collect();
         kernel.blocks[found.header].code.insert(0, ptx!(".pragma \"nounroll\""));
         let start = match (is_resident, entrances.as_slice()) {
             // A first batch outside any loop of its own is what `hoist` can keep across a group's
             // trips. Later ones are smaller, to leave it registers.
             (true, [entrance]) => {
-                let later = trip.write(kernel, found.header, Batch::default(), trips.div_ceil(2), None);
+                let later =
+                    trip.write(kernel, found.header, Batch::default(), trips.div_ceil(2), None);
                 let first = Batch::starting_at(kernel, &predecessors, *entrance, &trip.carried);
                 trip.write(kernel, found.header, first, trips, Some(later))
             }
             _ => trip.write(kernel, found.header, Batch::default(), trips, None),
         };
         for entrance in entrances {
-            kernel.blocks[entrance].exit.retarget(|target| if target == found.header { start } else { target });
+            kernel.blocks[entrance]
+                .exit
+                .retarget(|target| if target == found.header { start } else { target });
         }
     }
 }
 
 impl Trip {
     fn of(kernel: &Function, found: &Loop) -> Option<Self> {
-        let code = || found.instructions(kernel).filter(|instruction| instruction.opcode != ".pragma");
-        let is_harmless = |instruction: &Instruction| instruction.guard.is_none() && (instruction.is_pure() || instruction.is_plain_load());
+        let code =
+            || found.instructions(kernel).filter(|instruction| instruction.opcode != ".pragma");
+        let is_harmless = |instruction: &Instruction| {
+            instruction.guard.is_none() && (instruction.is_pure() || instruction.is_plain_load())
+        };
         if code().count() > MOST_INSTRUCTIONS || !code().all(is_harmless) {
             return None;
         }
         let (mut parts, mut ends, mut block) = (Vec::new(), Vec::new(), found.header);
         loop {
-            parts.extend(kernel.blocks[block].code.iter().filter(|instruction| instruction.opcode != ".pragma").cloned().map(Part::Code));
+            parts.extend(
+                kernel.blocks[block]
+                    .code
+                    .iter()
+                    .filter(|instruction| instruction.opcode != ".pragma")
+                    .cloned()
+                    .map(Part::Code),
+            );
             block = match &kernel.blocks[block].exit {
                 Exit::Jump(next) => *next,
-                Exit::Branch { predicate, then, otherwise } if found.blocks.contains(then) != found.blocks.contains(otherwise) => {
+                Exit::Branch { predicate, then, otherwise }
+                    if found.blocks.contains(then) != found.blocks.contains(otherwise) =>
+                {
                     let when = found.blocks.contains(otherwise);
-                    let (outside, inside) = if when { (*then, *otherwise) } else { (*otherwise, *then) };
+                    let (outside, inside) =
+                        if when { (*then, *otherwise) } else { (*otherwise, *then) };
                     let normally = can_return(kernel, outside);
                     ends.extend(normally.then_some(outside));
                     parts.push(Part::Leave { predicate: predicate.clone(), when, normally });
@@ -86,16 +111,33 @@ impl Trip {
                 break;
             }
         }
-        let loaded_bytes: u32 = code().filter(|instruction| instruction.is_plain_load()).map(|load| load.defines().len() as u32 * load.bits().max(32) / 8).sum();
+        let loaded_bytes: u32 = code()
+            .filter(|instruction| instruction.is_plain_load())
+            .map(|load| load.defines().len() as u32 * load.bits().max(32) / 8)
+            .sum();
         // Without checks, LLVM has unrolled the loop already.
-        let has_checks = parts.iter().any(|part| matches!(part, Part::Leave { normally: false, .. }));
+        let has_checks =
+            parts.iter().any(|part| matches!(part, Part::Leave { normally: false, .. }));
         let [end] = ends[..] else { return None };
         let (carried, results) = live_registers(kernel, found, &parts);
-        (has_checks && loaded_bytes > 0).then_some(Self { parts, end, carried, results, loaded_bytes })
+        (has_checks && loaded_bytes > 0).then_some(Self {
+            parts,
+            end,
+            carried,
+            results,
+            loaded_bytes,
+        })
     }
 
     /// Adds a batch of `trips`, which goes on to `next` or else to itself, and returns its block.
-    fn write(&self, kernel: &mut Function, original: BlockId, mut batch: Batch, trips: u32, next: Option<BlockId>) -> BlockId {
+    fn write(
+        &self,
+        kernel: &mut Function,
+        original: BlockId,
+        mut batch: Batch,
+        trips: u32,
+        next: Option<BlockId>,
+    ) -> BlockId {
         let (mut results, mut ended) = (BTreeMap::new(), None::<String>);
         for part in (0..trips).flat_map(|_| &self.parts) {
             match part {
@@ -108,7 +150,9 @@ impl Trip {
                         }
                         let ends_here = batch.while_alive(kernel, predicate, *when);
                         ended = Some(match ended {
-                            Some(earlier) => batch.define(kernel, "%p", "or.pred", &[&earlier, &ends_here]),
+                            Some(earlier) => {
+                                batch.define(kernel, "%p", "or.pred", &[&earlier, &ends_here])
+                            }
                             None => ends_here,
                         });
                     }
@@ -116,15 +160,33 @@ impl Trip {
                 }
             }
         }
-        let commit = |register: &String, value: &String| ptx!("mov.{} {register}, {value}", register_type(register));
+        let commit = |register: &String, value: &String| {
+            ptx!("mov.{} {register}, {value}", register_type(register))
+        };
         let start = kernel.add_block(Vec::new(), Exit::Stop);
-        let finish = kernel.add_block(results.iter().map(|(register, value)| commit(register, value)).collect(), Exit::Jump(self.end));
-        let state = self.carried.union(&self.results).map(|register| commit(register, &batch.name(register)));
+        let finish = kernel.add_block(
+            results.iter().map(|(register, value)| commit(register, value)).collect(),
+            Exit::Jump(self.end),
+        );
+        let state = self
+            .carried
+            .union(&self.results)
+            .map(|register| commit(register, &batch.name(register)));
         let repeat = kernel.add_block(state.collect(), Exit::Jump(next.unwrap_or(start)));
-        let (alive, ended) = (batch.alive.expect("a loop has an exit"), ended.expect("and a normal one"));
-        let unfinished = kernel.add_block(Vec::new(), Exit::Branch { predicate: alive, then: repeat, otherwise: original });
-        kernel.blocks[start].code = next.is_none().then(|| ptx!(".pragma \"nounroll\"")).into_iter().chain(batch.code).collect();
-        kernel.blocks[start].exit = Exit::Branch { predicate: ended, then: finish, otherwise: unfinished };
+        let (alive, ended) =
+            (batch.alive.expect("a loop has an exit"), ended.expect("and a normal one"));
+        let unfinished = kernel.add_block(
+            Vec::new(),
+            Exit::Branch { predicate: alive, then: repeat, otherwise: original },
+        );
+        kernel.blocks[start].code = next
+            .is_none()
+            .then(|| ptx!(".pragma \"nounroll\""))
+            .into_iter()
+            .chain(batch.code)
+            .collect();
+        kernel.blocks[start].exit =
+            Exit::Branch { predicate: ended, then: finish, otherwise: unfinished };
         start
     }
 }
@@ -135,29 +197,42 @@ fn can_return(kernel: &Function, from: BlockId) -> bool {
         if kernel.blocks[block].code.last().is_some_and(|last| last.opcode == "ret") {
             return true;
         }
-        pending.extend(kernel.blocks[block].exit.targets().into_iter().filter(|next| seen.insert(*next)));
+        pending.extend(
+            kernel.blocks[block].exit.targets().into_iter().filter(|next| seen.insert(*next)),
+        );
     }
     false
 }
 
 /// Of the registers that the loop writes: those that it reads first, and those that code outside
 /// it reads, other than to panic.
-fn live_registers(kernel: &Function, found: &Loop, parts: &[Part]) -> (BTreeSet<String>, BTreeSet<String>) {
+fn live_registers(
+    kernel: &Function,
+    found: &Loop,
+    parts: &[Part],
+) -> (BTreeSet<String>, BTreeSet<String>) {
     let (mut written, mut read_first) = (BTreeSet::new(), BTreeSet::new());
     for part in parts {
         let (uses, defines): (Vec<&str>, _) = match part {
             Part::Code(instruction) => (instruction.uses().collect(), instruction.defines()),
             Part::Leave { predicate, .. } => (vec![predicate], Vec::new()),
         };
-        read_first.extend(uses.into_iter().filter(|register| !written.contains(*register)).map(String::from));
+        read_first.extend(
+            uses.into_iter().filter(|register| !written.contains(*register)).map(String::from),
+        );
         written.extend(defines);
     }
     let outside = kernel.blocks.iter().enumerate().filter(|(id, _)| !found.blocks.contains(id));
     let read_outside = outside.flat_map(|(_, block)| {
-        let predicate = if let Exit::Branch { predicate, .. } = &block.exit { Some(predicate.as_str()) } else { None };
+        let predicate = if let Exit::Branch { predicate, .. } = &block.exit {
+            Some(predicate.as_str())
+        } else {
+            None
+        };
         block.code.iter().flat_map(Instruction::uses).chain(predicate)
     });
-    let results = read_outside.filter(|register| written.contains(*register)).map(String::from).collect();
+    let results =
+        read_outside.filter(|register| written.contains(*register)).map(String::from).collect();
     (&read_first & &written, results)
 }
 
@@ -173,15 +248,26 @@ struct Batch {
 
 impl Batch {
     /// Computes the loop's first values anew, so that they do not depend on registers that it writes.
-    fn starting_at(kernel: &mut Function, predecessors: &[Vec<BlockId>], entrance: BlockId, carried: &BTreeSet<String>) -> Self {
-        let path = std::iter::successors(Some(entrance), |block| if let [only] = predecessors[*block][..] { Some(only) } else { None });
+    fn starting_at(
+        kernel: &mut Function,
+        predecessors: &[Vec<BlockId>],
+        entrance: BlockId,
+        carried: &BTreeSet<String>,
+    ) -> Self {
+        let path = std::iter::successors(Some(entrance), |block| {
+            if let [only] = predecessors[*block][..] { Some(only) } else { None }
+        });
         let mut written_since = HashSet::new();
         let mut initial = Vec::new();
         for instruction in path.flat_map(|block| kernel.blocks[block].code.iter().rev()) {
             let defined = instruction.defines();
             let is_last = matches!(&defined[..], [register] if carried.contains(register) && !written_since.contains(register));
             written_since.extend(defined);
-            if is_last && instruction.is_pure() && instruction.guard.is_none() && instruction.uses().all(|register| !written_since.contains(register)) {
+            if is_last
+                && instruction.is_pure()
+                && instruction.guard.is_none()
+                && instruction.uses().all(|register| !written_since.contains(register))
+            {
                 initial.push(instruction.clone());
             }
         }
@@ -209,7 +295,13 @@ impl Batch {
         self.code.push(copy);
     }
 
-    fn define(&mut self, kernel: &mut Function, like: &str, opcode: &str, sources: &[&str]) -> String {
+    fn define(
+        &mut self,
+        kernel: &mut Function,
+        like: &str,
+        opcode: &str,
+        sources: &[&str],
+    ) -> String {
         let register = kernel.fresh(like);
         self.code.push(ptx!("{opcode} {register}, {}", sources.join(", ")));
         register
@@ -236,7 +328,9 @@ impl Batch {
                 let changes = self.define(kernel, "%p", "and.pred", &[&differs, &alive]);
                 self.define(kernel, "%p", "xor.pred", &[&earlier, &changes])
             }
-            (Some(earlier), Some(alive)) => self.define(kernel, register, &format!("selp.{ty}"), &[&now, &earlier, &alive]),
+            (Some(earlier), Some(alive)) => {
+                self.define(kernel, register, &format!("selp.{ty}"), &[&now, &earlier, &alive])
+            }
             // A copy, since the commit may overwrite the original before it reads this.
             _ => self.define(kernel, register, &format!("mov.{ty}"), &[&now]),
         }

@@ -23,8 +23,14 @@ const MOST_ARGUMENTS: usize = 6;
 const STACK_FREE: [&str; 3] = ["panic_bounds_check", "slice_index_fail", "panic_const"];
 
 pub fn lower_recall(ptx: &str) -> String {
-    let lower = |line: &str| match line.contains("warpweft.recall").then(|| Instruction::parse(line).operands).as_deref() {
-        Some([frame, item]) => format!("\t{{ {ITEM_ADDRESS} ld.shared.b64 {frame}, [warpweft_noted_frame]; ld.shared.b64 {item}, [at]; }}\n"),
+    let lower = |line: &str| match line
+        .contains("warpweft.recall")
+        .then(|| Instruction::parse(line).operands)
+        .as_deref()
+    {
+        Some([frame, item]) => format!(
+            "\t{{ {ITEM_ADDRESS} ld.shared.b64 {frame}, [warpweft_noted_frame]; ld.shared.b64 {item}, [at]; }}\n"
+        ),
         _ => format!("{line}\n"),
     };
     ptx.lines().map(lower).collect()
@@ -36,10 +42,12 @@ pub struct Deferred(Vec<(String, Vec<u32>)>);
 
 impl Deferred {
     pub fn rewrite_calls(&mut self, kernel: &mut Function, module: &Module) {
-        let has_stack = kernel.declarations.iter().any(|declaration| declaration.starts_with(".local"));
+        let has_stack =
+            kernel.declarations.iter().any(|declaration| declaration.starts_with(".local"));
         let record = kernel.add_block(record(), Exit::Stop);
         for block in &mut kernel.blocks {
-            let Some(Call { position, callee, arguments }) = deferrable(block, has_stack, module) else {
+            let Some(Call { position, callee, arguments }) = deferrable(block, has_stack, module)
+            else {
                 continue;
             };
             let signature = (callee, arguments.iter().map(|(bits, _)| *bits).collect());
@@ -50,7 +58,9 @@ impl Deferred {
             block.code.truncate(position);
             block.code.push(ptx!("mov.b32 %state, {}", Fault::DEFERRED as usize + number));
             block.code.extend((0..MOST_ARGUMENTS).map(|index| match arguments.get(index) {
-                Some((32, register)) if register.starts_with('%') => ptx!("cvt.u64.u32 %argument{index}, {register}"),
+                Some((32, register)) if register.starts_with('%') => {
+                    ptx!("cvt.u64.u32 %argument{index}, {register}")
+                }
                 Some((_, value)) => ptx!("mov.b64 %argument{index}, {value}"),
                 None => ptx!("mov.b64 %argument{index}, 0"),
             }));
@@ -61,7 +71,8 @@ impl Deferred {
     }
 
     pub fn write_replay(&self, describe: &mut Function, module: &Module) -> Option<()> {
-        let note = describe.instructions().find(|instruction| instruction.opcode == "warpweft.replay")?;
+        let note =
+            describe.instructions().find(|instruction| instruction.opcode == "warpweft.replay")?;
         let (number, arguments) = (&note.operands[0], &note.operands[1]);
         let calls: Vec<_> = self.0.iter().enumerate().filter(|(_, (callee, _))| module.never_returns(callee)).map(|(known, (callee, widths))| {
             let stores: String = widths.iter().enumerate().map(|(index, bits)| {
@@ -70,7 +81,9 @@ impl Deferred {
             let parameters: Vec<_> = (0..widths.len()).map(|index| format!("param{index}")).collect();
             ptx!("{{ .reg .pred other; setp.ne.u32 other, {number}, {known}; @other bra next; {stores}call.uni {callee}, ({}); next: }}", parameters.join(", "))
         }).collect();
-        describe.rewrite(|_, instruction| if instruction.opcode == "warpweft.replay" { calls.clone() } else { vec![instruction] });
+        describe.rewrite(|_, instruction| {
+            if instruction.opcode == "warpweft.replay" { calls.clone() } else { vec![instruction] }
+        });
         lower_notes(describe);
         Some(())
     }
@@ -90,17 +103,29 @@ struct Call {
 /// The panic that `block` ends in, if it can be made later.
 fn deferrable(block: &Block, has_stack: bool, module: &Module) -> Option<Call> {
     let position = block.code.iter().rposition(|instruction| call_in(instruction).is_some())?;
-    let callee = call_in(&block.code[position])?.operands.into_iter().next().filter(|callee| module.never_returns(callee))?;
+    let callee = call_in(&block.code[position])?
+        .operands
+        .into_iter()
+        .next()
+        .filter(|callee| module.never_returns(callee))?;
     // A function's address would mean nothing in the module that makes the call.
-    let names_code = || block.code[..position].iter().flat_map(|instruction| &instruction.operands).any(|operand| module.points_at_code(operand));
+    let names_code = || {
+        block.code[..position]
+            .iter()
+            .flat_map(|instruction| &instruction.operands)
+            .any(|operand| module.points_at_code(operand))
+    };
     if !STACK_FREE.iter().any(|name| callee.contains(name)) && (has_stack || names_code()) {
         return None;
     }
     let inner = block.code[position].inner();
     let declared = inner.iter().filter(|line| line.opcode == ".param");
     let arguments = declared.enumerate().map(|(index, declaration)| {
-        let store = inner.iter().find(|line| line.operation() == "st" && line.operands[0] == format!("[param{index}]"))?;
-        let is_word = [32, 64].contains(&store.bits()) && declaration.operands[0].starts_with(&format!(".b{}", store.bits()));
+        let store = inner.iter().find(|line| {
+            line.operation() == "st" && line.operands[0] == format!("[param{index}]")
+        })?;
+        let is_word = [32, 64].contains(&store.bits())
+            && declaration.operands[0].starts_with(&format!(".b{}", store.bits()));
         is_word.then(|| (store.bits(), store.operands[1].clone()))
     });
     let arguments: Vec<_> = arguments.collect::<Option<_>>()?;
@@ -109,19 +134,32 @@ fn deferrable(block: &Block, has_stack: bool, module: &Module) -> Option<Call> {
 
 /// The first thread to get here writes the fault.
 fn record() -> Vec<Instruction> {
-    let store = |offset: usize, register: String| ptx!("@%first st.global.b64 [%frame+{offset}], {register}");
+    let store = |offset: usize, register: String| {
+        ptx!("@%first st.global.b64 [%frame+{offset}], {register}")
+    };
     let mut code = vec![
-        ptx!("atom.relaxed.gpu.global.cas.b32 %state, [%frame+{}], 0, %state", offset_of!(Fault, state)),
+        ptx!(
+            "atom.relaxed.gpu.global.cas.b32 %state, [%frame+{}], 0, %state",
+            offset_of!(Fault, state)
+        ),
         ptx!("setp.eq.u32 %first, %state, 0"),
         store(offset_of!(Fault, item), "%item".into()),
     ];
-    code.extend((0..MOST_ARGUMENTS).map(|index| store(offset_of!(Fault, arguments) + 8 * index, format!("%argument{index}"))));
+    code.extend(
+        (0..MOST_ARGUMENTS).map(|index| {
+            store(offset_of!(Fault, arguments) + 8 * index, format!("%argument{index}"))
+        }),
+    );
     code.push(ptx!("exit"));
     code
 }
 
 fn lower_notes(kernel: &mut Function) {
-    kernel.declarations.extend([format!(".reg .b64 %frame, %item, %argument<{MOST_ARGUMENTS}>;"), ".reg .b32 %state;".into(), ".reg .pred %first;".into()]);
+    kernel.declarations.extend([
+        format!(".reg .b64 %frame, %item, %argument<{MOST_ARGUMENTS}>;"),
+        ".reg .b32 %state;".into(),
+        ".reg .pred %first;".into(),
+    ]);
     kernel.rewrite(|_, instruction| match instruction.opcode.strip_prefix("warpweft.") {
         Some(note @ ("frame" | "item")) => vec![ptx!("mov.b64 %{note}, {}", instruction.operands[0])],
         _ if call_in(&instruction).is_some() => {

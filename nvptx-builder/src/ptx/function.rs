@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use super::instruction::Instruction;
 
 /// LLVM's register classes, longest prefix first.
-const CLASSES: [(&str, &str); 5] = [("%rq", "b128"), ("%rd", "b64"), ("%rs", "b16"), ("%r", "b32"), ("%p", "pred")];
+const CLASSES: [(&str, &str); 5] =
+    [("%rq", "b128"), ("%rd", "b64"), ("%rs", "b16"), ("%r", "b32"), ("%p", "pred")];
 
 pub type BlockId = usize;
 
@@ -34,7 +35,11 @@ pub enum Exit {
     #[default]
     Stop,
     Jump(BlockId),
-    Branch { predicate: String, then: BlockId, otherwise: BlockId },
+    Branch {
+        predicate: String,
+        then: BlockId,
+        otherwise: BlockId,
+    },
 }
 
 impl Exit {
@@ -50,7 +55,9 @@ impl Exit {
         match self {
             Self::Stop => {}
             Self::Jump(target) => *target = map(*target),
-            Self::Branch { then, otherwise, .. } => (*then, *otherwise) = (map(*then), map(*otherwise)),
+            Self::Branch { then, otherwise, .. } => {
+                (*then, *otherwise) = (map(*then), map(*otherwise))
+            }
         }
     }
 }
@@ -88,7 +95,13 @@ fn statements(body: &str) -> impl Iterator<Item = &str> {
 impl Function {
     pub fn parse(name: &str, text: &str) -> Result<Self> {
         let (signature, body) = text.split_once("\n{\n").context("a kernel has no body")?;
-        let mut function = Self { name: name.into(), signature: signature.into(), declarations: Vec::new(), blocks: vec![Block::default()], added: BTreeMap::new() };
+        let mut function = Self {
+            name: name.into(),
+            signature: signature.into(),
+            declarations: Vec::new(),
+            blocks: vec![Block::default()],
+            added: BTreeMap::new(),
+        };
         let (mut labels, mut branches) = (HashMap::new(), Vec::new());
         for statement in statements(body) {
             let (current, next) = (function.blocks.len() - 1, function.blocks.len());
@@ -102,7 +115,8 @@ impl Function {
             } else if instruction.operation() == "bra" {
                 branches.push((current, instruction));
             } else {
-                let stops = ["ret", "exit", "trap"].contains(&instruction.operation()) && instruction.guard.is_none();
+                let stops = ["ret", "exit", "trap"].contains(&instruction.operation())
+                    && instruction.guard.is_none();
                 function.blocks[current].code.push(instruction);
                 if !stops {
                     continue;
@@ -111,10 +125,18 @@ impl Function {
             function.blocks.push(Block::default());
         }
         for (block, branch) in branches {
-            let target = *branch.operands.first().and_then(|label| labels.get(label.as_str())).context("a branch has no label")?;
+            let target = *branch
+                .operands
+                .first()
+                .and_then(|label| labels.get(label.as_str()))
+                .context("a branch has no label")?;
             function.blocks[block].exit = match branch.guard {
                 None => Exit::Jump(target),
-                Some(guard) if guard.starts_with('!') => Exit::Branch { predicate: guard[1..].into(), then: block + 1, otherwise: target },
+                Some(guard) if guard.starts_with('!') => Exit::Branch {
+                    predicate: guard[1..].into(),
+                    then: block + 1,
+                    otherwise: target,
+                },
                 Some(predicate) => Exit::Branch { predicate, then: target, otherwise: block + 1 },
             };
         }
@@ -134,7 +156,9 @@ impl Function {
         let kept: Vec<_> = (0..reached.len()).filter(|block| reached[*block]).collect();
         let mut flags = reached.into_iter();
         self.blocks.retain(|_| flags.next() == Some(true));
-        self.blocks.iter_mut().for_each(|block| block.exit.retarget(|target| kept.partition_point(|old| *old < target)));
+        self.blocks.iter_mut().for_each(|block| {
+            block.exit.retarget(|target| kept.partition_point(|old| *old < target))
+        });
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
@@ -145,14 +169,18 @@ impl Function {
     pub fn rewrite(&mut self, mut rewrite: impl FnMut(&mut Self, Instruction) -> Vec<Instruction>) {
         for block in 0..self.blocks.len() {
             let code = std::mem::take(&mut self.blocks[block].code);
-            self.blocks[block].code = code.into_iter().flat_map(|instruction| rewrite(self, instruction)).collect();
+            self.blocks[block].code =
+                code.into_iter().flat_map(|instruction| rewrite(self, instruction)).collect();
         }
     }
 
     /// Removes every such note, and returns the operands of the first.
     pub fn take_note(&mut self, opcode: &str) -> Option<Vec<String>> {
-        let operands = self.instructions().find(|instruction| instruction.opcode == opcode)?.operands.clone();
-        self.blocks.iter_mut().for_each(|block| block.code.retain(|instruction| instruction.opcode != opcode));
+        let operands =
+            self.instructions().find(|instruction| instruction.opcode == opcode)?.operands.clone();
+        self.blocks
+            .iter_mut()
+            .for_each(|block| block.code.retain(|instruction| instruction.opcode != opcode));
         Some(operands)
     }
 
@@ -190,7 +218,9 @@ impl Display for Function {
     fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(to, "{}\n{{", self.signature)?;
         self.declarations.iter().try_for_each(|declaration| writeln!(to, "\t{declaration}"))?;
-        self.added.iter().try_for_each(|((prefix, ty), count)| writeln!(to, "\t.reg .{ty} {prefix}_new<{count}>;"))?;
+        self.added.iter().try_for_each(|((prefix, ty), count)| {
+            writeln!(to, "\t.reg .{ty} {prefix}_new<{count}>;")
+        })?;
         for (id, block) in self.blocks.iter().enumerate() {
             writeln!(to, "$L{id}:")?;
             block.code.iter().try_for_each(|instruction| instruction.fmt(to))?;

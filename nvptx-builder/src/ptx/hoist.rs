@@ -29,7 +29,10 @@ pub fn hoist_invariants(kernel: &mut Function, threads: u32) -> u32 {
     let mut marked = loops::find(kernel);
     marked.retain(|found| found.has_note(kernel, TRIP));
     let mut definitions: HashMap<String, usize> = HashMap::new();
-    kernel.instructions().flat_map(Instruction::defines).for_each(|register| *definitions.entry(register).or_default() += 1);
+    kernel
+        .instructions()
+        .flat_map(Instruction::defines)
+        .for_each(|register| *definitions.entry(register).or_default() += 1);
     let stash_bytes = loops::innermost(marked).into_iter().map(|found| {
         let invariants = Invariants::of(kernel, &found, &definitions);
         peel(kernel, &found, &invariants, threads)
@@ -38,7 +41,12 @@ pub fn hoist_invariants(kernel: &mut Function, threads: u32) -> u32 {
     kernel.take_note(TRIP);
     if stash_bytes > 0 {
         kernel.declarations.push(".reg .b32 %stash32, %stash64;".into());
-        let address = |bits: u32| ptx!("{{ .reg .b32 base; mov.u32 base, warpweft_stash; mov.u32 %stash{bits}, %tid.x; mad.lo.u32 %stash{bits}, %stash{bits}, {}, base; }}", bits / 8);
+        let address = |bits: u32| {
+            ptx!(
+                "{{ .reg .b32 base; mov.u32 base, warpweft_stash; mov.u32 %stash{bits}, %tid.x; mad.lo.u32 %stash{bits}, %stash{bits}, {}, base; }}",
+                bits / 8
+            )
+        };
         kernel.blocks[0].code.splice(0..0, [address(32), address(64)]);
     }
     stash_bytes
@@ -56,19 +64,33 @@ impl Invariants {
         // One trip as a graph: edges to the header lead to `end`, and edges out of the loop are gone.
         let end = kernel.blocks.len();
         let successors = |block: BlockId| -> Vec<BlockId> {
-            let inside = kernel.blocks[block].exit.targets().into_iter().filter(|next| found.blocks.contains(next));
+            let inside = kernel.blocks[block]
+                .exit
+                .targets()
+                .into_iter()
+                .filter(|next| found.blocks.contains(next));
             inside.map(|next| if next == found.header { end } else { next }).collect()
         };
-        let reversed = found.blocks.iter().flat_map(|block| successors(*block).into_iter().map(move |next| (next, *block)));
+        let reversed = found
+            .blocks
+            .iter()
+            .flat_map(|block| successors(*block).into_iter().map(move |next| (next, *block)));
         let post_dominators = loops::dominator_tree(end, reversed);
 
-        let mut varying: HashSet<String> = found.instructions(kernel).flat_map(Instruction::defines).collect();
+        let mut varying: HashSet<String> =
+            found.instructions(kernel).flat_map(Instruction::defines).collect();
         // Blocks that one trip may run and another not, or that a trip may run twice.
-        let mut unsteady: HashSet<BlockId> = loops::find(kernel).into_iter().filter(|inner| inner.header != found.header && found.blocks.contains(&inner.header)).flat_map(|inner| inner.blocks).collect();
+        let mut unsteady: HashSet<BlockId> = loops::find(kernel)
+            .into_iter()
+            .filter(|inner| inner.header != found.header && found.blocks.contains(&inner.header))
+            .flat_map(|inner| inner.blocks)
+            .collect();
         let mut invariants = Self::default();
         for block in reverse_postorder(found.header, end, successors) {
             let is_steady = !unsteady.contains(&block);
-            for (position, instruction) in kernel.blocks[block].code.iter().enumerate().filter(|_| is_steady) {
+            for (position, instruction) in
+                kernel.blocks[block].code.iter().enumerate().filter(|_| is_steady)
+            {
                 let defined = instruction.defines();
                 if (instruction.is_pure() || instruction.has_modifier("nc"))
                     && defined.iter().all(|register| definitions.get(register) == Some(&1))
@@ -82,7 +104,9 @@ impl Invariants {
             if is_steady && !varying.contains(predicate) {
                 invariants.branches.insert(block);
             } else if successors(block).len() == 2 {
-                let meeting = post_dominators.immediate_dominator(NodeIndex::new(block)).map_or(end, NodeIndex::index);
+                let meeting = post_dominators
+                    .immediate_dominator(NodeIndex::new(block))
+                    .map_or(end, NodeIndex::index);
                 let (mut seen, mut pending) = (HashSet::from([meeting, end]), successors(block));
                 while let Some(next) = pending.pop() {
                     if seen.insert(next) {
@@ -96,7 +120,11 @@ impl Invariants {
     }
 }
 
-fn reverse_postorder(start: BlockId, end: BlockId, successors: impl Fn(BlockId) -> Vec<BlockId>) -> Vec<BlockId> {
+fn reverse_postorder(
+    start: BlockId,
+    end: BlockId,
+    successors: impl Fn(BlockId) -> Vec<BlockId>,
+) -> Vec<BlockId> {
     let (mut seen, mut order, mut stack) = (BTreeSet::from([start, end]), Vec::new(), vec![start]);
     while let Some(&block) = stack.last() {
         match successors(block).into_iter().find(|next| seen.insert(*next)) {
@@ -110,7 +138,8 @@ fn reverse_postorder(start: BlockId, end: BlockId, successors: impl Fn(BlockId) 
 
 /// Addresses are cheaper to compute again than to keep: each would take two registers.
 fn is_worth_keeping(instruction: &Instruction) -> bool {
-    let is_wide_integer = ["b64", "s64", "u64", "wide"].iter().any(|modifier| instruction.has_modifier(modifier));
+    let is_wide_integer =
+        ["b64", "s64", "u64", "wide"].iter().any(|modifier| instruction.has_modifier(modifier));
     match instruction.operation() {
         "ld" => !instruction.has_modifier("param"),
         "mov" | "cvta" => false,
@@ -121,18 +150,31 @@ fn is_worth_keeping(instruction: &Instruction) -> bool {
 
 /// Adds the copy for later trips, and returns the shared memory that it uses.
 fn peel(kernel: &mut Function, found: &Loop, invariants: &Invariants, threads: u32) -> u32 {
-    let is_batched = |instruction: &Instruction| instruction.zeroed && instruction.defines().len() == 1 && [32, 64].contains(&instruction.bits());
-    let kept = invariants.instructions.iter().map(|(block, position)| &kernel.blocks[*block].code[*position]);
-    let batched_bytes: u32 = kept.filter(|instruction| is_batched(instruction)).map(|load| load.bits() / 8).sum();
+    let is_batched = |instruction: &Instruction| {
+        instruction.zeroed
+            && instruction.defines().len() == 1
+            && [32, 64].contains(&instruction.bits())
+    };
+    let kept = invariants
+        .instructions
+        .iter()
+        .map(|(block, position)| &kernel.blocks[*block].code[*position]);
+    let batched_bytes: u32 =
+        kept.filter(|instruction| is_batched(instruction)).map(|load| load.bits() / 8).sum();
     let stashes = batched_bytes * threads > REGISTER_BYTES / 4;
 
-    let copies: BTreeMap<BlockId, BlockId> = found.blocks.iter().copied().zip(kernel.blocks.len()..).collect();
+    let copies: BTreeMap<BlockId, BlockId> =
+        found.blocks.iter().copied().zip(kernel.blocks.len()..).collect();
     let mut stash_bytes = 0;
     for &block in &found.blocks {
         let (mut first, mut later) = (Vec::new(), Vec::new());
-        for (position, instruction) in std::mem::take(&mut kernel.blocks[block].code).into_iter().enumerate() {
+        for (position, instruction) in
+            std::mem::take(&mut kernel.blocks[block].code).into_iter().enumerate()
+        {
             first.push(instruction.clone());
-            if !invariants.instructions.contains(&(block, position)) || !is_worth_keeping(&instruction) {
+            if !invariants.instructions.contains(&(block, position))
+                || !is_worth_keeping(&instruction)
+            {
                 later.push(instruction);
             } else if stashes && is_batched(&instruction) {
                 let (bits, register) = (instruction.bits(), &instruction.operands[0]);
@@ -147,14 +189,17 @@ fn peel(kernel: &mut Function, found: &Loop, invariants: &Invariants, threads: u
         }
         let mut exit = kernel.blocks[block].exit.clone();
         // A check that let the first trip through lets every trip through.
-        let inside: Vec<_> = exit.targets().into_iter().filter(|next| copies.contains_key(next)).collect();
+        let inside: Vec<_> =
+            exit.targets().into_iter().filter(|next| copies.contains_key(next)).collect();
         if let (true, [next]) = (invariants.branches.contains(&block), &inside[..]) {
             exit = Exit::Jump(*next);
         }
         exit.retarget(|target| copies.get(&target).copied().unwrap_or(target));
         kernel.add_block(later, exit);
         kernel.blocks[block].code = first;
-        kernel.blocks[block].exit.retarget(|target| if target == found.header { copies[&target] } else { target });
+        kernel.blocks[block]
+            .exit
+            .retarget(|target| if target == found.header { copies[&target] } else { target });
     }
     stash_bytes
 }

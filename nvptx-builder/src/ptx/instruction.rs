@@ -4,8 +4,9 @@ use std::fmt::{self, Display};
 
 /// Operations that depend on their operands alone and cannot fail, so may run speculatively.
 const PURE: [&str; 33] = [
-    "abs", "add", "and", "bfe", "bfi", "brev", "clz", "copysign", "cvt", "cvta", "div", "fma", "mad", "max", "min", "mov", "mul", "neg", "not", "or",
-    "popc", "prmt", "rcp", "rem", "selp", "setp", "shf", "shl", "shr", "sqrt", "sub", "testp", "xor",
+    "abs", "add", "and", "bfe", "bfi", "brev", "clz", "copysign", "cvt", "cvta", "div", "fma",
+    "mad", "max", "min", "mov", "mul", "neg", "not", "or", "popc", "prmt", "rcp", "rem", "selp",
+    "setp", "shf", "shl", "shr", "sqrt", "sub", "testp", "xor",
 ];
 /// Special registers that change while a thread runs.
 const CHANGING: [&str; 4] = ["%clock", "%globaltimer", "%smid", "%warpid"];
@@ -25,7 +26,11 @@ pub struct Instruction {
 pub fn registers(text: &str) -> impl Iterator<Item = &str> {
     text.match_indices('%').map(|(start, _)| {
         let rest = &text[start + 1..];
-        &text[start..=start + rest.find(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').unwrap_or(rest.len())]
+        &text[start
+            ..=start
+                + rest
+                    .find(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+                    .unwrap_or(rest.len())]
     })
 }
 
@@ -46,7 +51,12 @@ impl Instruction {
         if statement.starts_with('{') {
             return Self { opcode: statement.into(), ..Self::default() };
         }
-        let word = |text: &'_ str| text.split_once(char::is_whitespace).map_or((text.to_owned(), String::new()), |(word, rest)| (word.to_owned(), rest.trim().to_owned()));
+        let word = |text: &'_ str| {
+            text.split_once(char::is_whitespace)
+                .map_or((text.to_owned(), String::new()), |(word, rest)| {
+                    (word.to_owned(), rest.trim().to_owned())
+                })
+        };
         let (guard, rest) = match statement.strip_prefix('@').map(word) {
             Some((guard, rest)) => (Some(guard), rest),
             None => (None, statement.to_owned()),
@@ -57,7 +67,10 @@ impl Instruction {
             depth += i32::from("{([".contains(letter)) - i32::from("})]".contains(letter));
             letter == ',' && depth == 0
         });
-        let operands = operands.map(|operand| operand.trim().to_owned()).filter(|operand| !operand.is_empty()).collect();
+        let operands = operands
+            .map(|operand| operand.trim().to_owned())
+            .filter(|operand| !operand.is_empty())
+            .collect();
         Self { guard, opcode, operands, zeroed: false }
     }
 
@@ -67,8 +80,19 @@ impl Instruction {
 
     /// The instructions of a scope.
     pub fn inner(&self) -> Vec<Self> {
-        let inside = self.opcode.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or_default();
-        inside.split(';').map(|statement| Self::parse(statement.trim_start_matches(|letter: char| letter.is_whitespace() || "{}".contains(letter)))).collect()
+        let inside = self
+            .opcode
+            .strip_prefix('{')
+            .and_then(|rest| rest.strip_suffix('}'))
+            .unwrap_or_default();
+        inside
+            .split(';')
+            .map(|statement| {
+                Self::parse(statement.trim_start_matches(|letter: char| {
+                    letter.is_whitespace() || "{}".contains(letter)
+                }))
+            })
+            .collect()
     }
 
     /// `ld` for `ld.global.b32`.
@@ -96,12 +120,17 @@ impl Instruction {
 
     /// The registers that it may read.
     pub fn uses(&self) -> impl Iterator<Item = &str> {
-        let sources = self.operands.iter().skip(usize::from(self.is_pure() || self.operation() == "ld"));
+        let sources =
+            self.operands.iter().skip(usize::from(self.is_pure() || self.operation() == "ld"));
         sources.chain(&self.guard).chain([&self.opcode]).flat_map(|text| registers(text))
     }
 
     pub fn is_pure(&self) -> bool {
-        let changes = || self.operands.iter().any(|operand| CHANGING.iter().any(|special| operand.starts_with(special)));
+        let changes = || {
+            self.operands
+                .iter()
+                .any(|operand| CHANGING.iter().any(|special| operand.starts_with(special)))
+        };
         match self.operation() {
             "ld" => self.has_modifier("param"),
             operation => PURE.contains(&operation) && !self.has_modifier("cc") && !changes(),
@@ -110,7 +139,10 @@ impl Instruction {
 
     /// A load of memory that no other thread is writing.
     pub fn is_plain_load(&self) -> bool {
-        self.operation() == "ld" && !["param", "volatile", "relaxed", "acquire"].iter().any(|modifier| self.has_modifier(modifier))
+        self.operation() == "ld"
+            && !["param", "volatile", "relaxed", "acquire"]
+                .iter()
+                .any(|modifier| self.has_modifier(modifier))
     }
 }
 

@@ -14,7 +14,10 @@ pub struct Loop {
 }
 
 impl Loop {
-    pub fn instructions<'a>(&'a self, kernel: &'a Function) -> impl Iterator<Item = &'a Instruction> {
+    pub fn instructions<'a>(
+        &'a self,
+        kernel: &'a Function,
+    ) -> impl Iterator<Item = &'a Instruction> {
         self.blocks.iter().flat_map(|block| &kernel.blocks[*block].code)
     }
 
@@ -24,16 +27,27 @@ impl Loop {
 }
 
 /// The dominator tree of the graph with these edges.
-pub fn dominator_tree(root: usize, edges: impl Iterator<Item = (usize, usize)>) -> Dominators<NodeIndex<usize>> {
+pub fn dominator_tree(
+    root: usize,
+    edges: impl Iterator<Item = (usize, usize)>,
+) -> Dominators<NodeIndex<usize>> {
     let graph = DiGraph::<(), (), usize>::from_edges(edges.chain([(root, root)]));
     dominators::simple_fast(&graph, NodeIndex::new(root))
 }
 
 /// The natural loops, one for each header.
 pub fn find(kernel: &Function) -> Vec<Loop> {
-    let edges = || kernel.blocks.iter().enumerate().flat_map(|(from, block)| block.exit.targets().into_iter().map(move |to| (from, to)));
+    let edges =
+        || {
+            kernel.blocks.iter().enumerate().flat_map(|(from, block)| {
+                block.exit.targets().into_iter().map(move |to| (from, to))
+            })
+        };
     let (tree, predecessors) = (dominator_tree(0, edges()), kernel.predecessors());
-    let dominates = |above: BlockId, below: BlockId| tree.dominators(NodeIndex::new(below)).is_some_and(|mut chain| chain.any(|node| node.index() == above));
+    let dominates = |above: BlockId, below: BlockId| {
+        tree.dominators(NodeIndex::new(below))
+            .is_some_and(|mut chain| chain.any(|node| node.index() == above))
+    };
     let mut loops: BTreeMap<BlockId, BTreeSet<BlockId>> = BTreeMap::new();
     for (latch, header) in edges().filter(|(from, to)| dominates(*to, *from)) {
         let blocks = loops.entry(header).or_insert_with(|| [header].into());
@@ -50,7 +64,9 @@ pub fn find(kernel: &Function) -> Vec<Loop> {
 /// The loops that contain none of the others.
 pub fn innermost(mut loops: Vec<Loop>) -> Vec<Loop> {
     let headers: Vec<_> = loops.iter().map(|found| found.header).collect();
-    loops.retain(|outer| headers.iter().all(|header| *header == outer.header || !outer.blocks.contains(header)));
+    loops.retain(|outer| {
+        headers.iter().all(|header| *header == outer.header || !outer.blocks.contains(header))
+    });
     loops
 }
 
@@ -61,16 +77,26 @@ pub fn has_open_ended(kernel: &Function) -> bool {
     let mut known = usize::MAX;
     while std::mem::replace(&mut known, looked_up.len()) != looked_up.len() {
         for instruction in kernel.instructions() {
-            if instruction.is_plain_load() || instruction.uses().any(|register| looked_up.contains(register)) {
+            if instruction.is_plain_load()
+                || instruction.uses().any(|register| looked_up.contains(register))
+            {
                 looked_up.extend(instruction.defines());
             }
         }
     }
     let is_bounded = |found: &Loop| {
-        let walks = |load: &Instruction| load.is_plain_load() && load.uses().any(|register| looked_up.contains(register));
-        let spins = |load: &Instruction| load.operation() == "ld" && (load.has_modifier("relaxed") || load.has_modifier("acquire"));
+        let walks = |load: &Instruction| {
+            load.is_plain_load() && load.uses().any(|register| looked_up.contains(register))
+        };
+        let spins = |load: &Instruction| {
+            load.operation() == "ld"
+                && (load.has_modifier("relaxed") || load.has_modifier("acquire"))
+        };
         found.instructions(kernel).any(|instruction| walks(instruction) || spins(instruction))
     };
-    let calls = kernel.instructions().flat_map(Instruction::inner).any(|inner| inner.operation() == "call" && inner.operands.len() > 2);
+    let calls = kernel
+        .instructions()
+        .flat_map(Instruction::inner)
+        .any(|inner| inner.operation() == "call" && inner.operands.len() > 2);
     calls || !find(kernel).iter().all(is_bounded)
 }

@@ -60,7 +60,9 @@ pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
     for name in module.entries() {
         let mut function = Function::parse(&name, module.definition(&name)?)?;
         match function.take_note("warpweft.entry").as_deref() {
-            Some([group, threads]) => groups.entry(group.clone()).or_default().push((function, threads.parse()?)),
+            Some([group, threads]) => {
+                groups.entry(group.clone()).or_default().push((function, threads.parse()?))
+            }
             _ if SUPPORT.contains(&name.as_str()) => {
                 spaces::resolve(&mut function);
                 support.push(function.to_string());
@@ -82,11 +84,17 @@ pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
             facts.push(KernelFacts { entry: kernel.name, shared_bytes, open_ended });
         }
         let mut describe = Function::parse(DESCRIBE, module.definition(DESCRIBE)?)?;
-        deferred.write_replay(&mut describe, &module).context("the device library has no replay note")?;
+        deferred
+            .write_replay(&mut describe, &module)
+            .context("the device library has no replay note")?;
         let kernels = module.with_dependencies(&texts);
         Ok(Image {
             symbol,
-            sm_70: kernels.lines().filter(|line| !line.contains("griddepcontrol.")).flat_map(|line| [line, "\n"]).collect(),
+            sm_70: kernels
+                .lines()
+                .filter(|line| !line.contains("griddepcontrol."))
+                .flat_map(|line| [line, "\n"])
+                .collect(),
             sm_90: kernels.replacen(".target sm_70", ".target sm_90", 1),
             describe: module.with_dependencies(&[describe.to_string()]),
             kernels: facts,

@@ -28,8 +28,11 @@ impl Item {
 
 /// The words of `text` that could be symbols.
 fn symbols(text: &str) -> impl Iterator<Item = &str> {
-    let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_$.%".contains(letter));
-    words.filter(|word| word.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_' || first == '$'))
+    let words =
+        text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_$.%".contains(letter));
+    words.filter(|word| {
+        word.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_' || first == '$')
+    })
 }
 
 impl Module {
@@ -43,7 +46,10 @@ impl Module {
     pub fn declare(&mut self, ptx: &str) {
         let (mut text, mut in_body) = (String::new(), false);
         for line in ptx.lines().map(|line| line.split("//").next().unwrap_or_default().trim_end()) {
-            if [".version", ".target", ".address_size"].iter().any(|directive| line.starts_with(directive)) {
+            if [".version", ".target", ".address_size"]
+                .iter()
+                .any(|directive| line.starts_with(directive))
+            {
                 self.header.extend([line, "\n"]);
             } else if !line.is_empty() {
                 text.extend([line, "\n"]);
@@ -57,7 +63,10 @@ impl Module {
     }
 
     fn push(&mut self, text: String) {
-        let name = symbols(&text).find(|word| !word.starts_with("func_retval")).unwrap_or_default().to_owned();
+        let name = symbols(&text)
+            .find(|word| !word.starts_with("func_retval"))
+            .unwrap_or_default()
+            .to_owned();
         self.by_name.entry(name.clone()).or_default().push(self.items.len());
         self.items.push(Item { name, text });
     }
@@ -73,7 +82,11 @@ impl Module {
 
     pub fn definition(&self, name: &str) -> Result<&str> {
         let body = self.named(name).find(|item| item.text.ends_with("}\n"));
-        Ok(&body.with_context(|| format!("the PTX has no `{name}`: the kernel modules must use `warpweft`"))?.text)
+        Ok(&body
+            .with_context(|| {
+                format!("the PTX has no `{name}`: the kernel modules must use `warpweft`")
+            })?
+            .text)
     }
 
     pub fn never_returns(&self, function: &str) -> bool {
@@ -90,16 +103,24 @@ impl Module {
         let mut texts: Vec<_> = roots.into_iter().collect();
         while let Some(text) = texts.pop() {
             let used = symbols(text).filter_map(|name| self.by_name.get(name)).flatten();
-            texts.extend(used.filter(|index| reached.insert(**index)).map(|index| self.items[*index].text.as_str()));
+            texts.extend(
+                used.filter(|index| reached.insert(**index))
+                    .map(|index| self.items[*index].text.as_str()),
+            );
         }
         reached
     }
 
     /// A module of `kernels`, and of whatever their bodies use.
     pub fn with_dependencies(&self, kernels: &[String]) -> String {
-        let bodies = kernels.iter().map(|kernel| kernel.split_once('{').map_or("", |(_, body)| body));
+        let bodies =
+            kernels.iter().map(|kernel| kernel.split_once('{').map_or("", |(_, body)| body));
         let used = self.reachable(bodies).into_iter().map(|index| self.items[index].text.as_str());
-        let parts: Vec<_> = [self.header.as_str()].into_iter().chain(used).chain(kernels.iter().map(String::as_str)).collect();
+        let parts: Vec<_> = [self.header.as_str()]
+            .into_iter()
+            .chain(used)
+            .chain(kernels.iter().map(String::as_str))
+            .collect();
         parts.join("\n")
     }
 }

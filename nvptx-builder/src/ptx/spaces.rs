@@ -42,7 +42,11 @@ pub fn resolve(kernel: &mut Function) {
         let address = instruction.operands.iter().find(|operand| operand.starts_with('['));
         let origin = address.and_then(|address| origins.get(registers(address).next()?));
         // A generic access has nothing between its operation and its vector size or type.
-        let is_generic = instruction.opcode.split('.').skip(1).all(|modifier| modifier.ends_with(|last: char| last.is_ascii_digit()));
+        let is_generic = instruction
+            .opcode
+            .split('.')
+            .skip(1)
+            .all(|modifier| modifier.ends_with(|last: char| last.is_ascii_digit()));
         let space = match (instruction.operation(), origin) {
             ("ld", Some(Origin::Constant)) if is_generic => ".global.nc",
             ("ld" | "st", Some(Origin::Global)) if is_generic => ".global",
@@ -51,8 +55,13 @@ pub fn resolve(kernel: &mut Function) {
         instruction.opcode.insert_str(2, space);
         // A widening load is split, so that a value kept across trips takes one register.
         let target = instruction.operands[0].clone();
-        if instruction.operation() == "ld" && instruction.bits() == 32 && target.starts_with('%') && register_type(&target) == "b64" {
-            let (narrow, sign) = (kernel.fresh("%r"), if instruction.has_modifier("s32") { 's' } else { 'u' });
+        if instruction.operation() == "ld"
+            && instruction.bits() == 32
+            && target.starts_with('%')
+            && register_type(&target) == "b64"
+        {
+            let (narrow, sign) =
+                (kernel.fresh("%r"), if instruction.has_modifier("s32") { 's' } else { 'u' });
             instruction.operands[0].clone_from(&narrow);
             return vec![instruction, ptx!("cvt.{sign}64.{sign}32 {target}, {narrow}")];
         }
@@ -62,8 +71,13 @@ pub fn resolve(kernel: &mut Function) {
 
 /// Registers are not single-assignment, so each gets the join of all its definitions.
 fn origins(kernel: &Function) -> HashMap<String, Origin> {
-    let definitions: Vec<_> = kernel.instructions().map(|instruction| (instruction, instruction.defines())).collect();
-    let mut origins: HashMap<String, Option<Origin>> = definitions.iter().flat_map(|(_, defined)| defined).map(|register| (register.clone(), None)).collect();
+    let definitions: Vec<_> =
+        kernel.instructions().map(|instruction| (instruction, instruction.defines())).collect();
+    let mut origins: HashMap<String, Option<Origin>> = definitions
+        .iter()
+        .flat_map(|(_, defined)| defined)
+        .map(|register| (register.clone(), None))
+        .collect();
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for (instruction, defined) in &definitions {
@@ -79,7 +93,10 @@ fn origins(kernel: &Function) -> HashMap<String, Origin> {
 }
 
 /// `None` while an operand's origin is still unknown.
-fn origin_of_result(instruction: &Instruction, origins: &HashMap<String, Option<Origin>>) -> Option<Origin> {
+fn origin_of_result(
+    instruction: &Instruction,
+    origins: &HashMap<String, Option<Origin>>,
+) -> Option<Origin> {
     let of = |name: &str| origins.get(name).copied().unwrap_or(Some(Origin::Plain));
     let operand = |index: usize| of(instruction.operands.get(index)?);
     let all_plain = |names: &mut dyn Iterator<Item = &str>| {
@@ -89,11 +106,17 @@ fn origin_of_result(instruction: &Instruction, origins: &HashMap<String, Option<
     match instruction.opcode.as_str() {
         "warpweft.global" => Some(Origin::Global),
         "warpweft.constant" => Some(Origin::Constant),
-        "mov.b64" if instruction.operands.iter().all(|operand| !operand.starts_with('{')) => operand(1),
+        "mov.b64" if instruction.operands.iter().all(|operand| !operand.starts_with('{')) => {
+            operand(1)
+        }
         "add.s64" => Some(operand(1)?.plus(operand(2)?)),
         "selp.b64" => Some(operand(1)?.either(operand(2)?)),
         "sub.s64" if operand(2)? == Origin::Plain => operand(1),
-        "mad.lo.s64" | "mad.wide.u32" | "mad.wide.s32" if operand(1)?.plus(operand(2)?) == Origin::Plain => operand(3),
+        "mad.lo.s64" | "mad.wide.u32" | "mad.wide.s32"
+            if operand(1)?.plus(operand(2)?) == Origin::Plain =>
+        {
+            operand(3)
+        }
         _ if instruction.operation() == "ld" => Some(Origin::Plain),
         _ => Some(all_plain(&mut instruction.uses())),
     }

@@ -1,6 +1,7 @@
 //! The CPU device. One thread walks the schedule, and a team shares each stage with it.
 
 mod panics;
+mod roles;
 mod run;
 mod team;
 
@@ -8,20 +9,24 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPool;
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-use crate::job::{Job, OnHost};
+use crate::job::{self, Job, OnHost};
 use crate::launch::Launch;
 use crate::memory::HostMemory;
 use crate::task::Task;
 use crate::{DeviceKind, Explanation, Plan, Properties, Result};
-pub use run::{Pace, run_prelude};
+pub use run::{Pace, run_host_task, run_prelude};
 
 const PLANS: [(Plan, &str); 3] = [
     (Plan::Serial, "one thread"),
     (Plan::Team, "every stage on all threads"),
     (Plan::Adaptive, "each stage on as many threads as its measured time repays"),
 ];
+
+/// Each role of a concurrent step is a thread.
+const MOST_ROLES: usize = 1024;
 
 pub struct Cpu {
     pool: Arc<ThreadPool>,
@@ -33,25 +38,54 @@ pub struct Cpu {
 
 impl Cpu {
     pub fn properties() -> Properties {
+        let wanted = RefreshKind::nothing()
+            .with_cpu(CpuRefreshKind::nothing())
+            .with_memory(MemoryRefreshKind::nothing().with_ram());
+        let system = System::new_with_specifics(wanted);
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        Properties { name: "CPU".into(), kind: DeviceKind::Cpu, index: 0, memory: 0, multiprocessors: threads }
+        Properties {
+            name: format!("CPU {}", system.cpus().first().map_or("", |cpu| cpu.brand()))
+                .trim()
+                .into(),
+            kind: DeviceKind::Cpu,
+            index: 0,
+            memory: system.total_memory(),
+            multiprocessors: threads,
+            resident_blocks: MOST_ROLES,
+            resident_kernels: threads,
+            shared_allocations: true,
+        }
     }
 
     pub fn new(threads: usize) -> Result<Arc<Self>> {
-        let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("warpweft-cpu-{index}")).build()?;
-        Ok(Arc::new(Self { pool: pool.into(), unstarted: Arc::default(), scratch: Mutex::default() }))
+        Ok(Arc::new(Self {
+            pool: job::start_pool("cpu", threads)?,
+            unstarted: Arc::default(),
+            scratch: Mutex::default(),
+        }))
     }
 
-    pub fn submit(self: &Arc<Self>, mut launch: Launch, plan: Option<Plan>, job: Job, task: &Arc<Task>, accepted: impl FnOnce(&Launch)) -> Result<()> {
+    pub fn submit(
+        self: &Arc<Self>,
+        mut launch: Launch,
+        plan: Option<Plan>,
+        job: Job,
+        task: &Arc<Task>,
+        accepted: impl FnOnce(&Launch),
+    ) -> Result<()> {
         let plan = choose(&launch, plan)?;
         let bytes = launch.temporary_bytes();
-        let scratch = match self.scratch.lock().take_if(|(_, size)| (bytes..=2 * bytes).contains(size)) {
-            None if bytes > 0 => Some((HostMemory::zeroed(bytes)?, bytes)),
-            kept => kept,
-        };
-        launch.place_temporaries(scratch.as_ref().map_or(crate::memory::ALIGNMENT, |(memory, _)| memory.address));
+        let scratch =
+            match self.scratch.lock().take_if(|(_, size)| (bytes..=2 * bytes).contains(size)) {
+                None if bytes > 0 => Some((HostMemory::zeroed(bytes)?, bytes)),
+                kept => kept,
+            };
+        launch.place_temporaries(
+            scratch.as_ref().map_or(crate::memory::ALIGNMENT, |(memory, _)| memory.address),
+        );
         accepted(&launch);
-        let (cpu, unstarted) = (self.clone(), job.dependencies.is_empty().then(|| Unstarted::count(&self.unstarted)));
+        let (cpu, unstarted) =
+            (self.clone(), job.dependencies.is_empty().then(|| Unstarted::count(&self.unstarted)));
         let work = move || {
             drop(unstarted);
             let results = run::run(&cpu, &launch, plan);
@@ -71,8 +105,11 @@ impl Cpu {
 }
 
 fn choose(launch: &Launch, forced: Option<Plan>) -> Result<Plan> {
+    launch.check_roles(|_| MOST_ROLES)?;
     match forced {
-        Some(plan) if PLANS.iter().all(|(known, _)| *known != plan) => Err(plan.refusal(launch.name(), "it is for a GPU")),
+        Some(plan) if PLANS.iter().all(|(known, _)| *known != plan) => {
+            Err(plan.refusal(launch.name(), "it is for a GPU"))
+        }
         _ => Ok(forced.unwrap_or(Plan::Adaptive)),
     }
 }

@@ -4,11 +4,15 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
+use warpweft_device::cpu::Released;
+
 #[derive(Default)]
 pub struct Caught {
     pub file: String,
     pub line: u32,
     pub message: String,
+    /// A role stopped waiting because another panicked.
+    pub was_released: bool,
 }
 
 thread_local! {
@@ -27,10 +31,21 @@ pub fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Caught> {
     CATCHING.set(outer);
     outcome.map_err(|payload| match payload.downcast::<Caught>() {
         Ok(passed_on) => *passed_on,
+        Err(payload) if payload.is::<Released>() => {
+            Caught { was_released: true, ..Caught::default() }
+        }
         // The program has replaced the hook, which has then reported the place itself.
         Err(payload) => LATEST.take().unwrap_or_else(|| {
-            let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-            Caught { file: "an unknown file".into(), line: 0, message: message.unwrap_or_default().into() }
+            let message = payload
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(payload.downcast_ref::<&str>().copied());
+            Caught {
+                file: "an unknown file".into(),
+                line: 0,
+                message: message.unwrap_or_default().into(),
+                was_released: false,
+            }
         }),
     })
 }
@@ -45,7 +60,12 @@ fn install_hook() {
     panic::set_hook(Box::new(move |panic| match panic.location() {
         // Under `panic = "abort"` this is the only report there will be.
         Some(at) if CATCHING.get() && cfg!(panic = "unwind") => {
-            LATEST.set(Some(Caught { file: at.file().into(), line: at.line(), message: panic.payload_as_str().unwrap_or_default().into() }));
+            LATEST.set(Some(Caught {
+                file: at.file().into(),
+                line: at.line(),
+                message: panic.payload_as_str().unwrap_or_default().into(),
+                was_released: false,
+            }));
         }
         _ => previous(panic),
     }));

@@ -12,7 +12,7 @@ use warpweft_device::{Arguments, Context};
 
 use super::team::Team;
 use super::{Cpu, panics};
-use crate::group::Group;
+use crate::group::{Group, Kind};
 use crate::launch::Launch;
 use crate::schedule::{Node, Work};
 use crate::task::Results;
@@ -40,15 +40,33 @@ pub fn run_prelude(launch: &mut Launch) -> Result<()> {
     walk.catching(|| walk.stage(launch.group.kernels.len(), &Alone))
 }
 
+/// Runs a host task of a group that is on a GPU.
+///
+/// # Safety
+/// `frame` is a copy of the group's, and the buffers that the task uses are copies on the host.
+pub unsafe fn run_host_task(launch: &Launch, stage: usize, frame: &mut [Slot]) -> Result<()> {
+    let walk = Walk::new(
+        launch.group,
+        Arguments::new(launch.buffers.as_ptr(), launch.slots.as_ptr()),
+        frame.as_mut_ptr(),
+    );
+    walk.catching(|| walk.stage(stage, &Alone))
+}
+
 pub fn run(cpu: &Cpu, launch: &Launch, plan: Plan) -> Result<Results> {
     let group = launch.group;
     let mut frame = vec![Slot::default(); group.frame_slots];
-    let walk = Walk::new(group, Arguments::new(launch.buffers.as_ptr(), launch.slots.as_ptr()), frame.as_mut_ptr());
-    let team = Team::new(cpu, if plan == Plan::Serial { 1 } else { cpu.pool.current_num_threads() });
-    walk.catching(|| Leader { walk: &walk, launch, team: &team, plan }.nodes(group.schedule.nodes))?;
-    let mut results = Results::default();
-    results.iter_mut().zip(group.results).for_each(|(result, slot)| *result = frame[usize::from(*slot)]);
-    Ok(results)
+    let walk = Walk::new(
+        group,
+        Arguments::new(launch.buffers.as_ptr(), launch.slots.as_ptr()),
+        frame.as_mut_ptr(),
+    );
+    let team =
+        Team::new(cpu, if plan == Plan::Serial { 1 } else { cpu.pool.current_num_threads() });
+    walk.catching(|| {
+        Leader { walk: &walk, launch, team: &team, plan }.nodes(group.schedule.nodes)
+    })?;
+    Ok(launch.results(&frame))
 }
 
 /// The state of one run of a group.
@@ -74,13 +92,17 @@ impl Walk {
 
     fn catching(&self, code: impl FnOnce()) -> Result<()> {
         let item = || self.failed_item.load(Ordering::Relaxed);
-        Ok(panics::catch(code).map_err(|caught| Panic::new(self.group.schedule.name, caught.file, caught.line, item(), caught.message))?)
+        Ok(panics::catch(code).map_err(|caught| {
+            Panic::new(self.group.schedule.name, caught.file, caught.line, item(), caught.message)
+        })?)
     }
 
     fn stage(&self, arm: usize, workers: &dyn Workers) {
         // SAFETY: the launch follows the group's tables, its job has waited for every conflicting
         // task, and the caller follows the schedule.
-        let context = unsafe { Context::new(self.arguments, self.frame, workers, &self.failed_item, self.avx2) };
+        let context = unsafe {
+            Context::new(self.arguments, self.frame, workers, &self.failed_item, self.avx2)
+        };
         (self.group.body)(arm, &context);
     }
 
@@ -110,12 +132,16 @@ impl Leader<'_> {
                         self.nodes(body);
                     }
                 }
-                Work::Stage(stage) if !self.is_narrow(stage) => self.walk.stage(stage, &Sharing { leader: self, stage }),
+                Work::Stage(stage) if !self.is_narrow(stage) => {
+                    self.walk.stage(stage, &Sharing { leader: self, stage })
+                }
                 Work::Stage(stage) => match self.narrow_and_ready(nodes, index, &mut started)[..] {
                     [_] => self.walk.stage(stage, &Sharing { leader: self, stage }),
                     ref stages => {
                         let walk = self.walk;
-                        self.team.share(stages.len(), stages.len(), &|chunk| walk.stage(stages[chunk], &Alone));
+                        self.team.share(stages.len(), stages.len(), &|chunk| {
+                            walk.stage(stages[chunk], &Alone)
+                        });
                     }
                 },
             }
@@ -125,13 +151,20 @@ impl Leader<'_> {
     /// Whether the stage may be long, yet cannot use a second thread.
     fn is_narrow(&self, stage: usize) -> bool {
         let kernel = &self.walk.group.kernels[stage];
-        kernel.task || self.launch.items(kernel) == Some(1)
+        matches!(kernel.kind, Kind::Task | Kind::Host(_) | Kind::Concurrent { .. })
+            || self.launch.items(kernel) == Some(1)
     }
 
     /// Starts every narrow stage from `first` on that has nothing left to wait for.
-    fn narrow_and_ready(&self, nodes: &[Node], first: usize, started: &mut [bool]) -> SmallVec<[usize; 8]> {
+    fn narrow_and_ready(
+        &self,
+        nodes: &[Node],
+        first: usize,
+        started: &mut [bool],
+    ) -> SmallVec<[usize; 8]> {
         let ready = (first..nodes.len()).filter_map(|index| {
-            let is_ready = !started[index] && nodes[index].after.iter().all(|edge| edge.from < first || started[edge.from]);
+            let is_ready = !started[index]
+                && nodes[index].after.iter().all(|edge| edge.from < first || started[edge.from]);
             match nodes[index].work {
                 Work::Stage(stage) if is_ready && self.is_narrow(stage) => Some((index, stage)),
                 _ => None,
@@ -149,6 +182,10 @@ impl Workers for Alone {
     fn share(&self, _: usize, chunks: usize, work: &(dyn Fn(usize) + Sync)) {
         (0..chunks).for_each(work);
     }
+
+    fn together(&self, roles: usize, work: &(dyn Fn(usize) + Sync)) {
+        super::roles::together(roles, work);
+    }
 }
 
 struct Sharing<'a> {
@@ -161,10 +198,21 @@ impl Workers for Sharing<'_> {
         let Leader { walk, team, plan, .. } = self.leader;
         let pace = &walk.group.pace[self.stage].0;
         let expected = f32::from_bits(pace.load(Ordering::Relaxed)) * items as f32;
-        let threads = if *plan == Plan::Team { chunks } else { (expected / WORTH_A_THREAD.as_nanos() as f32) as usize };
+        let threads = if *plan == Plan::Team {
+            chunks
+        } else {
+            (expected / WORTH_A_THREAD.as_nanos() as f32) as usize
+        };
         let (started, done) = (Instant::now(), team.share(threads, chunks, work));
         let Some((own_chunks, finished)) = done else { return };
         let own_items = (items as f32 / chunks as f32) * own_chunks as f32;
-        pace.store(((finished - started).as_nanos() as f32 / own_items).to_bits(), Ordering::Relaxed);
+        pace.store(
+            ((finished - started).as_nanos() as f32 / own_items).to_bits(),
+            Ordering::Relaxed,
+        );
+    }
+
+    fn together(&self, roles: usize, work: &(dyn Fn(usize) + Sync)) {
+        Alone.together(roles, work);
     }
 }

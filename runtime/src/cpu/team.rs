@@ -61,7 +61,9 @@ impl Seat {
     /// Takes the first half of the chunks.
     fn take(&self) -> Option<Range<usize>> {
         let share = |word: u32| (word & 0xffff, ((word >> 16) - (word & 0xffff)).div_ceil(2));
-        let taken = self.chunks.0.try_update(Ordering::Acquire, Ordering::Relaxed, |word| Some(word + share(word).1).filter(|new| *new != word));
+        let taken = self.chunks.0.try_update(Ordering::Acquire, Ordering::Relaxed, |word| {
+            Some(word + share(word).1).filter(|new| *new != word)
+        });
         let (first, count) = share(taken.ok()?);
         Some(first as usize..(first + count) as usize)
     }
@@ -123,7 +125,13 @@ impl Drop for Team<'_> {
 impl Shared {
     fn new(size: usize) -> Arc<Self> {
         let seats = std::iter::repeat_with(Seat::default).take(size).collect();
-        Arc::new(Self { seats, work: UnsafeCell::new(&|_| {}), unfinished: Padded::default(), panic: Mutex::default(), disbanded: AtomicBool::new(false) })
+        Arc::new(Self {
+            seats,
+            work: UnsafeCell::new(&|_| {}),
+            unfinished: Padded::default(),
+            panic: Mutex::default(),
+            disbanded: AtomicBool::new(false),
+        })
     }
 
     /// Runs chunks from a seat until it has none, and returns how many.
@@ -154,13 +162,19 @@ impl Shared {
                 // Only a long stage is worth the cache misses of looking at other seats.
                 let now = Instant::now();
                 if now - last_clock > PATIENCE / 4 {
-                    (seat + 1..self.seats.len()).chain(0..seat).for_each(|other| _ = self.drain(other));
+                    (seat + 1..self.seats.len())
+                        .chain(0..seat)
+                        .for_each(|other| _ = self.drain(other));
                 }
                 (last_work, last_clock) = (Instant::now(), Instant::now());
             } else if spins % 64 == 0 {
                 last_clock = Instant::now();
-                let is_wanted_elsewhere = unstarted.load(Ordering::Relaxed) > 0 || last_clock - arrived > SHIFT;
-                if is_wanted_elsewhere || last_clock - last_work > PATIENCE || self.disbanded.load(Ordering::Relaxed) {
+                let is_wanted_elsewhere =
+                    unstarted.load(Ordering::Relaxed) > 0 || last_clock - arrived > SHIFT;
+                if is_wanted_elsewhere
+                    || last_clock - last_work > PATIENCE
+                    || self.disbanded.load(Ordering::Relaxed)
+                {
                     break;
                 }
             }

@@ -2,11 +2,13 @@
 
 #![expect(unsafe_code, reason = "allocates and copies through the driver")]
 
-use std::fmt;
+use std::{fmt, ptr};
 
 use cudarc::driver::sys::{self, CUresult};
+use parking_lot::Mutex;
 
 use super::driver::{self, Attribute, Context, THREAD_STREAM, call, check, fetch};
+use crate::memory::HostMemory;
 use crate::{Error, Result};
 
 /// One for each GPU in use, for as long as the process lives.
@@ -23,25 +25,35 @@ pub struct Card {
 
 impl Card {
     pub fn open(ordinal: usize) -> Result<&'static Self> {
+        static OPEN: Mutex<Vec<&Card>> = Mutex::new(Vec::new());
+        let mut open = OPEN.lock();
+        if let Some(card) = open.iter().find(|card| card.ordinal == ordinal) {
+            return Ok(card);
+        }
         let device = driver::Device::get(ordinal)?;
         let kilohertz = device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?;
         let bus_bits = device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?;
-        Ok(Box::leak(Box::new(Self {
+        open.push(Box::leak(Box::new(Self {
             ordinal,
             device,
             context: device.primary_context()?,
             memory: device.memory()?,
-            is_hopper: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? >= 9,
+            is_hopper: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+                >= 9,
             cache_bytes: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
             // Two transfers a cycle. A GPU that shares the host's memory may report no clock.
             bytes_per_microsecond: (2.0 * kilohertz as f64 / 1e3 * bus_bits as f64 / 8.0).max(1e5),
-        })))
+        })));
+        Ok(open[open.len() - 1])
     }
 
     /// Memory from the driver's pool, since `cuMemFree` would wait for every running kernel.
     pub fn zeroed(&'static self, bytes: u128) -> Result<DeviceMemory> {
         let exhausted = Error::OutOfMemory { bytes, place: "GPU" };
-        let size = usize::try_from(bytes).ok().filter(|size| *size <= self.memory).ok_or(exhausted.clone())?;
+        let size = usize::try_from(bytes)
+            .ok()
+            .filter(|size| *size <= self.memory)
+            .ok_or(exhausted.clone())?;
         self.context.enter()?;
         let mut address = 0;
         // SAFETY: the range that is cleared is the one just allocated.
@@ -60,13 +72,24 @@ impl Card {
     ///
     /// # Safety
     /// The addresses are valid, on this card or on the host, and nothing that conflicts runs meanwhile.
-    pub unsafe fn transfer(&self, from: usize, to: usize, bytes: usize, poison: usize) -> Result<()> {
+    pub unsafe fn transfer(
+        &self,
+        from: usize,
+        to: usize,
+        bytes: usize,
+        poison: usize,
+    ) -> Result<()> {
         self.context.enter()?;
         // SAFETY: the caller vouches for the addresses.
         unsafe {
             // Not a memset, which is a kernel and would wait for a free multiprocessor.
             if poison != 0 {
-                call!(cuMemcpyHtoDAsync_v2(poison as u64, (&0u32 as *const u32).cast(), 4, THREAD_STREAM))?;
+                call!(cuMemcpyHtoDAsync_v2(
+                    poison as u64,
+                    (&0u32 as *const u32).cast(),
+                    4,
+                    THREAD_STREAM
+                ))?;
             }
             if bytes > 0 {
                 call!(cuMemcpyAsync(to as u64, from as u64, bytes, THREAD_STREAM))?;
@@ -76,14 +99,65 @@ impl Card {
     }
 
     /// Zeroed host memory that GPUs reach directly, at the same address.
-    pub fn pinned(&'static self, bytes: usize) -> Result<PinnedMemory> {
-        self.context.enter()?;
-        // SAFETY: the range that is cleared is the one just allocated.
+    pub fn pinned(&'static self, bytes: u128) -> Result<HostMemory> {
+        let flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
+        // SAFETY: takes only a size and flags, and frees what that returned.
         unsafe {
-            let start = fetch!(cuMemHostAlloc(bytes.max(1), sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP));
-            let start = start.map_err(|_| Error::OutOfMemory { bytes: bytes as u128, place: "host" })?;
-            start.cast::<u8>().write_bytes(0, bytes);
-            Ok(PinnedMemory { card: self, address: start.expose_provenance() })
+            self.host_visible(
+                bytes,
+                |size| fetch!(cuMemHostAlloc(size, flags)).map(|start| start.expose_provenance()),
+                |address| sys::cuMemFreeHost(ptr::with_exposed_provenance_mut(address)),
+            )
+        }
+    }
+
+    /// Zeroed memory whose pages the driver moves between the host and the GPU.
+    pub fn managed(&'static self, bytes: u128) -> Result<HostMemory> {
+        // Oversubscribing a GPU's memory makes it crawl.
+        if bytes > self.memory as u128 {
+            return Err(Error::OutOfMemory { bytes, place: "GPU" });
+        }
+        let flags = sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
+        // SAFETY: takes only a size and flags, and frees what that returned.
+        unsafe {
+            self.host_visible(
+                bytes,
+                |size| fetch!(cuMemAllocManaged(size, flags)).map(|start| start as usize),
+                |address| sys::cuMemFree_v2(address as u64),
+            )
+        }
+    }
+
+    /// # Safety
+    /// `allocate` gives that many bytes that the host can write, and `free` frees them.
+    unsafe fn host_visible(
+        &'static self,
+        bytes: u128,
+        allocate: impl FnOnce(usize) -> Result<usize>,
+        free: fn(usize) -> CUresult,
+    ) -> Result<HostMemory> {
+        self.context.enter()?;
+        let address =
+            isize::try_from(bytes).ok().and_then(|size| allocate(size.max(1) as usize).ok());
+        let address = address.ok_or(Error::OutOfMemory { bytes, place: "host" })?;
+        // SAFETY: the range is the one just allocated.
+        unsafe { ptr::with_exposed_provenance_mut::<u8>(address).write_bytes(0, bytes as usize) };
+        Ok(HostMemory::owned_by(SlowToFree { card: self, address, free }, address))
+    }
+
+    /// Starts moving the pages of a managed allocation to this card.
+    ///
+    /// # Safety
+    /// The range is managed memory.
+    pub unsafe fn attract(&self, address: usize, bytes: usize) -> Result<()> {
+        self.context.enter()?;
+        // SAFETY: the caller vouches for the range.
+        if bytes == 0 {
+            Ok(())
+        } else {
+            unsafe {
+                call!(cuMemPrefetchAsync(address as u64, bytes, self.device.0, THREAD_STREAM))
+            }
         }
     }
 }
@@ -109,19 +183,28 @@ pub struct DeviceMemory {
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
         // SAFETY: nothing uses the memory any more. The wait lets any thread's next allocation have it.
-        _ = self.card.context.enter().and_then(|()| unsafe { call!(cuMemFreeAsync(self.address as u64, THREAD_STREAM)) }).and_then(|()| driver::finish_thread_stream());
+        _ = self
+            .card
+            .context
+            .enter()
+            .and_then(|()| unsafe { call!(cuMemFreeAsync(self.address as u64, THREAD_STREAM)) })
+            .and_then(|()| driver::finish_thread_stream());
     }
 }
 
-/// Like [`DeviceMemory`].
-pub struct PinnedMemory {
+/// Memory that the driver frees only once the GPU is idle, so another thread does the waiting.
+struct SlowToFree {
     card: &'static Card,
-    pub address: usize,
+    address: usize,
+    free: fn(usize) -> CUresult,
 }
 
-impl Drop for PinnedMemory {
+impl Drop for SlowToFree {
     fn drop(&mut self) {
-        // SAFETY: nothing uses the memory any more.
-        _ = self.card.context.enter().and_then(|()| unsafe { call!(cuMemFreeHost(std::ptr::with_exposed_provenance_mut(self.address))) });
+        let Self { card, address, free } = *self;
+        let release = move || _ = card.context.enter().map(|()| free(address));
+        if std::thread::Builder::new().spawn(release).is_err() {
+            release();
+        }
     }
 }

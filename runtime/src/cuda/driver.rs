@@ -35,8 +35,13 @@ pub(super) use fetch;
 
 pub fn check(call: &'static str, status: CUresult) -> Result<()> {
     status.result().map_err(|error| {
-        let text = |text: Result<&CStr, _>| text.map(CStr::to_string_lossy).unwrap_or_default().into_owned();
-        Error::System { call, message: format!("{} ({})", text(error.error_string()), text(error.error_name())) }
+        let text = |text: Result<&CStr, _>| {
+            text.map(CStr::to_string_lossy).unwrap_or_default().into_owned()
+        };
+        Error::System {
+            call,
+            message: format!("{} ({})", text(error.error_string()), text(error.error_name())),
+        }
     })
 }
 
@@ -50,9 +55,16 @@ pub fn initialise() -> Result<usize, String> {
         }
         let version = fetch!(cuDriverGetVersion()).map_err(|error| error.to_string())?;
         if version < OLDEST_DRIVER {
-            return Err(format!("the NVIDIA driver supports CUDA {}.{}, and 12.4 (driver 550) is needed: update it", version / 1000, version % 1000 / 10));
+            return Err(format!(
+                "the NVIDIA driver supports CUDA {}.{}, and 12.4 (driver 550) is needed: update it",
+                version / 1000,
+                version % 1000 / 10
+            ));
         }
-        call!(cuInit(0)).and_then(|()| fetch!(cuDeviceGetCount())).map(|count| count as usize).map_err(|error| error.to_string())
+        call!(cuInit(0))
+            .and_then(|()| fetch!(cuDeviceGetCount()))
+            .map(|count| count as usize)
+            .map_err(|error| error.to_string())
     }
 }
 
@@ -117,9 +129,12 @@ pub fn finish_thread_stream() -> Result<()> {
 pub struct Stream(pub(super) sys::CUstream);
 
 impl Stream {
+    /// A stream of the current context, which its own calls need not be.
     pub fn new() -> Result<Self> {
         // SAFETY: takes only flags.
-        unsafe { fetch!(cuStreamCreate(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)).map(Self) }
+        unsafe {
+            fetch!(cuStreamCreate(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)).map(Self)
+        }
     }
 
     /// Holds later work back until the counter has reached `count`, modulo 2³².
@@ -130,6 +145,11 @@ impl Stream {
         let at_least = sys::CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_GEQ as u32;
         // SAFETY: the caller vouches for the counter.
         unsafe { call!(cuStreamWaitValue32_v2(self.0, counter as u64, count, at_least)) }
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        // SAFETY: the stream is valid.
+        unsafe { call!(cuStreamSynchronize(self.0)) }
     }
 
     /// Fails if the context has been lost.
@@ -156,11 +176,22 @@ impl Module {
         use sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
         let mut log = [0u8; 2048];
         let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len())];
+        let mut values: [*mut c_void; 2] =
+            [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len())];
         let ptx = c_string(ptx);
         // SAFETY: the text ends in a zero, and the options match their values.
-        let loaded = unsafe { fetch!(cuModuleLoadDataEx(ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())) };
-        loaded.map(Self).map_err(|error| Error::System { call: "compiling PTX", message: format!("{error}\n{}", text(&log)) })
+        let loaded = unsafe {
+            fetch!(cuModuleLoadDataEx(
+                ptx.as_ptr().cast(),
+                2,
+                options.as_mut_ptr(),
+                values.as_mut_ptr()
+            ))
+        };
+        loaded.map(Self).map_err(|error| Error::System {
+            call: "compiling PTX",
+            message: format!("{error}\n{}", text(&log)),
+        })
     }
 
     /// Finds a kernel and loads it now, whatever `CUDA_MODULE_LOADING` says. It is valid while the
@@ -203,10 +234,17 @@ impl Function {
         let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the function is valid.
         unsafe {
-            if shared_bytes > 0 && call!(cuFuncSetAttribute(self.0, limit, shared_bytes as i32)).is_err() {
+            if shared_bytes > 0
+                && call!(cuFuncSetAttribute(self.0, limit, shared_bytes as i32)).is_err()
+            {
                 return Ok(0);
             }
-            fetch!(cuOccupancyMaxActiveBlocksPerMultiprocessor(self.0, threads as i32, shared_bytes as usize)).map(|blocks| blocks as usize)
+            fetch!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                self.0,
+                threads as i32,
+                shared_bytes as usize
+            ))
+            .map(|blocks| blocks as usize)
         }
     }
 
@@ -217,7 +255,21 @@ impl Function {
     pub unsafe fn run_alone(self, mut parameter: usize) -> Result<()> {
         let mut parameters = [(&raw mut parameter).cast()];
         // SAFETY: the caller vouches for the parameter.
-        unsafe { call!(cuLaunchKernel(self.0, 1, 1, 1, 1, 1, 1, 0, THREAD_STREAM, parameters.as_mut_ptr(), null_mut()))? };
+        unsafe {
+            call!(cuLaunchKernel(
+                self.0,
+                1,
+                1,
+                1,
+                1,
+                1,
+                1,
+                0,
+                THREAD_STREAM,
+                parameters.as_mut_ptr(),
+                null_mut()
+            ))?
+        };
         finish_thread_stream()
     }
 }
@@ -233,7 +285,11 @@ pub struct Grid {
 
 impl Grid {
     /// Calls `call` with the driver's description of a launch. The driver copies the parameter.
-    fn described<T>(&self, parameter: &[u8], call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> T) -> T {
+    fn described<T>(
+        &self,
+        parameter: &[u8],
+        call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> T,
+    ) -> T {
         let mut parameters = [parameter.as_ptr().cast_mut().cast()];
         call(&sys::CUDA_KERNEL_NODE_PARAMS {
             func: self.function.0,
@@ -264,15 +320,29 @@ impl Body {
     /// `parameter` is as large as the kernel's.
     pub unsafe fn add_kernel(self, grid: &Grid, parameter: &[u8]) -> Result<Node> {
         // SAFETY: the caller vouches for the parameter.
-        grid.described(parameter, |launch| unsafe { fetch!(cuGraphAddKernelNode_v2(self.0, null(), 0, launch)).map(Node) })
+        grid.described(parameter, |launch| unsafe {
+            fetch!(cuGraphAddKernelNode_v2(self.0, null(), 0, launch)).map(Node)
+        })
     }
 
     /// With `programmatic`, `to` may start early, and must itself wait for `from`.
     pub fn add_edge(self, from: Node, to: Node, programmatic: bool) -> Result<()> {
-        let (kind, port) = (sys::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC as u8, sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8);
-        let early = sys::CUgraphEdgeData { from_port: port, to_port: 0, type_: kind, reserved: [0; 5] };
+        let (kind, port) = (
+            sys::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC as u8,
+            sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8,
+        );
+        let early =
+            sys::CUgraphEdgeData { from_port: port, to_port: 0, type_: kind, reserved: [0; 5] };
         // SAFETY: each pointer is to one element, and the nodes are of this graph.
-        unsafe { call!(cuGraphAddDependencies_v2(self.0, &from.0, &to.0, if programmatic { &early } else { null() }, 1)) }
+        unsafe {
+            call!(cuGraphAddDependencies_v2(
+                self.0,
+                &from.0,
+                &to.0,
+                if programmatic { &early } else { null() },
+                1
+            ))
+        }
     }
 
     /// Adds a WHILE node, and returns it with its body and the handle that decides it.
@@ -302,7 +372,11 @@ impl Node {
         unsafe {
             let mut value: sys::CUlaunchAttributeValue = std::mem::zeroed();
             value.cooperative = 1;
-            call!(cuGraphKernelNodeSetAttribute(self.0, sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &value))
+            call!(cuGraphKernelNodeSetAttribute(
+                self.0,
+                sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+                &value
+            ))
         }
     }
 }
@@ -330,7 +404,9 @@ impl Graph {
     /// As for [`Body::add_kernel`], and `node` is of this graph.
     pub unsafe fn update(&mut self, node: Node, grid: &Grid, parameter: &[u8]) -> Result<()> {
         // SAFETY: the caller vouches for both.
-        grid.described(parameter, |launch| unsafe { call!(cuGraphExecKernelNodeSetParams_v2(self.executable, node.0, launch)) })
+        grid.described(parameter, |launch| unsafe {
+            call!(cuGraphExecKernelNodeSetParams_v2(self.executable, node.0, launch))
+        })
     }
 
     /// # Safety

@@ -4,15 +4,14 @@
 
 use warpweft_device::abi::{Fault, STAGE_THREADS};
 
-use super::Gpu;
-use super::driver::{self, Context, Function, Module};
-use crate::group::{Group, Image};
+use super::driver::{self, Function, Module};
+use super::partition::Scope;
+use crate::group::{Group, Image, Kernel, Kind};
 use crate::{Error, Panic, Result};
 
 pub struct Kernels {
     group: &'static Group,
     image: &'static Image,
-    context: Context,
     pub stages: Vec<Loaded>,
     /// In the order of the group's resident kernels.
     pub resident: Vec<Loaded>,
@@ -20,6 +19,7 @@ pub struct Kernels {
     pub finish: Function,
     describe: std::sync::OnceLock<Result<(Module, Function)>>,
     _module: Module,
+    scope: Scope,
 }
 
 pub struct Loaded {
@@ -30,29 +30,49 @@ pub struct Loaded {
     pub occupancy: usize,
 }
 
+/// The size of a stage's blocks.
+pub fn threads(kernel: &Kernel) -> u32 {
+    if matches!(kernel.kind, Kind::Parallel { .. }) { STAGE_THREADS } else { 1 }
+}
+
 impl Kernels {
-    pub fn load(gpu: &Gpu, group: &'static Group) -> Result<Self> {
+    pub fn load(scope: &Scope, group: &'static Group) -> Result<Self> {
         let missing = |reason| Error::NoGpuCode { group: group.schedule.name, reason };
         let image = group.image.as_ref().map_err(|reason| missing(reason))?;
-        gpu.context.enter()?;
-        let module = Module::load(if gpu.card.is_hopper { image.sm_90 } else { image.sm_70 })?;
+        let _current = scope.enter()?;
+        let module = Module::load(if scope.card.is_hopper { image.sm_90 } else { image.sm_70 })?;
         let load = |entry: &str, threads: u32| {
-            let facts = image.kernels.iter().find(|facts| facts.entry == entry).ok_or_else(|| missing("its PTX is stale: build again"))?;
+            let facts = image
+                .kernels
+                .iter()
+                .find(|facts| facts.entry == entry)
+                .ok_or_else(|| missing("its PTX is stale: build again"))?;
             let function = module.kernel(entry)?;
             let occupancy = function.blocks_per_multiprocessor(threads, facts.shared_bytes)?;
-            Ok(Loaded { function, shared_bytes: facts.shared_bytes, open_ended: facts.open_ended, occupancy })
+            Ok(Loaded {
+                function,
+                shared_bytes: facts.shared_bytes,
+                open_ended: facts.open_ended,
+                occupancy,
+            })
         };
         let resident = group.resident.iter().flat_map(|resident| resident.kernels);
         Ok(Self {
             group,
             image,
-            context: gpu.context,
-            stages: group.kernels.iter().map(|kernel| load(kernel.entry, STAGE_THREADS)).collect::<Result<_>>()?,
-            resident: resident.map(|kernel| load(kernel.entry, kernel.threads)).collect::<Result<_>>()?,
+            stages: group
+                .kernels
+                .iter()
+                .map(|kernel| load(kernel.entry, threads(kernel)))
+                .collect::<Result<_>>()?,
+            resident: resident
+                .map(|kernel| load(kernel.entry, kernel.threads))
+                .collect::<Result<_>>()?,
             condition: module.kernel("warpweft_condition")?,
             finish: module.kernel("warpweft_finish")?,
             describe: std::sync::OnceLock::new(),
             _module: module,
+            scope: scope.clone(),
         })
     }
 
@@ -62,19 +82,32 @@ impl Kernels {
     /// `fault` is in pinned memory, and is this thread's to change.
     pub unsafe fn describe(&self, fault: *mut Fault) -> Error {
         let replay = || {
-            self.context.enter()?;
-            let load = || Module::load(self.image.describe).and_then(|module| module.kernel("warpweft_describe").map(|kernel| (module, kernel)));
+            let _current = self.scope.enter()?;
+            let load = || {
+                Module::load(self.image.describe).and_then(|module| {
+                    module.kernel("warpweft_describe").map(|kernel| (module, kernel))
+                })
+            };
             let (_, kernel) = self.describe.get_or_init(load).as_ref().map_err(Clone::clone)?;
             // SAFETY: the kernel takes such a fault, and was built from the same module.
             unsafe { kernel.run_alone(fault.expose_provenance()) }
         };
         // SAFETY: the caller vouches for the fault, and the replay has ended before the second read.
         let fault = unsafe {
-            if fault.read_volatile().state >= Fault::DEFERRED && let Err(error) = replay() {
+            if fault.read_volatile().state >= Fault::DEFERRED
+                && let Err(error) = replay()
+            {
                 return error;
             }
             fault.read_volatile()
         };
-        Panic::new(self.group.schedule.name, driver::text(&fault.file), fault.line, fault.item, driver::text(&fault.message)).into()
+        Panic::new(
+            self.group.schedule.name,
+            driver::text(&fault.file),
+            fault.line,
+            fault.item,
+            driver::text(&fault.message),
+        )
+        .into()
     }
 }

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use warpweft_device::abi::{Fault, REPORTS, Report};
 
-use super::card::PinnedMemory;
 use super::driver::Stream;
 use super::instance::Instance;
 use super::lanes::Reservation;
 use super::{DeviceMemory, Gpu};
 use crate::job::Job;
+use crate::memory::HostMemory;
 use crate::task::{Failure, Finish, Task};
 use crate::{Error, Result};
 
@@ -24,7 +25,8 @@ pub struct Lane {
     pub outstanding: AtomicUsize,
     /// How many launches have finished. Other lanes wait on it.
     counter: DeviceMemory,
-    reports: PinnedMemory,
+    reports: usize,
+    _reports: Mutex<HostMemory>,
 }
 
 /// A launch that has not been collected. It keeps everything that the launch uses alive.
@@ -38,9 +40,19 @@ pub struct Pending {
 
 impl Lane {
     pub fn new(gpu: &Gpu, index: usize) -> Result<Self> {
-        let (counter, reports) = (gpu.card.zeroed(8)?, gpu.card.pinned(REPORTS as usize * size_of::<Report>())?);
-        gpu.context.enter()?;
-        Ok(Self { index, stream: Stream::new()?, outstanding: AtomicUsize::new(0), counter, reports })
+        let (counter, reports) = (
+            gpu.card.zeroed(8)?,
+            gpu.card.pinned(u128::from(REPORTS) * size_of::<Report>() as u128)?,
+        );
+        let _current = gpu.scope.enter()?;
+        Ok(Self {
+            index,
+            stream: Stream::new()?,
+            outstanding: AtomicUsize::new(0),
+            counter,
+            reports: reports.address,
+            _reports: reports.into(),
+        })
     }
 
     pub fn counter(&self) -> usize {
@@ -48,16 +60,20 @@ impl Lane {
     }
 
     pub fn reports(&self) -> usize {
-        self.reports.address
+        self.reports
     }
 
     fn report(&self, sequence: u64) -> *mut Report {
-        std::ptr::with_exposed_provenance_mut(self.reports.address + (sequence % u64::from(REPORTS)) as usize * size_of::<Report>())
+        std::ptr::with_exposed_provenance_mut(
+            self.reports + (sequence % u64::from(REPORTS)) as usize * size_of::<Report>(),
+        )
     }
 
     pub fn has_finished(&self, sequence: u64) -> bool {
         // SAFETY: the ring is alive, and the GPU writes this word atomically.
-        unsafe { AtomicU64::from_ptr(&raw mut (*self.report(sequence)).sequence) }.load(Ordering::Acquire) >= sequence
+        unsafe { AtomicU64::from_ptr(&raw mut (*self.report(sequence)).sequence) }
+            .load(Ordering::Acquire)
+            >= sequence
     }
 
     /// Makes later launches on this lane wait for launch `sequence` of `other`.
@@ -75,7 +91,12 @@ impl Pending {
         if !lane.has_finished(self.sequence) {
             return None;
         }
-        let mut sources = self.job.dependencies.iter().filter(|dependency| dependency.is_source && !dependency.task.has_succeeded()).peekable();
+        let mut sources = self
+            .job
+            .dependencies
+            .iter()
+            .filter(|dependency| dependency.is_source && !dependency.task.has_succeeded())
+            .peekable();
         if sources.peek().is_some() {
             if !sources.all(|source| source.task.phase().is_finished()) {
                 return None;
@@ -88,8 +109,15 @@ impl Pending {
         // SAFETY: the launch has finished with its report, and none reuses it while this is pending.
         Some(unsafe {
             match (*report).fault.state {
-                0 => Ok(Finish { results: (*report).results, duration: Duration::from_nanos((*report).nanoseconds) }),
-                Fault::SKIPPED => Err(Error::System { call: "the launch", message: "the GPU found an input poisoned".into() }.into()),
+                0 => Ok(Finish {
+                    results: (*report).results,
+                    duration: Duration::from_nanos((*report).nanoseconds),
+                }),
+                Fault::SKIPPED => Err(Error::System {
+                    call: "the launch",
+                    message: "the GPU found an input poisoned".into(),
+                }
+                .into()),
                 _ => Err(self.instance.kernels.describe(&raw mut (*report).fault).into()),
             }
         })

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use warpweft_device::abi::REPORTS;
 
-use super::instance::{Instance, Key};
+use super::instance::{Graphs, Instance, Key};
 use super::{Gpu, Lane, Pending};
 use crate::job::Job;
 use crate::launch::Launch;
@@ -14,7 +14,7 @@ use crate::task::{Phase, Task};
 use crate::{Error, Result};
 
 /// The driver has this many hardware queues by default; more streams would share them.
-const MOST_LANES: usize = 8;
+const LANES: usize = 8;
 const MOST_INSTANCES: usize = 512;
 
 #[derive(Default)]
@@ -56,29 +56,58 @@ impl LaneState {
 }
 
 impl Lanes {
+    /// All are made now, since pinning their memory later could wait for running kernels.
+    pub fn new(gpu: &Gpu) -> Result<Self> {
+        let state = |index| {
+            Ok(LaneState {
+                lane: Arc::new(Lane::new(gpu, index)?),
+                latest: 0,
+                launched: 0,
+                pending: VecDeque::new(),
+            })
+        };
+        Ok(Self { states: (0..LANES).map(state).collect::<Result<_>>()?, instances: Vec::new() })
+    }
+
     /// Chooses a lane for `task`, and gives that lane's graph for `key` if there is one.
-    pub fn reserve(&mut self, gpu: &Gpu, job: &Job, task: &Arc<Task>, key: &Key) -> Result<(Reservation, Option<Arc<Instance>>)> {
+    pub fn reserve(
+        &mut self,
+        job: &Job,
+        task: &Arc<Task>,
+        key: &Key,
+    ) -> (Reservation, Option<Arc<Instance>>) {
         self.collect();
         let is_idle = |lane: usize| self.states[lane].outstanding() == 0;
         // Queueing behind a dependency costs nothing; behind anything else it would lose overlap.
-        let continues = |lane: &usize| !is_idle(*lane) && job.dependencies.iter().any(|dependency| Arc::as_ptr(&dependency.task).addr() == self.states[*lane].latest);
+        let continues = |lane: &usize| {
+            !is_idle(*lane)
+                && job.dependencies.iter().any(|dependency| {
+                    Arc::as_ptr(&dependency.task).addr() == self.states[*lane].latest
+                })
+        };
         let lanes = || 0..self.states.len();
-        let chosen = lanes().find(continues)
-            .or_else(|| self.instances.iter().rfind(|cached| is_idle(cached.lane) && cached.key == *key).map(|cached| cached.lane))
-            .or_else(|| lanes().find(|lane| is_idle(*lane)))
-            .or_else(|| lanes().min_by_key(|lane| self.states[*lane].outstanding()).filter(|_| lanes().len() == MOST_LANES));
-        let index = chosen.unwrap_or(self.states.len());
-        if chosen.is_none() {
-            self.states.push(LaneState { lane: Arc::new(Lane::new(gpu, index)?), latest: 0, launched: 0, pending: VecDeque::new() });
-        }
+        let index = lanes()
+            .find(continues)
+            .or_else(|| {
+                self.instances
+                    .iter()
+                    .rfind(|cached| is_idle(cached.lane) && cached.key == *key)
+                    .map(|cached| cached.lane)
+            })
+            .or_else(|| lanes().min_by_key(|lane| self.states[*lane].outstanding()))
+            .unwrap_or_default();
         let state = &mut self.states[index];
         state.latest = Arc::as_ptr(task).addr();
         state.lane.outstanding.fetch_add(1, Ordering::Relaxed);
-        let found = self.instances.iter().rposition(|cached| cached.lane == index && cached.key == *key).map(|position| {
-            self.instances[position..].rotate_left(1);
-            self.instances[self.instances.len() - 1].instance.clone()
-        });
-        Ok((Reservation { lane: state.lane.clone() }, found))
+        let found = self
+            .instances
+            .iter()
+            .rposition(|cached| cached.lane == index && cached.key == *key)
+            .map(|position| {
+                self.instances[position..].rotate_left(1);
+                self.instances[self.instances.len() - 1].instance.clone()
+            });
+        (Reservation { lane: state.lane.clone() }, found)
     }
 
     /// Caches a graph, and forgets the oldest while there are too many or they hold over `most_bytes`.
@@ -102,22 +131,35 @@ impl Lanes {
     }
 
     /// Launches the graph behind the job's dependencies, and returns the launch's number.
-    pub fn launch(&mut self, gpu: &Gpu, lane: &Lane, instance: &Instance, launch: &Launch, job: &Job) -> Result<u64> {
-        gpu.context.enter()?;
-        // With one lane, everything earlier is in this stream.
-        if self.states.len() > 1 {
-            let mut awaited = [0; MOST_LANES];
-            for dependency in &job.dependencies {
-                if let Phase::Launched(ticket) = dependency.task.phase() && ticket.lane.index != lane.index {
-                    awaited[ticket.lane.index] = ticket.sequence.max(awaited[ticket.lane.index]);
-                }
+    pub fn launch(
+        &mut self,
+        gpu: &Gpu,
+        lane: &Lane,
+        instance: &Instance,
+        launch: &Launch,
+        job: &Job,
+    ) -> Result<u64> {
+        let Graphs::Whole(graph) = &instance.graphs else {
+            unreachable!("a host thread drives the other kind")
+        };
+        let _current = gpu.scope.enter()?;
+        let mut awaited = [0; LANES];
+        for dependency in &job.dependencies {
+            if let Phase::Launched(ticket) = dependency.task.phase()
+                && ticket.lane.index != lane.index
+            {
+                awaited[ticket.lane.index] = ticket.sequence.max(awaited[ticket.lane.index]);
             }
-            self.states.iter().zip(awaited).filter(|(_, sequence)| *sequence > 0).try_for_each(|(other, sequence)| lane.follow(&other.lane, sequence))?;
         }
+        self.states
+            .iter()
+            .zip(awaited)
+            .filter(|(_, sequence)| *sequence > 0)
+            .try_for_each(|(other, sequence)| lane.follow(&other.lane, sequence))?;
         // SAFETY: the instance was cached under this launch's key and lane. The job's dependencies
         // have finished or were just waited for, and the caller keeps the job until collection.
         #[expect(unsafe_code, reason = "the one place that launches a group")]
-        unsafe { instance.launch(launch, &lane.stream) }?;
+        unsafe { graph.lock().launch(launch, &lane.stream) }?;
         self.states[lane.index].launched += 1;
         Ok(self.states[lane.index].launched)
     }
@@ -129,7 +171,7 @@ impl Lanes {
     /// Finishes the task of every launch that has reported.
     pub fn collect(&mut self) {
         // One lane's outcome may have been waiting for another's.
-        while self.states.iter_mut().fold(false, |progress, state| state.collect() | progress) && self.states.len() > 1 {}
+        while self.states.iter_mut().fold(false, |progress, state| state.collect() | progress) {}
     }
 
     /// The last launch of each busy lane.
@@ -145,7 +187,10 @@ impl Lanes {
     pub fn abandon(&mut self, error: Error) {
         self.collect();
         let failure = crate::task::Failure::from(error);
-        self.states.iter_mut().flat_map(|state| state.pending.drain(..)).for_each(|pending| pending.finish(Err(failure.clone())));
+        self.states
+            .iter_mut()
+            .flat_map(|state| state.pending.drain(..))
+            .for_each(|pending| pending.finish(Err(failure.clone())));
     }
 }
 
@@ -153,7 +198,11 @@ impl LaneState {
     fn collect(&mut self) -> bool {
         let before = self.pending.len();
         while let Some(outcome) = self.pending.front().and_then(Pending::outcome) {
-            self.pending.pop_front().into_iter().zip([outcome]).for_each(|(pending, outcome)| pending.finish(outcome));
+            self.pending
+                .pop_front()
+                .into_iter()
+                .zip([outcome])
+                .for_each(|(pending, outcome)| pending.finish(outcome));
         }
         self.pending.len() < before
     }

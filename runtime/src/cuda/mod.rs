@@ -7,40 +7,50 @@
 
 mod card;
 mod driver;
+mod frame;
 mod graph;
+mod hosted;
 mod instance;
 mod kernels;
 mod lane;
 mod lanes;
+mod partition;
 mod planner;
 mod waiting;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 
 use parking_lot::Mutex;
 use rayon::ThreadPool;
 
-use crate::group::Group;
-use crate::job::{self, Job, Work};
+use crate::group::{Group, Registered};
+use crate::job::{self, Job, OnHost, Work};
 use crate::launch::Launch;
 use crate::log::log;
 use crate::task::Task;
 use crate::{DeviceKind, Error, Explanation, Plan, Properties, Result};
 pub use card::{Card, DeviceMemory};
-use driver::{Attribute, Context};
-use instance::{Instance, Key};
+use driver::Attribute;
+use instance::{Graphs, Instance, Key};
 use kernels::Kernels;
 use lane::{Lane, Pending};
 use lanes::{Lanes, Reservation};
+pub use partition::Partition;
+use partition::Scope;
 pub use waiting::Ticket;
 
 const OLDEST_ARCHITECTURE: usize = 7;
+/// The driver has no attribute for this. NVIDIA documents it for every discrete GPU from sm_70 on.
+const RESIDENT_KERNELS: usize = 128;
 
 /// The usable GPUs, or why there are none.
 pub fn discover() -> Result<Vec<Properties>, String> {
     let mut reason = "the driver reports no GPU".to_owned();
-    let found = (0..driver::initialise()?).filter_map(|ordinal| describe(ordinal).map_err(|error| reason = error.to_string()).ok());
+    let found = (0..driver::initialise()?)
+        .filter_map(|ordinal| describe(ordinal).map_err(|error| reason = error.to_string()).ok());
     let found: Vec<_> = found.collect();
     if found.is_empty() { Err(reason) } else { Ok(found) }
 }
@@ -48,19 +58,32 @@ pub fn discover() -> Result<Vec<Properties>, String> {
 fn describe(index: usize) -> Result<Properties> {
     let device = driver::Device::get(index)?;
     let name = device.name()?;
-    if device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? < OLDEST_ARCHITECTURE {
+    if device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+        < OLDEST_ARCHITECTURE
+    {
         return Err(Error::NoDevice(format!("the {name} is older than sm_70")));
     }
     if device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? == 0 {
         return Err(Error::NoDevice(format!("the driver offers no memory pools on the {name}")));
     }
     let multiprocessors = device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-    Ok(Properties { name, kind: DeviceKind::Gpu, index, memory: device.memory()? as u64, multiprocessors })
+    Ok(Properties {
+        name,
+        kind: DeviceKind::Gpu,
+        index,
+        memory: device.memory()? as u64,
+        multiprocessors,
+        resident_blocks: multiprocessors
+            * device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR)?,
+        resident_kernels: RESIDENT_KERNELS,
+        shared_allocations: device
+            .attribute(Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)?
+            != 0,
+    })
 }
 
 pub struct Gpu {
     pub card: &'static Card,
-    context: Context,
     multiprocessors: usize,
     can_cooperate: bool,
     service: Arc<ThreadPool>,
@@ -68,21 +91,50 @@ pub struct Gpu {
     /// By the address of the group.
     kernels: Mutex<HashMap<usize, Arc<Kernels>>>,
     watcher: waiting::Watcher,
+    /// Last, since the rest was made in it.
+    scope: Scope,
 }
 
 impl Gpu {
-    pub fn new(ordinal: usize) -> Result<Arc<Self>> {
+    pub fn new(
+        ordinal: usize,
+        multiprocessors: usize,
+        partition: Option<Arc<Partition>>,
+    ) -> Result<Arc<Self>> {
         let card = Card::open(ordinal)?;
-        Ok(Arc::new(Self {
+        let gpu = Self {
             card,
-            context: card.context,
-            multiprocessors: card.device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            can_cooperate: card.device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
+            multiprocessors,
+            can_cooperate: card
+                .device
+                .attribute(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)?
+                != 0,
             service: job::service()?.clone(),
             lanes: Mutex::default(),
             kernels: Mutex::default(),
             watcher: waiting::Watcher::default(),
-        }))
+            scope: Scope { card, partition },
+        };
+        gpu.preload();
+        *gpu.lanes.lock() = Lanes::new(&gpu)?;
+        Ok(Arc::new(gpu))
+    }
+
+    /// Loads every group in the program, since loading one later would wait for running kernels.
+    /// One that fails here fails again, with its error, when it is submitted.
+    fn preload(&self) {
+        let groups: Vec<_> = inventory::iter::<Registered>().collect();
+        let next = AtomicUsize::new(0);
+        let load = || {
+            std::iter::from_fn(|| groups.get(next.fetch_add(1, Ordering::Relaxed)))
+                .for_each(|group| _ = self.kernels(group.0))
+        };
+        // Plain threads: a rayon worker could pick up a job that waits for this very device.
+        let helpers = thread::available_parallelism().map_or(1, usize::from).min(groups.len());
+        thread::scope(|scope| {
+            (1..helpers).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, load));
+            load();
+        });
     }
 
     fn kernels(&self, group: &'static Group) -> Result<Arc<Kernels>> {
@@ -90,7 +142,7 @@ impl Gpu {
         if let Some(loaded) = self.kernels.lock().get(&key) {
             return Ok(loaded.clone());
         }
-        let loaded = Arc::new(Kernels::load(self, group)?);
+        let loaded = Arc::new(Kernels::load(&self.scope, group)?);
         Ok(self.kernels.lock().entry(key).or_insert(loaded).clone())
     }
 
@@ -102,7 +154,9 @@ impl Gpu {
     /// and calls it again.
     pub fn with_room<T>(&self, mut allocate: impl FnMut() -> Result<T>) -> Result<T> {
         match allocate() {
-            Err(Error::OutOfMemory { bytes, place: "GPU" }) if bytes <= self.card.memory as u128 => {
+            Err(Error::OutOfMemory { bytes, place: "GPU" })
+                if bytes <= self.card.memory as u128 =>
+            {
                 let tasks = self.lanes.lock().running();
                 tasks.iter().for_each(|task| _ = task.wait());
                 self.lanes.lock().forget_instances();
@@ -112,21 +166,45 @@ impl Gpu {
         }
     }
 
-    pub fn submit(self: &Arc<Self>, mut launch: Launch, forced: Option<Plan>, job: Job, task: &Arc<Task>, accepted: impl FnOnce(&Launch)) -> Result<()> {
+    pub fn submit(
+        self: &Arc<Self>,
+        mut launch: Launch,
+        forced: Option<Plan>,
+        job: Job,
+        task: &Arc<Task>,
+        accepted: impl FnOnce(&Launch),
+    ) -> Result<()> {
         let key = Key::new(&launch, forced);
-        let (reservation, cached) = self.lanes.lock().reserve(self, &job, task, &key)?;
+        let (reservation, cached) = self.lanes.lock().reserve(&job, task, &key);
         let instance = match cached {
             Some(instance) => instance,
             None => {
                 let kernels = self.kernels(launch.group)?;
                 let layout = planner::Planner::new(self, &kernels, &launch).choose(forced)?;
                 log!(DEBUG, group = launch.name(), plan = %layout.plan(), "new graph");
-                let built = Arc::new(self.with_room(|| Instance::new(self, &reservation.lane, &kernels, &launch, &layout))?);
-                self.lanes.lock().remember(&reservation.lane, key, built.clone(), self.card.memory / 4);
+                let built = Arc::new(self.with_room(|| {
+                    Instance::new(self, &reservation.lane, &kernels, &launch, &layout)
+                })?);
+                self.lanes.lock().remember(
+                    &reservation.lane,
+                    key,
+                    built.clone(),
+                    self.card.memory / 4,
+                );
                 built
             }
         };
         launch.place_temporaries(instance.temporaries);
+        if let Graphs::Hosted(hosted) = &instance.graphs {
+            let (pool, hosted) = (job::host_tasks()?.clone(), hosted.clone());
+            accepted(&launch);
+            // The claim on the lane keeps independent submissions from waiting for this instance.
+            let work = move || {
+                Ok(hosted.lock().run(&launch, &instance.kernels).inspect(|_| drop(reservation))?)
+            };
+            job.run(task.clone(), OnHost { pool, work });
+            return Ok(());
+        }
         accepted(&launch);
         job.run(task.clone(), GraphLaunch { gpu: self.clone(), reservation, instance, launch });
         Ok(())
@@ -159,7 +237,11 @@ impl Work for GraphLaunch {
         }
         match lanes.launch(&gpu, &reservation.lane, &instance, &launch, &job) {
             Ok(sequence) => {
-                task.launched(Ticket { gpu: gpu.clone(), lane: reservation.lane.clone(), sequence });
+                task.launched(Ticket {
+                    gpu: gpu.clone(),
+                    lane: reservation.lane.clone(),
+                    sequence,
+                });
                 lanes.push(Pending { sequence, task, job, instance, reservation });
                 gpu.watcher.ensure_running(&gpu);
             }

@@ -9,7 +9,8 @@ use warpweft_device::abi::{RESIDENT_BLOCKS, STAGE_THREADS};
 
 use super::Gpu;
 use super::driver::Grid;
-use super::kernels::Kernels;
+use super::kernels::{self, Kernels};
+use crate::group::Kind;
 use crate::launch::Launch;
 use crate::schedule::{Node, Work};
 use crate::{Explanation, Plan, Result};
@@ -47,7 +48,10 @@ pub enum Layout {
         /// Whether successive stages cross their ranges in opposite directions.
         alternate: bool,
     },
-    Resident { grid: Grid, turns: usize },
+    Resident {
+        grid: Grid,
+        turns: usize,
+    },
 }
 
 impl Layout {
@@ -66,10 +70,18 @@ impl Display for Layout {
         match self {
             Self::Graph { grids, copies, .. } => {
                 let blocks = grids.iter().map(|grid| grid.blocks).max().unwrap_or_default();
-                write!(to, "{} kernels of up to {blocks} blocks, up to {copies} trips in a WHILE body", grids.len())
+                write!(
+                    to,
+                    "{} kernels of up to {blocks} blocks, up to {copies} trips in a WHILE body",
+                    grids.len()
+                )
             }
             Self::Resident { grid, turns } => {
-                write!(to, "{} blocks of {} threads with {turns} items each, {} bytes of shared memory", grid.blocks, grid.threads, grid.shared_bytes)
+                write!(
+                    to,
+                    "{} blocks of {} threads with {turns} items each, {} bytes of shared memory",
+                    grid.blocks, grid.threads, grid.shared_bytes
+                )
             }
         }
     }
@@ -88,28 +100,56 @@ type Verdict = Result<(Layout, f64), String>;
 
 impl<'a> Planner<'a> {
     pub fn new(gpu: &'a Gpu, kernels: &'a Kernels, launch: &'a Launch) -> Self {
-        Self { gpu, kernels, launch, bytes: launch.argument_bytes as f64 + launch.temporary_bytes() as f64 }
+        Self { gpu, kernels, launch, bytes: launch.bytes.iter().map(|bytes| *bytes as f64).sum() }
     }
 
     pub fn choose(&self, forced: Option<Plan>) -> Result<Layout> {
+        let roles_per_multiprocessor = |stage: usize| {
+            if self.gpu.can_cooperate { self.kernels.stages[stage].occupancy } else { 0 }
+        };
+        self.launch
+            .check_roles(|stage| self.gpu.multiprocessors * roles_per_multiprocessor(stage))?;
         let verdict = match forced {
             Some(plan) => self.consider(plan),
-            None => PLANS.into_iter().filter_map(|plan| self.consider(plan).ok()).min_by(|first, second| first.1.total_cmp(&second.1)).ok_or_else(String::new),
+            None => PLANS
+                .into_iter()
+                .filter_map(|plan| self.consider(plan).ok())
+                .min_by(|first, second| first.1.total_cmp(&second.1))
+                .ok_or_else(String::new),
         };
-        verdict.map(|(layout, _)| layout).map_err(|reason| forced.unwrap_or(Plan::Graph).refusal(self.launch.name(), reason))
+        verdict
+            .map(|(layout, _)| layout)
+            .map_err(|reason| forced.unwrap_or(Plan::Graph).refusal(self.launch.name(), reason))
     }
 
     pub fn explain(&self, forced: Option<Plan>) -> Result<Explanation> {
-        let held = self.launch.group.resident.as_ref().map(|resident| resident.held.join(", ")).unwrap_or_default();
+        let held = self
+            .launch
+            .group
+            .resident
+            .as_ref()
+            .map(|resident| resident.held.join(", "))
+            .unwrap_or_default();
         let describe = |(layout, time): (Layout, f64)| {
-            let registers = if matches!(layout, Layout::Resident { .. }) && !held.is_empty() { format!(", {held} in registers") } else { String::new() };
+            let registers = if matches!(layout, Layout::Resident { .. }) && !held.is_empty() {
+                format!(", {held} in registers")
+            } else {
+                String::new()
+            };
             match time.is_finite() {
                 true => format!("{layout}{registers}; about {time:.1} µs a trip"),
-                false => format!("{layout}{registers}; passed over, since it would queue up work of unknown length"),
+                false => format!(
+                    "{layout}{registers}; passed over, since it would queue up work of unknown length"
+                ),
             }
         };
-        let plans = PLANS.into_iter().map(|plan| (plan, self.consider(plan).map(describe))).collect();
-        Ok(Explanation { schedule: self.launch.group.schedule, chosen: self.choose(forced)?.plan(), plans })
+        let plans =
+            PLANS.into_iter().map(|plan| (plan, self.consider(plan).map(describe))).collect();
+        Ok(Explanation {
+            schedule: self.launch.group.schedule,
+            chosen: self.choose(forced)?.plan(),
+            plans,
+        })
     }
 
     fn consider(&self, plan: Plan) -> Verdict {
@@ -117,7 +157,9 @@ impl<'a> Planner<'a> {
             Plan::Graph => Ok(self.graph(false)),
             Plan::Overlapped if self.gpu.card.is_hopper => Ok(self.graph(true)),
             Plan::Overlapped => Err("the GPU is older than sm_90".into()),
-            Plan::Resident if !self.gpu.can_cooperate => Err("the GPU has no cooperative launch".into()),
+            Plan::Resident if !self.gpu.can_cooperate => {
+                Err("the GPU has no cooperative launch".into())
+            }
             Plan::Resident => self.resident(self.gpu.multiprocessors.min(RESIDENT_BLOCKS as usize)),
             Plan::Block => self.resident(1),
             Plan::Serial | Plan::Team | Plan::Adaptive => Err("it is for the CPU".into()),
@@ -128,13 +170,31 @@ impl<'a> Planner<'a> {
         let (group, card) = (self.launch.group, self.gpu.card);
         let grids = group.kernels.iter().zip(&self.kernels.stages).map(|(kernel, loaded)| {
             let wave = self.gpu.multiprocessors * loaded.occupancy.max(1);
-            let blocks = self.launch.items(kernel).map_or(wave, |items| items.div_ceil(STAGE_THREADS as usize).clamp(1, wave * tune("WAVES", 1)));
-            let threads = if kernel.range.is_some() { STAGE_THREADS } else { 1 };
-            Grid { function: loaded.function, blocks: blocks as u32, threads, shared_bytes: loaded.shared_bytes }
+            let threads = kernels::threads(kernel);
+            let blocks = self.launch.items(kernel).map_or(wave, |items| {
+                items.div_ceil(threads as usize).clamp(1, wave * tune("WAVES", 1))
+            });
+            Grid {
+                function: loaded.function,
+                blocks: blocks as u32,
+                threads,
+                shared_bytes: loaded.shared_bytes,
+            }
         });
-        let looped: usize = group.schedule.nodes.iter().filter(|node| matches!(node.work, Work::Loop { .. })).map(|node| node.stages().len()).sum();
-        let bandwidth = if self.bytes > card.cache_bytes as f64 / 2.0 { card.bytes_per_microsecond } else { FAR_BYTES * self.gpu.multiprocessors as f64 };
-        let time = looped.max(1) as f64 * if overlapped { OVERLAPPED_KERNEL } else { KERNEL } + self.bytes / bandwidth;
+        let looped: usize = group
+            .schedule
+            .nodes
+            .iter()
+            .filter(|node| matches!(node.work, Work::Loop { .. }))
+            .map(|node| node.stages().len())
+            .sum();
+        let bandwidth = if self.bytes > card.cache_bytes as f64 / 2.0 {
+            card.bytes_per_microsecond
+        } else {
+            FAR_BYTES * self.gpu.multiprocessors as f64
+        };
+        let time = looped.max(1) as f64 * if overlapped { OVERLAPPED_KERNEL } else { KERNEL }
+            + self.bytes / bandwidth;
         let copies = ((WHILE_TRIP / time) as usize).clamp(2, MOST_COPIES).next_multiple_of(2);
         let alternate = self.bytes > card.cache_bytes as f64 / 4.0 && tune("ALTERNATE", 1) == 1;
         (Layout::Graph { overlapped, grids: grids.collect(), copies, alternate }, time)
@@ -143,30 +203,62 @@ impl<'a> Planner<'a> {
     fn resident(&self, most_blocks: usize) -> Verdict {
         let group = self.launch.group;
         let resident = group.resident.as_ref().map_err(|reason| (*reason).to_owned())?;
-        let items = group.kernels.iter().filter_map(|kernel| self.launch.items(kernel)).max().unwrap_or_default().max(1);
-        let usable = || resident.kernels.iter().zip(&self.kernels.resident).skip(tune("SHAPE", 0)).filter(|(_, loaded)| loaded.occupancy > 0);
-        let capacity = |kernel: &crate::group::ResidentKernel| most_blocks * kernel.turns * kernel.threads as usize;
+        let items = group
+            .kernels
+            .iter()
+            .filter_map(|kernel| self.launch.items(kernel))
+            .max()
+            .unwrap_or_default()
+            .max(1);
+        let usable = || {
+            resident
+                .kernels
+                .iter()
+                .zip(&self.kernels.resident)
+                .skip(tune("SHAPE", 0))
+                .filter(|(_, loaded)| loaded.occupancy > 0)
+        };
+        let capacity = |kernel: &crate::group::ResidentKernel| {
+            most_blocks * kernel.turns * kernel.threads as usize
+        };
         let Some((kernel, loaded)) = usable().find(|(kernel, _)| capacity(kernel) >= items) else {
             let most = usable().map(|(kernel, _)| capacity(kernel)).max().unwrap_or_default();
             return Err(format!("it holds {most} items, and a step has {items}"));
         };
         // Two blocks at least where there may be several, so that the plan is what it says.
-        let fewest_threads = if most_blocks == 1 { 32 } else { tune("THREADS", 128).min(kernel.threads as usize) };
-        let threads = items.div_ceil(most_blocks * kernel.turns).next_multiple_of(32).max(fewest_threads);
+        let fewest_threads =
+            if most_blocks == 1 { 32 } else { tune("THREADS", 128).min(kernel.threads as usize) };
+        let threads =
+            items.div_ceil(most_blocks * kernel.turns).next_multiple_of(32).max(fewest_threads);
         let blocks = items.div_ceil(threads * kernel.turns).max(most_blocks.min(2));
 
         let share = self.bytes / blocks as f64;
-        let meetings = resident.meetings as f64 * if blocks == 1 { BLOCK_MEETING } else { GRID_MEETING };
+        let meetings =
+            resident.meetings as f64 * if blocks == 1 { BLOCK_MEETING } else { GRID_MEETING };
         let reading = share / if share <= NEAR_CAPACITY { NEAR_BYTES } else { FAR_BYTES };
-        let narrows = loaded.open_ended && ((blocks == 1 && items > STAGE_THREADS as usize) || has_branches(group.schedule.nodes, self.launch));
-        let grid = Grid { function: loaded.function, blocks: blocks as u32, threads: threads as u32, shared_bytes: loaded.shared_bytes };
-        Ok((Layout::Resident { grid, turns: kernel.turns }, if narrows { f64::INFINITY } else { meetings + reading }))
+        let narrows = loaded.open_ended
+            && ((blocks == 1 && items > STAGE_THREADS as usize)
+                || has_branches(group.schedule.nodes, self.launch));
+        let grid = Grid {
+            function: loaded.function,
+            blocks: blocks as u32,
+            threads: threads as u32,
+            shared_bytes: loaded.shared_bytes,
+        };
+        Ok((
+            Layout::Resident { grid, turns: kernel.turns },
+            if narrows { f64::INFINITY } else { meetings + reading },
+        ))
     }
 }
 
 /// Whether two nodes that do real work could run side by side.
 fn has_branches(nodes: &[Node], launch: &Launch) -> bool {
-    let works = |node: &Node| launch.group.kernels[node.stages()].iter().any(|kernel| kernel.task || kernel.range.is_some());
+    let works = |node: &Node| {
+        launch.group.kernels[node.stages()]
+            .iter()
+            .any(|kernel| !matches!(kernel.kind, Kind::Scalars))
+    };
     let mut previous = None;
     // Whether each node comes after the latest one that works.
     let mut follows = vec![false; nodes.len()];

@@ -70,7 +70,8 @@ impl Gpu {
     }
 
     fn check_health(&self, lane: &Lane) {
-        if let Err(error) = self.context.enter().and_then(|()| lane.stream.check()) {
+        let health = self.scope.enter().and_then(|_current| lane.stream.check());
+        if let Err(error) = health {
             self.lanes.lock().abandon(error);
         }
     }
@@ -92,7 +93,9 @@ impl Watcher {
         if !self.is_running.load(Ordering::Relaxed) {
             let gpu = gpu.clone();
             // If no thread can be started, the next launch tries again.
-            let spawned = thread::Builder::new().name("warpweft-watcher".into()).spawn(move || gpu.watcher.watch(&gpu));
+            let spawned = thread::Builder::new()
+                .name("warpweft-watcher".into())
+                .spawn(move || gpu.watcher.watch(&gpu));
             self.is_running.store(spawned.is_ok(), Ordering::Relaxed);
             *self.thread.lock() = spawned.ok().map(|handle| handle.thread().clone());
         }
@@ -118,7 +121,9 @@ impl Watcher {
             drop(lanes);
             match running {
                 // Whatever the callback waits for was launched no later than these.
-                Some(tasks) => gpu.wait_until(&lane, || tasks.iter().all(|task| task.phase().is_finished())),
+                Some(tasks) => {
+                    gpu.wait_until(&lane, || tasks.iter().all(|task| task.phase().is_finished()))
+                }
                 None => {
                     thread::park_timeout(ROUND);
                     gpu.check_health(&lane);

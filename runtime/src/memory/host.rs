@@ -3,7 +3,8 @@
 #![expect(unsafe_code, reason = "owns raw allocations")]
 
 use std::alloc::Layout;
-use std::any::Any;
+use std::any::{Any, TypeId};
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 use super::ALIGNMENT;
@@ -13,6 +14,7 @@ use crate::{Error, Result};
 pub struct HostMemory {
     pub address: usize,
     owner: NonNull<dyn Any + Send>,
+    owner_type: TypeId,
 }
 
 // SAFETY: the owner is `Send`, and is touched only by value.
@@ -24,13 +26,42 @@ impl HostMemory {
         let owner = NonNull::from(Box::leak(Box::new(owner)));
         // SAFETY: the box is leaked, so the owner stays where it is until `drop`.
         let elements = unsafe { &mut *owner.as_ptr() }.as_mut();
-        (Self { address: elements.as_mut_ptr().expose_provenance(), owner }, elements.len())
+        (
+            Self {
+                address: elements.as_mut_ptr().expose_provenance(),
+                owner,
+                owner_type: TypeId::of::<O>(),
+            },
+            elements.len(),
+        )
+    }
+
+    /// Memory at `address` that `owner` frees when it is dropped.
+    pub fn owned_by<O: Any + Send>(owner: O, address: usize) -> Self {
+        Self {
+            address,
+            owner: NonNull::from(Box::leak(Box::new(owner))),
+            owner_type: TypeId::of::<O>(),
+        }
+    }
+
+    pub fn is_over<O: 'static>(&self) -> bool {
+        self.owner_type == TypeId::of::<O>()
+    }
+
+    pub fn into_owner<O: 'static>(self) -> Option<O> {
+        // SAFETY: as in `drop`, which does not run.
+        let owner: Box<dyn Any> = unsafe { Box::from_raw(ManuallyDrop::new(self).owner.as_ptr()) };
+        owner.downcast().ok().map(|owner| *owner)
     }
 
     pub fn zeroed(bytes: u128) -> Result<Self> {
         // Padded and not aligned, because only then does the system hand out untouched pages.
-        let padded = usize::try_from(bytes + ALIGNMENT as u128).ok().filter(|size| Layout::array::<u8>(*size).is_ok());
-        let block = padded.and_then(|size| bytemuck::allocation::try_zeroed_slice_box::<u8>(size).ok());
+        let padded = usize::try_from(bytes + ALIGNMENT as u128)
+            .ok()
+            .filter(|size| Layout::array::<u8>(*size).is_ok());
+        let block =
+            padded.and_then(|size| bytemuck::allocation::try_zeroed_slice_box::<u8>(size).ok());
         let (mut memory, _) = Self::over(block.ok_or(Error::OutOfMemory { bytes, place: "host" })?);
         memory.address = memory.address.next_multiple_of(ALIGNMENT);
         Ok(memory)

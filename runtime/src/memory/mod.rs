@@ -5,19 +5,24 @@
 //! borrow their buffer mutably, so only readers can be submitted from several threads at once.
 
 mod host;
+mod operations;
+mod replica;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use warpweft_device::abi::RawBuffer;
 
-use crate::cuda::{Card, DeviceMemory};
+use crate::cuda::Card;
 use crate::job::{self, Job, OnHost};
 use crate::log::log;
 use crate::task::{Results, Task};
-use crate::Result;
+use crate::{Device, Error, Memory, Result};
 pub use host::HostMemory;
+pub use operations::MemoryOperation;
+use replica::{Location, Replica};
 
 /// Of every allocation that the runtime makes.
 pub const ALIGNMENT: usize = 256;
@@ -39,6 +44,8 @@ pub enum Access {
 pub struct Storage {
     pub len: usize,
     element_size: usize,
+    /// Mirrors `State::bound_to`, for the hot path.
+    is_bound: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -49,48 +56,70 @@ struct State {
     blank: bool,
     /// The tasks that read the present contents.
     readers: Vec<Arc<Task>>,
-}
-
-struct Replica {
-    place: Place,
-    address: usize,
-    /// See [`RawBuffer::poison`]. Zero on the host.
-    poison: usize,
-    _memory: Memory,
-    current: bool,
-    /// The task that makes it current. If that failed, the contents are poisoned.
-    filled_by: Option<Arc<Task>>,
-}
-
-enum Memory {
-    Host { _owner: HostMemory },
-    Device { _owner: DeviceMemory },
-}
-
-impl Replica {
-    fn on_host(memory: HostMemory) -> Self {
-        Self { place: Place::Host, address: memory.address, poison: 0, _memory: Memory::Host { _owner: memory }, current: true, filled_by: None }
-    }
-
-    fn zeroed(place: Place, bytes: u128) -> Result<Self> {
-        let Place::Gpu(card) = place else {
-            return Ok(Self::on_host(HostMemory::zeroed(bytes)?));
-        };
-        let padded = bytes.next_multiple_of(size_of::<u32>() as u128);
-        let memory = card.zeroed(padded + size_of::<u32>() as u128)?;
-        let address = memory.address;
-        Ok(Self { place, address, poison: address + padded as usize, _memory: Memory::Device { _owner: memory }, current: true, filled_by: None })
-    }
+    is_pinned: bool,
+    bound_to: Option<Device>,
 }
 
 impl Storage {
     pub fn zeroed<T>(len: usize) -> Self {
-        Self { len, element_size: size_of::<T>(), state: Mutex::new(State { blank: true, ..State::default() }) }
+        Self {
+            len,
+            element_size: size_of::<T>(),
+            is_bound: false.into(),
+            state: Mutex::new(State { blank: true, ..State::default() }),
+        }
     }
 
     pub fn over<T>(memory: HostMemory, len: usize) -> Self {
         let replicas = SmallVec::from_iter([Replica::on_host(memory)]);
-        Self { len, element_size: size_of::<T>(), state: Mutex::new(State { replicas, ..State::default() }) }
+        Self {
+            len,
+            element_size: size_of::<T>(),
+            is_bound: false.into(),
+            state: Mutex::new(State { replicas, ..State::default() }),
+        }
+    }
+
+    /// Gives a blank storage its memory.
+    pub fn allocate(&self, place: Place, memory: Memory) -> Result<()> {
+        let (mut state, bytes) = (self.state.lock(), self.bytes() as u128);
+        match (place, memory) {
+            (Place::Gpu(card), Memory::Pinned) => {
+                state.replicas.push(Replica::pinned(card, bytes)?)
+            }
+            (Place::Gpu(card), Memory::Shared) => {
+                state.replicas.extend(Replica::managed(card, bytes)?)
+            }
+            _ => state.replicas.push(Replica::zeroed(place, bytes)?),
+        }
+        state.is_pinned = memory == Memory::Pinned;
+        Ok(())
+    }
+
+    pub fn bind(&self, device: &Device) {
+        self.state.lock().bound_to = Some(device.clone());
+        self.is_bound.store(true, Ordering::Relaxed);
+    }
+
+    pub fn check_bound(&self, user: &Device) -> Result<()> {
+        match self
+            .is_bound
+            .load(Ordering::Relaxed)
+            .then(|| self.state.lock().bound_to.clone())
+            .flatten()
+        {
+            Some(owner) if !owner.shares_memory_with(user) => Err(Error::Unsupported(format!(
+                "a buffer that is bound to {owner} cannot be used on {user}"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes the host's memory away if it is an `O`'s. The storage must not be used again.
+    pub fn take_owner<O: 'static>(&self) -> Option<O> {
+        let mut state = self.state.lock();
+        let index = state.replicas.iter().position(Replica::is_over::<O>)?;
+        state.replicas.remove(index).into_owner()
     }
 
     /// Saturates, for a size that no allocation will ever have.
@@ -100,7 +129,12 @@ impl Storage {
 
     /// Gets the contents on their way to `place`, and makes `job` wait for what `access` must.
     /// The contents stay as they are.
-    pub fn prepare(self: &Arc<Self>, place: Place, access: Access, job: &mut Job) -> Result<RawBuffer> {
+    pub fn prepare(
+        self: &Arc<Self>,
+        place: Place,
+        access: Access,
+        job: &mut Job,
+    ) -> Result<RawBuffer> {
         let mut state = self.state.lock();
         let index = match access {
             Access::Overwrite => self.replica(&mut state, place)?,
@@ -118,7 +152,30 @@ impl Storage {
             flags |= RawBuffer::WRITES;
         }
         job.held.push(self.clone());
-        Ok(RawBuffer { address: replica.address, len: self.len, poison: replica.poison | flags })
+        Ok(RawBuffer {
+            address: replica.location.address,
+            len: self.len,
+            poison: replica.location.poison | flags,
+        })
+    }
+
+    /// Like [`prepare`](Self::prepare), for a copy or a fill.
+    fn locate(self: &Arc<Self>, place: Place, access: Access, job: &mut Job) -> Result<Location> {
+        let RawBuffer { address, poison, .. } = self.prepare(place, access, job)?;
+        Ok(Location { place, address, poison: poison & !(RawBuffer::READS | RawBuffer::WRITES) })
+    }
+
+    /// Where a copy to `destination` should read from: there, or anywhere else that needs no detour.
+    fn nearest(&self, destination: Place) -> Place {
+        let state = self.state.lock();
+        let current = state
+            .replicas
+            .iter()
+            .filter(|replica| replica.current)
+            .map(|replica| replica.location.place);
+        let direct = current
+            .filter(|place| [*place, destination].contains(&Place::Host) || *place == destination);
+        direct.max_by_key(|place| *place == destination).unwrap_or(destination)
     }
 
     /// Records that `task` makes the access that was prepared.
@@ -151,11 +208,14 @@ impl Storage {
     }
 
     fn replica(&self, state: &mut State, place: Place) -> Result<usize> {
-        if let Some(index) = state.replicas.iter().position(|replica| replica.place == place) {
+        if let Some(index) =
+            state.replicas.iter().position(|replica| replica.location.place == place)
+        {
             return Ok(index);
         }
-        let zeros = Replica::zeroed(place, self.len as u128 * self.element_size as u128)?;
-        state.replicas.push(Replica { current: state.blank, ..zeros });
+        let mut zeros = Replica::zeroed(place, self.bytes() as u128)?;
+        zeros.current = state.blank;
+        state.replicas.push(zeros);
         Ok(state.replicas.len() - 1)
     }
 
@@ -165,25 +225,23 @@ impl Storage {
             return Ok(index);
         }
         // Every transfer has the host at one end.
-        let (source, card) = match place {
-            Place::Gpu(card) => (self.current_replica(state, Place::Host)?, card),
-            Place::Host => {
-                let mut current = state.replicas.iter().enumerate().filter(|(_, replica)| replica.current);
-                current.find_map(|(index, replica)| if let Place::Gpu(card) = replica.place { Some((index, card)) } else { None }).expect("some replica is current")
-            }
+        let source = match place {
+            Place::Gpu(_) => self.current_replica(state, Place::Host)?,
+            Place::Host => state
+                .replicas
+                .iter()
+                .position(|replica| replica.current)
+                .expect("some replica is current"),
         };
-        let (from, to, bytes) = (&state.replicas[source], &state.replicas[index], self.bytes());
+        let (from, to, bytes) =
+            (state.replicas[source].location, state.replicas[index].location, self.bytes());
         log!(TRACE, bytes, from = ?from.place, to = ?place, "transfer");
         let (mut job, task) = (Job::default(), Arc::<Task>::default());
-        from.filled_by.iter().for_each(|writer| job.after(writer, true));
+        state.replicas[source].filled_by.iter().for_each(|writer| job.after(writer, true));
         job.held.push(self.clone());
-        let (from, to, poison) = (from.address, to.address, to.poison);
-        let work = move || {
-            // SAFETY: the job holds both replicas, and the last write made all else wait.
-            #[expect(unsafe_code, reason = "the one place that moves a buffer")]
-            unsafe { card.transfer(from, to, bytes, poison)? };
-            Ok(Results::default())
-        };
+        // SAFETY: the job holds both replicas. Whatever used the old contents preceded the last write.
+        #[expect(unsafe_code, reason = "moves a buffer")]
+        let work = move || Ok(unsafe { to.copy_from(from, bytes) }.map(|()| Results::default())?);
         job.run(task.clone(), OnHost { pool: job::service()?.clone(), work });
         (state.replicas[index].current, state.replicas[index].filled_by) = (true, Some(task));
         Ok(index)
@@ -193,7 +251,7 @@ impl Storage {
 impl State {
     fn written(&mut self, place: Place, by: Option<&Arc<Task>>) {
         for replica in &mut self.replicas {
-            replica.current = replica.place == place;
+            replica.current = replica.location.place == place;
             replica.filled_by = by.filter(|_| replica.current).cloned();
         }
         self.readers.clear();

@@ -13,10 +13,17 @@ impl Display for Schedule {
 }
 
 impl Schedule {
-    fn write_nodes(&self, nodes: &[Node], indent: &str, to: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn write_nodes(
+        &self,
+        nodes: &[Node],
+        indent: &str,
+        to: &mut fmt::Formatter<'_>,
+    ) -> fmt::Result {
         for node in nodes {
             write!(to, "{indent}{}", node.title())?;
-            if let Work::Stage(stage) = node.work && let Some(range) = self.stages[stage].range {
+            if let Work::Stage(stage) = node.work
+                && let Some(range) = self.stages[stage].range
+            {
                 write!(to, " over {range}")?;
             }
             for edge in node.after {
@@ -24,7 +31,10 @@ impl Schedule {
             }
             writeln!(to)?;
             match node.work {
-                Work::Stage(stage) => self.stages[stage].steps.iter().try_for_each(|step| writeln!(to, "{indent}    {step}"))?,
+                Work::Stage(stage) => self.stages[stage]
+                    .steps
+                    .iter()
+                    .try_for_each(|step| writeln!(to, "{indent}    {step}"))?,
                 Work::Loop { body, .. } => self.write_nodes(body, &format!("{indent}  | "), to)?,
             }
         }
@@ -51,7 +61,8 @@ impl Display for Step {
 
 impl Display for Edge {
     fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let hazards: Vec<_> = self.hazards.iter().map(|(hazard, name)| format!("{hazard} {name}")).collect();
+        let hazards: Vec<_> =
+            self.hazards.iter().map(|(hazard, name)| format!("{hazard} {name}")).collect();
         to.write_str(&hazards.join(", "))
     }
 }

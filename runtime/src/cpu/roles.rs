@@ -1,0 +1,35 @@
+//! The roles of a concurrent step, each on a thread of its own.
+
+use std::sync::OnceLock;
+use std::thread;
+
+use super::panics::{self, Caught};
+
+/// No role starts until all have a thread, so none can wait for one that will never run.
+pub fn together(roles: usize, work: &(dyn Fn(usize) + Sync)) {
+    let (all_started, panic) = (OnceLock::new(), parking_lot::Mutex::new(None));
+    let play = |role| {
+        if *all_started.wait()
+            && let Err(caught) = panics::catch(|| work(role))
+            && !caught.was_released
+        {
+            panic.lock().get_or_insert(caught);
+        }
+    };
+    let started = thread::scope(|scope| {
+        let started = (0..roles).try_for_each(|role| {
+            thread::Builder::new().spawn_scoped(scope, move || play(role)).map(drop)
+        });
+        all_started.get_or_init(|| started.is_ok());
+        started
+    });
+    let refused = started.err().map(|error| Caught {
+        file: file!().into(),
+        line: line!(),
+        message: format!("cannot start a thread for each role: {error}"),
+        was_released: false,
+    });
+    if let Some(caught) = refused.or(panic.into_inner()) {
+        panics::resume(caught);
+    }
+}

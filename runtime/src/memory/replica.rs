@@ -1,0 +1,103 @@
+//! One place's copy of a buffer.
+
+#![expect(unsafe_code, reason = "copies between raw addresses")]
+
+use std::ptr;
+use std::sync::Arc;
+
+use super::{HostMemory, Place};
+use crate::Result;
+use crate::cuda::{Card, DeviceMemory};
+use crate::task::Task;
+
+const POISON_BYTES: u128 = size_of::<u32>() as u128;
+
+pub struct Replica {
+    pub location: Location,
+    pub current: bool,
+    /// The task that makes it current. If that failed, the contents are poisoned.
+    pub filled_by: Option<Arc<Task>>,
+    host: Option<HostMemory>,
+    _device: Option<DeviceMemory>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Location {
+    pub place: Place,
+    pub address: usize,
+    /// The word by which kernels see poison without the host's help. Zero on the host.
+    pub poison: usize,
+}
+
+impl Replica {
+    pub fn on_host(memory: HostMemory) -> Self {
+        let location = Location { place: Place::Host, address: memory.address, poison: 0 };
+        Self { location, current: true, filled_by: None, host: Some(memory), _device: None }
+    }
+
+    pub fn zeroed(place: Place, bytes: u128) -> Result<Self> {
+        let Place::Gpu(card) = place else {
+            return HostMemory::zeroed(bytes).map(Self::on_host);
+        };
+        let padded = bytes.next_multiple_of(POISON_BYTES);
+        let memory = card.zeroed(padded + POISON_BYTES)?;
+        let location =
+            Location { place, address: memory.address, poison: memory.address + padded as usize };
+        Ok(Self { location, current: true, filled_by: None, host: None, _device: Some(memory) })
+    }
+
+    pub fn pinned(card: &'static Card, bytes: u128) -> Result<Self> {
+        card.pinned(bytes).map(Self::on_host)
+    }
+
+    /// Two replicas that are the same memory.
+    pub fn managed(card: &'static Card, bytes: u128) -> Result<[Self; 2]> {
+        let (on_host, mut on_gpu) =
+            (Self::on_host(card.managed(bytes)?), Self::zeroed(Place::Gpu(card), 0)?);
+        on_gpu.location.address = on_host.location.address;
+        Ok([on_host, on_gpu])
+    }
+
+    pub fn is_over<O: 'static>(&self) -> bool {
+        self.host.as_ref().is_some_and(HostMemory::is_over::<O>)
+    }
+
+    pub fn into_owner<O: 'static>(self) -> Option<O> {
+        self.host?.into_owner()
+    }
+}
+
+impl Location {
+    pub fn on_host(address: usize) -> Self {
+        Self { place: Place::Host, address, poison: 0 }
+    }
+
+    /// Copies `bytes` here, clears any poison, and waits.
+    ///
+    /// # Safety
+    /// Both locations are that large, and nothing that conflicts runs meanwhile. They are the same
+    /// memory or do not overlap.
+    pub unsafe fn copy_from(self, from: Self, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both.
+        unsafe {
+            match (self.place, from.place) {
+                (Place::Gpu(card), _) if self.address == from.address => card
+                    .attract(self.address, bytes)
+                    .and_then(|()| card.transfer(0, 0, 0, self.poison)),
+                // The host faults in the pages of a managed buffer as it needs them.
+                (Place::Host, _) if self.address == from.address => Ok(()),
+                (Place::Gpu(card), _) | (_, Place::Gpu(card)) => {
+                    card.transfer(from.address, self.address, bytes, self.poison)
+                }
+                (Place::Host, Place::Host) => {
+                    ptr::copy_nonoverlapping(
+                        ptr::with_exposed_provenance::<u8>(from.address),
+                        ptr::with_exposed_provenance_mut(self.address),
+                        bytes,
+                    );
+                    Ok(())
+                }
+            }
+        }
+    }
+}

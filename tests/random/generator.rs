@@ -1,0 +1,254 @@
+//! Writes the body of a random group. The same text is also valid plain Rust, given serial
+//! versions of `parallel_for` and the rest, and that is its twin.
+//!
+//! Every `u32` buffer has `n` elements, and `m <= n`. Values wrap, so nothing panics, and sums are
+//! of integers, so every plan must give the same bits.
+
+use fastrand::Rng;
+
+const PASSES: [&str; 5] = ["fusion", "renaming", "elision", "vectors", "residence"];
+const DEEPEST: usize = 3;
+
+/// The group's attributes and its body.
+pub fn program(seed: u64) -> (String, String) {
+    let mut random = Rng::with_seed(seed);
+    let options = if random.u8(..6) == 0 {
+        format!("#[without({})]", PASSES[random.usize(..PASSES.len())])
+    } else {
+        String::new()
+    };
+    // These rule the resident plans out, so most programs go without.
+    let uses_every_step = random.u8(..5) == 0;
+    let mut writer = Writer {
+        random,
+        text: "let n = x.len();\nlet (mut a, mut b) = (salt, 1u32);\n".into(),
+        buffers: vec!["x".into(), "y".into()],
+        scalars: vec!["a".into(), "b".into(), "salt".into()],
+        variables: vec!["a".into(), "b".into()],
+        loops: Vec::new(),
+        depth: 0,
+        names: 0,
+        budget: 14,
+        uses_every_step,
+    };
+    writer.statements(2);
+    writer.repeat();
+    writer.statements(2);
+    (options, writer.text + "(a, b)\n")
+}
+
+struct Writer {
+    random: Rng,
+    text: String,
+    /// The `u32` buffers in scope that can be written.
+    buffers: Vec<String>,
+    scalars: Vec<String>,
+    /// The scalars that can be assigned.
+    variables: Vec<String>,
+    /// The labels of the enclosing loops.
+    loops: Vec<String>,
+    depth: usize,
+    names: usize,
+    /// How many more statements to write.
+    budget: usize,
+    uses_every_step: bool,
+}
+
+fn pick<T: Clone>(random: &mut Rng, from: &[T]) -> T {
+    from[random.usize(..from.len())].clone()
+}
+
+impl Writer {
+    fn line(&mut self, line: String) {
+        self.text.extend([line, "\n".into()]);
+    }
+
+    fn name(&mut self, stem: &str) -> String {
+        self.names += 1;
+        format!("{stem}{}", self.names)
+    }
+
+    fn buffer(&mut self) -> String {
+        pick(&mut self.random, &self.buffers)
+    }
+
+    fn other_buffer(&mut self, than: &str) -> String {
+        let others: Vec<_> =
+            self.buffers.iter().filter(|buffer| *buffer != than).cloned().collect();
+        pick(&mut self.random, &others)
+    }
+
+    fn scalar(&mut self) -> String {
+        pick(&mut self.random, &self.scalars)
+    }
+
+    fn range(&mut self) -> String {
+        match self.random.u8(..12) {
+            0 | 1 => "m".into(),
+            2 => "y.len()".into(),
+            3 if self.uses_every_step => format!("{} as usize % (n + 1)", self.scalar()),
+            _ => "n".into(),
+        }
+    }
+
+    /// A value for item `i`, which gathers from any buffer but `written`.
+    fn value(&mut self, written: &str) -> String {
+        let mut term = || match self.random.u8(..10) {
+            0..=3 => format!("{}[i]", self.buffer()),
+            4 => format!("{}[(i * 7 + {}) % n]", self.other_buffer(written), self.random.u8(..)),
+            5 => format!("{}[table[i] as usize % n]", self.other_buffer(written)),
+            6 if self.random.bool() => format!("walk(i, table, &{})", self.other_buffer(written)),
+            7 => self.scalar(),
+            8 => "table[i]".into(),
+            _ => "i as u32".into(),
+        };
+        format!("mix({}, {})", term(), term())
+    }
+
+    fn condition(&mut self) -> String {
+        match self.random.u8(..5) {
+            0 => "trips % 2 == 1".into(),
+            1 => format!("sum({}, |i| {}) % 2 == 0", self.range(), self.value("")),
+            _ => format!("{} % 3 != 1", self.scalar()),
+        }
+    }
+
+    fn statements(&mut self, most: usize) {
+        for _ in 0..self.random.usize(1..=most).min(self.budget.max(1)) {
+            self.budget = self.budget.saturating_sub(1);
+            self.statement();
+        }
+    }
+
+    fn block(&mut self, opening: String, scalar: Option<String>, first_line: Option<String>) {
+        let outer = (self.buffers.len(), self.scalars.len());
+        self.line(opening + " {");
+        self.scalars.extend(scalar);
+        first_line.into_iter().for_each(|line| self.line(line));
+        self.depth += 1;
+        self.statements(6);
+        self.depth -= 1;
+        self.buffers.truncate(outer.0);
+        self.scalars.truncate(outer.1);
+        self.line("}".into());
+    }
+
+    fn repeat(&mut self) {
+        let (label, counter) = (self.name("'loop"), self.name("k"));
+        self.loops.push(label.clone());
+        match self.random.u8(..4) {
+            0 => {
+                self.line(format!("let mut {counter} = 0u32;"));
+                let limit = format!("{} % 4", self.scalar());
+                self.block(
+                    format!("{label}: while {counter} < {limit}"),
+                    Some(counter.clone()),
+                    Some(format!("{counter} += 1;")),
+                );
+            }
+            kind => {
+                let range = if self.loops.len() == 1 && kind > 1 {
+                    "0..trips"
+                } else {
+                    pick(&mut self.random, &["0..0u32", "0..2u32", "1..=3u32", "0..b % 3"])
+                };
+                self.block(format!("{label}: for {counter} in {range}"), Some(counter), None);
+            }
+        }
+        self.loops.pop();
+    }
+
+    fn statement(&mut self) {
+        let (target, range, variable) =
+            (self.buffer(), self.range(), pick(&mut self.random, &self.variables));
+        let (other, value, scalar) =
+            (self.other_buffer(&target), self.value(&target), self.scalar());
+        let may_nest = self.depth < DEEPEST && self.budget > 0;
+        let line = match self.random.u8(..28) {
+            0..=3 => format!("parallel_for({range}, |i| {target}[i] = {value});"),
+            4 | 5 => format!("parallel_for({range}, |i| {target}[i] ^= {value});"),
+            6 => format!(
+                "parallel_for({range}, |i| {{ if {other}[i] % 3 == 0 {{ {target}[i] = {value}; }} }});"
+            ),
+            7 => format!(
+                "parallel_for({range}, |i| {{ if table[i] % 4 == 0 {{ return; }} {target}[i] = {other}[i]; {other}[i] = {scalar}; }});"
+            ),
+            8 | 9 => {
+                let name = self.name("t");
+                self.buffers.push(name.clone());
+                format!("let mut {name} = temp::<u32>(n);")
+            }
+            10..=12 => {
+                let (name, gathered) =
+                    (self.name("t"), format!("{target}[(i + {}) % n]", self.random.u8(1..)));
+                let update = pick(&mut self.random, &["", "if i % 3 > 0"]);
+                let len = if range.contains('%') { "n" } else { &range };
+                format!(
+                    "let mut {name} = temp::<u32>({len});\nparallel_for({range}, |i| {name}[i] = {gathered});\nparallel_for({range}, |i| {update} {{ {target}[i] = mix({name}[i], {value}); }});"
+                )
+            }
+            13 | 14 => format!(
+                "{variable} = mix({scalar}, {}({range}, |i| {value}));",
+                pick(&mut self.random, &["sum", "sum", "min", "max"])
+            ),
+            15 => {
+                let name = self.name("s");
+                self.scalars.push(name.clone());
+                format!("let {name} = sum({range}, |i| {value});")
+            }
+            16 => pick(
+                &mut self.random,
+                &[format!("{variable} = mix({variable}, {scalar});"), "(a, b) = (b, a);".into()],
+            ),
+            17 | 18 => format!("swap(&mut {target}, &mut {other});"),
+            19 => pick(
+                &mut self.random,
+                &[
+                    format!("copy(&{other}, &mut {target});"),
+                    format!("fill(&mut {target}, {scalar});"),
+                ],
+            ),
+            20 => pick(
+                &mut self.random,
+                &[
+                    format!("single_task(|| {target}[n - 1] = mix({target}[0], {other}[m / 2]));"),
+                    format!("{variable} = mix({scalar}, {target}[{scalar} as usize % n]);"),
+                ],
+            ),
+            21 => format!(
+                "parallel_for({range}, |i| w[i] = w[i] * 0.7 + f64::from({value} % 100) / 3.0);\nb ^= max({range}, |i| w[i]).to_bits() as u32;"
+            ),
+            22 if may_nest => return self.repeat(),
+            23 | 24 if may_nest => {
+                let condition = self.condition();
+                self.block(format!("if {condition}"), None, None);
+                if self.random.bool() {
+                    self.block("else".into(), None, None);
+                }
+                return;
+            }
+            25 if !self.loops.is_empty() => {
+                let (jump, label) = (
+                    pick(&mut self.random, &["break", "continue"]),
+                    pick(&mut self.random, &self.loops),
+                );
+                format!("if {scalar} % 4 == 2 {{ {jump} {label}; }}")
+            }
+            26 if self.uses_every_step => format!(
+                "{variable} = host_task(|| -> u32 {{ {target}.reverse(); mix({other}[0], {scalar}) }});"
+            ),
+            27 if self.uses_every_step => {
+                let line = self.name("line");
+                let sender = format!(
+                    "role(|| {{ signals(&mut {line}).set(1, {other}[0]); signals(&mut {line}).add(0, 1); }})"
+                );
+                let receivers = format!(
+                    "roles(n.min(5), |i| {{ signals(&mut {line}).wait(0, 1); {target}[i] ^= signals(&mut {line}).get(1); }})"
+                );
+                format!("let mut {line} = temp::<u32>(2);\nconcurrent({sender}, {receivers});")
+            }
+            _ => format!("parallel_for(n, |i| {target}[i] = mix({target}[i], {value}));"),
+        };
+        self.line(line);
+    }
+}
