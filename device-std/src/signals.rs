@@ -29,7 +29,7 @@ impl<'a> Signals<'a> {
     #[track_caller]
     fn cell(self, index: usize) -> *mut u32 {
         // Indexing gives the usual message, and never forms a reference to a shared cell.
-        [(); usize::MAX][..self.len][index];
+        let () = [(); usize::MAX][..self.len][index];
         self.cells.wrapping_add(index)
     }
 

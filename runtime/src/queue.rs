@@ -152,14 +152,14 @@ impl Tasks {
         while let Some(task) = self.unfinished.pop_front_if(|task| task.has_succeeded()) {
             self.spare.extend((self.spare.len() < MOST_SPARE).then_some(task));
         }
-        // A buffer may still name the oldest as its writer.
+        // A buffer or an event may still name the oldest. Some are held for good, and must go.
         for _ in 0..self.spare.len().min(4) {
             let Some(mut task) = self.spare.pop_front() else { break };
             if let Some(unshared) = Arc::get_mut(&mut task) {
                 *unshared = Task::default();
                 return task;
             }
-            self.spare.extend((self.spare.len() < 4).then_some(task));
+            self.spare.extend((self.spare.len() < MOST_SPARE / 2).then_some(task));
         }
         Arc::default()
     }

@@ -115,6 +115,15 @@ impl Task {
         if self.has_succeeded() { Phase::Succeeded } else { self.state.lock().phase.clone() }
     }
 
+    /// The lane and number of its launch, while that is running.
+    pub fn position(&self) -> Option<(usize, u64)> {
+        if let Phase::Launched(ticket) = &self.state.lock().phase {
+            Some((ticket.lane, ticket.sequence))
+        } else {
+            None
+        }
+    }
+
     /// Like [`phase`](Self::phase), after asking the GPU for news.
     pub fn poll(&self) -> Phase {
         if let Phase::Launched(ticket) = self.phase() {

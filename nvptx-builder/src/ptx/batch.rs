@@ -42,7 +42,7 @@ pub fn batch_loads(kernel: &mut Function) {
         kernel.instructions().any(|instruction| instruction.opcode == "warpweft.trip");
     for found in loops::innermost(loops::find(kernel)) {
         let Some(trip) = Trip::of(kernel, &found) else { continue };
-        let trips = (BATCH_BYTES / trip.loaded_bytes).min(MOST_TRIPS);
+        let trips = (BATCH_BYTES / trip.loaded_bytes).min(if is_resident { MOST_TRIPS } else { std::env::var("TRIPS").map_or(8, |v| v.parse().unwrap()) });
         if trips < 2 {
             continue;
         }

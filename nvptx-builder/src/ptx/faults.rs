@@ -44,9 +44,17 @@ impl Deferred {
     pub fn rewrite_calls(&mut self, kernel: &mut Function, module: &Module) {
         let has_stack =
             kernel.declarations.iter().any(|declaration| declaration.starts_with(".local"));
+        // A function's address would mean nothing in the module that makes the call.
+        let moves = kernel
+            .instructions()
+            .flat_map(|outer| outer.inner().into_iter().chain([outer.clone()]))
+            .filter(|inner| inner.operation() == "mov");
+        let names_code =
+            moves.flat_map(|inner| inner.operands).any(|operand| module.points_at_code(&operand));
         let record = kernel.add_block(record(), Exit::Stop);
         for block in &mut kernel.blocks {
-            let Some(Call { position, callee, arguments }) = deferrable(block, has_stack, module)
+            let Some(Call { position, callee, arguments }) =
+                deferrable(block, has_stack || names_code, module)
             else {
                 continue;
             };
@@ -55,7 +63,9 @@ impl Deferred {
                 self.0.push(signature);
                 self.0.len() - 1
             });
-            block.code.truncate(position);
+            // LLVM computes some arguments inside the call's scope.
+            let preparation = block.code[position].inner().into_iter().filter(Instruction::is_pure);
+            block.code.splice(position.., preparation);
             block.code.push(ptx!("mov.b32 %state, {}", Fault::DEFERRED as usize + number));
             block.code.extend((0..MOST_ARGUMENTS).map(|index| match arguments.get(index) {
                 Some((32, register)) if register.starts_with('%') => {
@@ -101,24 +111,20 @@ struct Call {
 }
 
 /// The panic that `block` ends in, if it can be made later.
-fn deferrable(block: &Block, has_stack: bool, module: &Module) -> Option<Call> {
+fn deferrable(block: &Block, has_local_pointers: bool, module: &Module) -> Option<Call> {
     let position = block.code.iter().rposition(|instruction| call_in(instruction).is_some())?;
     let callee = call_in(&block.code[position])?
         .operands
         .into_iter()
         .next()
         .filter(|callee| module.never_returns(callee))?;
-    // A function's address would mean nothing in the module that makes the call.
-    let names_code = || {
-        block.code[..position]
-            .iter()
-            .flat_map(|instruction| &instruction.operands)
-            .any(|operand| module.points_at_code(operand))
-    };
-    if !STACK_FREE.iter().any(|name| callee.contains(name)) && (has_stack || names_code()) {
+    if has_local_pointers && !STACK_FREE.iter().any(|name| callee.contains(name)) {
         return None;
     }
     let inner = block.code[position].inner();
+    let is_understood =
+        |line: &Instruction| line.is_pure() || ["", "st", "call"].contains(&line.operation());
+    inner.iter().all(is_understood).then_some(())?;
     let declared = inner.iter().filter(|line| line.opcode == ".param");
     let arguments = declared.enumerate().map(|(index, declaration)| {
         let store = inner.iter().find(|line| {

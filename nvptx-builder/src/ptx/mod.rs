@@ -52,9 +52,9 @@ pub struct KernelFacts {
 }
 
 pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
-    let mut module = Module::parse(&faults::lower_recall(ptx));
-    module.declare(faults::DECLARATIONS);
-    module.declare(hoist::DECLARATION);
+    let module = Module::parse(
+        &[faults::DECLARATIONS, hoist::DECLARATION, &faults::lower_recall(ptx)].join("\n"),
+    );
     let mut groups: BTreeMap<String, Vec<(Function, u32)>> = BTreeMap::new();
     let mut support = Vec::new();
     for name in module.entries() {

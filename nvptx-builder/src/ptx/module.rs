@@ -38,28 +38,23 @@ fn symbols(text: &str) -> impl Iterator<Item = &str> {
 impl Module {
     pub fn parse(ptx: &str) -> Self {
         let mut module = Self { header: String::new(), items: Vec::new(), by_name: HashMap::new() };
-        module.declare(ptx);
-        module
-    }
-
-    /// Adds the items of `ptx`.
-    pub fn declare(&mut self, ptx: &str) {
         let (mut text, mut in_body) = (String::new(), false);
         for line in ptx.lines().map(|line| line.split("//").next().unwrap_or_default().trim_end()) {
             if [".version", ".target", ".address_size"]
                 .iter()
                 .any(|directive| line.starts_with(directive))
             {
-                self.header.extend([line, "\n"]);
+                module.header.extend([line, "\n"]);
             } else if !line.is_empty() {
                 text.extend([line, "\n"]);
                 in_body |= line == "{";
                 if if in_body { line == "}" } else { line.ends_with(';') } {
-                    self.push(std::mem::take(&mut text));
+                    module.push(std::mem::take(&mut text));
                     in_body = false;
                 }
             }
         }
+        module
     }
 
     fn push(&mut self, text: String) {

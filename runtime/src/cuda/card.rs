@@ -8,7 +8,6 @@ use cudarc::driver::sys::{self, CUresult};
 use parking_lot::Mutex;
 
 use super::driver::{self, Attribute, Context, THREAD_STREAM, call, check, fetch};
-use crate::memory::HostMemory;
 use crate::{Error, Result};
 
 /// One for each GPU in use, for as long as the process lives.
@@ -99,7 +98,7 @@ impl Card {
     }
 
     /// Zeroed host memory that GPUs reach directly, at the same address.
-    pub fn pinned(&'static self, bytes: u128) -> Result<HostMemory> {
+    pub fn pinned(&'static self, bytes: u128) -> Result<SlowToFree> {
         let flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
         // SAFETY: takes only a size and flags, and frees what that returned.
         unsafe {
@@ -112,7 +111,7 @@ impl Card {
     }
 
     /// Zeroed memory whose pages the driver moves between the host and the GPU.
-    pub fn managed(&'static self, bytes: u128) -> Result<HostMemory> {
+    pub fn managed(&'static self, bytes: u128) -> Result<SlowToFree> {
         // Oversubscribing a GPU's memory makes it crawl.
         if bytes > self.memory as u128 {
             return Err(Error::OutOfMemory { bytes, place: "GPU" });
@@ -135,14 +134,30 @@ impl Card {
         bytes: u128,
         allocate: impl FnOnce(usize) -> Result<usize>,
         free: fn(usize) -> CUresult,
-    ) -> Result<HostMemory> {
+    ) -> Result<SlowToFree> {
         self.context.enter()?;
         let address =
             isize::try_from(bytes).ok().and_then(|size| allocate(size.max(1) as usize).ok());
         let address = address.ok_or(Error::OutOfMemory { bytes, place: "host" })?;
         // SAFETY: the range is the one just allocated.
         unsafe { ptr::with_exposed_provenance_mut::<u8>(address).write_bytes(0, bytes as usize) };
-        Ok(HostMemory::owned_by(SlowToFree { card: self, address, free }, address))
+        Ok(SlowToFree { card: self, address, free })
+    }
+
+    /// A zeroed `u64` that a stream can wait on, which it cannot in memory from the pool.
+    pub fn counter(&'static self) -> Result<SlowToFree> {
+        self.context.enter()?;
+        // SAFETY: the range that is cleared, and later freed, is the one just allocated.
+        unsafe {
+            let address = fetch!(cuMemAlloc_v2(size_of::<u64>()))?;
+            let counter = SlowToFree {
+                card: self,
+                address: address as usize,
+                free: |address| sys::cuMemFree_v2(address as u64),
+            };
+            call!(cuMemsetD8Async(address, 0, size_of::<u64>(), THREAD_STREAM))?;
+            driver::finish_thread_stream().map(|()| counter)
+        }
     }
 
     /// Starts moving the pages of a managed allocation to this card.
@@ -151,14 +166,11 @@ impl Card {
     /// The range is managed memory.
     pub unsafe fn attract(&self, address: usize, bytes: usize) -> Result<()> {
         self.context.enter()?;
-        // SAFETY: the caller vouches for the range.
         if bytes == 0 {
-            Ok(())
-        } else {
-            unsafe {
-                call!(cuMemPrefetchAsync(address as u64, bytes, self.device.0, THREAD_STREAM))
-            }
+            return Ok(());
         }
+        // SAFETY: the caller vouches for the range.
+        unsafe { call!(cuMemPrefetchAsync(address as u64, bytes, self.device.0, THREAD_STREAM)) }
     }
 }
 
@@ -193,9 +205,9 @@ impl Drop for DeviceMemory {
 }
 
 /// Memory that the driver frees only once the GPU is idle, so another thread does the waiting.
-struct SlowToFree {
+pub struct SlowToFree {
     card: &'static Card,
-    address: usize,
+    pub address: usize,
     free: fn(usize) -> CUresult,
 }
 

@@ -90,8 +90,8 @@ impl Instance {
                 clear: frame.cleared,
                 outputs: frame.address + frame.outputs,
                 output_count: launch.buffers.len() - group.temporaries.len(),
-                finished: lane.counter(),
-                reports: lane.reports(),
+                finished: lane.reports.counter(),
+                reports: lane.reports.ring(),
                 result_count: group.results.len(),
                 result_slots: std::array::from_fn(|index| {
                     group.results.get(index).copied().unwrap_or_default()

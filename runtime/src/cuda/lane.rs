@@ -1,132 +1,207 @@
-//! A stream, and the ring in host memory to which its launches report.
+//! A stream, with what it has in flight and the graphs that are cached for it.
 
-#![expect(unsafe_code, reason = "reads memory that the GPU writes")]
-
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::time::Duration;
 
 use parking_lot::Mutex;
-use warpweft_device::abi::{Fault, REPORTS, Report};
+use warpweft_device::abi::REPORTS;
 
 use super::driver::Stream;
-use super::instance::Instance;
-use super::lanes::Reservation;
-use super::{DeviceMemory, Gpu};
+use super::instance::{Graphs, Instance, Key};
+use super::lanes::{LANES, Reservation};
+use super::partition::Scope;
+use super::reports::Reports;
+use super::{Gpu, Ticket};
 use crate::job::Job;
-use crate::memory::HostMemory;
-use crate::task::{Failure, Finish, Task};
+use crate::launch::Launch;
+use crate::task::{Failure, Finish, Phase, Task};
 use crate::{Error, Result};
 
+const MOST_INSTANCES: usize = 256;
+
+#[repr(align(128))]
 pub struct Lane {
     pub index: usize,
     pub stream: Stream,
+    pub reports: Reports,
     /// Submissions that have chosen this lane and are not collected yet.
     pub outstanding: AtomicUsize,
-    /// How many launches have finished. Other lanes wait on it.
-    counter: DeviceMemory,
-    reports: usize,
-    _reports: Mutex<HostMemory>,
+    /// The address of the last task that chose this lane.
+    pub latest: AtomicUsize,
+    /// The number of the first launch that is not collected, or zero.
+    oldest: AtomicU64,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    launched: u64,
+    pending: VecDeque<Pending>,
+    /// The most recently used is last.
+    instances: Vec<(Key, Arc<Instance>)>,
 }
 
 /// A launch that has not been collected. It keeps everything that the launch uses alive.
-pub struct Pending {
-    pub sequence: u64,
-    pub task: Arc<Task>,
-    pub job: Job,
-    pub instance: Arc<Instance>,
-    pub reservation: Reservation,
+struct Pending {
+    sequence: u64,
+    task: Arc<Task>,
+    job: Job,
+    instance: Arc<Instance>,
+    _reservation: Reservation,
 }
 
 impl Lane {
-    pub fn new(gpu: &Gpu, index: usize) -> Result<Self> {
-        let (counter, reports) = (
-            gpu.card.zeroed(8)?,
-            gpu.card.pinned(u128::from(REPORTS) * size_of::<Report>() as u128)?,
-        );
-        let _current = gpu.scope.enter()?;
+    pub fn new(scope: &Scope, index: usize) -> Result<Self> {
+        let (reports, _current) = (Reports::new(scope.card)?, scope.enter()?);
         Ok(Self {
             index,
             stream: Stream::new()?,
-            outstanding: AtomicUsize::new(0),
-            counter,
-            reports: reports.address,
-            _reports: reports.into(),
+            reports,
+            outstanding: 0.into(),
+            latest: 0.into(),
+            oldest: 0.into(),
+            state: Mutex::default(),
         })
     }
 
-    pub fn counter(&self) -> usize {
-        self.counter.address
+    pub fn cached(&self, key: &Key) -> Option<Arc<Instance>> {
+        let instances = &mut self.state.lock().instances;
+        let position = instances.iter().rposition(|(known, _)| known == key)?;
+        instances[position..].rotate_left(1);
+        instances.last().map(|(_, instance)| instance.clone())
     }
 
-    pub fn reports(&self) -> usize {
-        self.reports
+    /// Caches a graph, and forgets the oldest while there are too many or they hold over `most_bytes`.
+    pub fn remember(&self, key: Key, instance: Arc<Instance>, most_bytes: usize) {
+        let instances = &mut self.state.lock().instances;
+        instances.push((key, instance));
+        let mut bytes = 0;
+        let kept = instances.iter().rev().take(MOST_INSTANCES).take_while(|(_, instance)| {
+            bytes += instance.bytes;
+            bytes <= most_bytes
+        });
+        let surplus = instances.len() - kept.count().max(1);
+        instances.drain(..surplus);
     }
 
-    fn report(&self, sequence: u64) -> *mut Report {
-        std::ptr::with_exposed_provenance_mut(
-            self.reports + (sequence % u64::from(REPORTS)) as usize * size_of::<Report>(),
-        )
+    pub fn forget_instances(&self) {
+        self.state.lock().instances.clear();
     }
 
-    pub fn has_finished(&self, sequence: u64) -> bool {
-        // SAFETY: the ring is alive, and the GPU writes this word atomically.
-        unsafe { AtomicU64::from_ptr(&raw mut (*self.report(sequence)).sequence) }
-            .load(Ordering::Acquire)
-            >= sequence
+    /// Launches the instance behind the job's dependencies, and sees to it that `task` finishes.
+    pub fn launch(
+        gpu: Arc<Gpu>,
+        reservation: Reservation,
+        instance: Arc<Instance>,
+        launch: &Launch,
+        job: Job,
+        task: Arc<Task>,
+    ) {
+        let lane = &gpu.lanes[reservation.lane.index];
+        let mut state = lane.state.lock();
+        while state.pending.len() >= REPORTS as usize {
+            let oldest = state.pending[0].task.clone();
+            parking_lot::MutexGuard::unlocked(&mut state, || _ = oldest.wait());
+        }
+        if let Err(error) = lane.enqueue(&gpu, &instance, launch, &job) {
+            drop(state);
+            return job.fail(task, error.into(), gpu.service.clone());
+        }
+        state.launched += 1;
+        let sequence = state.launched;
+        task.launched(Ticket { gpu: gpu.clone(), lane: lane.index, sequence });
+        if state.pending.is_empty() {
+            lane.oldest.store(sequence, Ordering::SeqCst);
+        }
+        state.pending.push_back(Pending {
+            sequence,
+            task,
+            job,
+            instance,
+            _reservation: reservation,
+        });
+        drop(state);
+        gpu.watcher.ensure_running(&gpu);
     }
 
-    /// Makes later launches on this lane wait for launch `sequence` of `other`.
-    pub fn follow(&self, other: &Self, sequence: u64) -> Result<()> {
-        // SAFETY: lanes live as long as their GPU, and that launch has been made.
-        unsafe { self.stream.wait_for(other.counter(), sequence as u32) }
+    fn enqueue(&self, gpu: &Gpu, instance: &Instance, launch: &Launch, job: &Job) -> Result<()> {
+        let Graphs::Whole(graph) = &instance.graphs else {
+            unreachable!("a host thread drives the other kind")
+        };
+        let mut awaited = [0; LANES];
+        for dependency in &job.dependencies {
+            if let Some((lane, sequence)) =
+                dependency.task.position().filter(|(lane, _)| *lane != self.index)
+            {
+                awaited[lane] = sequence.max(awaited[lane]);
+            }
+        }
+        let _current = gpu.scope.enter()?;
+        // SAFETY: the instance was cached under this launch's key, for this lane. The job's
+        // dependencies have finished or are in a stream that this one follows, whose counter lives
+        // as long as the GPU. The caller keeps the job until the launch is collected.
+        #[expect(unsafe_code, reason = "the one place that launches a group")]
+        unsafe {
+            for (other, sequence) in
+                gpu.lanes.iter().zip(awaited).filter(|(_, sequence)| *sequence > 0)
+            {
+                self.stream.wait_for(other.reports.counter(), sequence as u32)?;
+            }
+            graph.lock().launch(launch, &self.stream)
+        }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.oldest.load(Ordering::SeqCst) != 0
+    }
+
+    /// Finishes the task of each launch that has reported, and returns whether there was any.
+    pub fn collect(&self) -> bool {
+        let oldest = self.oldest.load(Ordering::Relaxed);
+        oldest != 0
+            && self.reports.has(oldest)
+            && self.finish_while(|pending| pending.outcome(&self.reports))
+    }
+
+    /// Fails every launch, after the context has been lost.
+    pub fn abandon(&self, failure: &Failure) {
+        self.finish_while(|_| Some(Err(failure.clone())));
+    }
+
+    fn finish_while(&self, outcome: impl Fn(&Pending) -> Option<Result<Finish, Failure>>) -> bool {
+        let pending = &mut self.state.lock().pending;
+        let before = pending.len();
+        while let Some(outcome) = pending.front().and_then(&outcome) {
+            // The rest is dropped first, so that memory is free by the time anyone hears of the outcome.
+            let task = pending.pop_front().map(|finished| finished.task);
+            task.expect("it has an outcome").finish(outcome);
+        }
+        self.oldest.store(pending.front().map_or(0, |first| first.sequence), Ordering::Relaxed);
+        pending.len() < before
+    }
+
+    pub fn last_launch(&self) -> Option<Arc<Task>> {
+        self.state.lock().pending.back().map(|last| last.task.clone())
     }
 }
 
 impl Pending {
-    /// The outcome, once the launch and the launches that wrote its inputs have all reported.
-    /// Called with the lanes locked.
-    pub fn outcome(&self) -> Option<Result<Finish, Failure>> {
-        let lane = &self.reservation.lane;
-        if !lane.has_finished(self.sequence) {
-            return None;
-        }
-        let mut sources = self
-            .job
-            .dependencies
-            .iter()
-            .filter(|dependency| dependency.is_source && !dependency.task.has_succeeded())
-            .peekable();
-        if sources.peek().is_some() {
-            if !sources.all(|source| source.task.phase().is_finished()) {
-                return None;
-            }
-            if let Some(failure) = self.job.poison() {
-                return Some(Err(failure));
+    /// The outcome, once the launch and those that wrote its inputs have all reported.
+    fn outcome(&self, reports: &Reports) -> Option<Result<Finish, Failure>> {
+        reports.has(self.sequence).then_some(())?;
+        for source in self.job.dependencies.iter().filter(|dependency| dependency.is_source) {
+            match source.task.phase() {
+                Phase::Succeeded => {}
+                Phase::Failed(failure) => return Some(Err(failure.inherited())),
+                Phase::Pending | Phase::Launched(_) => return None,
             }
         }
-        let report = lane.report(self.sequence);
-        // SAFETY: the launch has finished with its report, and none reuses it while this is pending.
-        Some(unsafe {
-            match (*report).fault.state {
-                0 => Ok(Finish {
-                    results: (*report).results,
-                    duration: Duration::from_nanos((*report).nanoseconds),
-                }),
-                Fault::SKIPPED => Err(Error::System {
-                    call: "the launch",
-                    message: "the GPU found an input poisoned".into(),
-                }
-                .into()),
-                _ => Err(self.instance.kernels.describe(&raw mut (*report).fault).into()),
-            }
-        })
-    }
-
-    pub fn finish(self, outcome: Result<Finish, Failure>) {
-        // Memory first, so that it is free by the time anyone hears of the outcome.
-        let Self { task, job, instance, reservation, .. } = self;
-        drop((job, instance, reservation));
-        task.finish(outcome);
+        // SAFETY: the launch has reported, its lane is locked, and no launch reuses the report
+        // while this one is pending.
+        #[expect(unsafe_code, reason = "reads what the launch left")]
+        let outcome: Result<Finish, Error> =
+            unsafe { reports.read(self.sequence, &self.instance.kernels) };
+        Some(outcome.map_err(Failure::from))
     }
 }

@@ -16,12 +16,11 @@ mod lane;
 mod lanes;
 mod partition;
 mod planner;
+mod reports;
 mod waiting;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use parking_lot::Mutex;
 use rayon::ThreadPool;
@@ -32,12 +31,12 @@ use crate::launch::Launch;
 use crate::log::log;
 use crate::task::Task;
 use crate::{DeviceKind, Error, Explanation, Plan, Properties, Result};
-pub use card::{Card, DeviceMemory};
+pub use card::{Card, DeviceMemory, SlowToFree};
 use driver::Attribute;
 use instance::{Graphs, Instance, Key};
 use kernels::Kernels;
-use lane::{Lane, Pending};
-use lanes::{Lanes, Reservation};
+use lane::Lane;
+use lanes::{LANES, Lanes, Reservation};
 pub use partition::Partition;
 use partition::Scope;
 pub use waiting::Ticket;
@@ -87,7 +86,7 @@ pub struct Gpu {
     multiprocessors: usize,
     can_cooperate: bool,
     service: Arc<ThreadPool>,
-    lanes: Mutex<Lanes>,
+    lanes: Lanes,
     /// By the address of the group.
     kernels: Mutex<HashMap<usize, Arc<Kernels>>>,
     watcher: waiting::Watcher,
@@ -102,6 +101,7 @@ impl Gpu {
         partition: Option<Arc<Partition>>,
     ) -> Result<Arc<Self>> {
         let card = Card::open(ordinal)?;
+        let scope = Scope { card, partition };
         let gpu = Self {
             card,
             multiprocessors,
@@ -110,31 +110,15 @@ impl Gpu {
                 .attribute(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)?
                 != 0,
             service: job::service()?.clone(),
-            lanes: Mutex::default(),
+            lanes: Lanes::new(&scope)?,
             kernels: Mutex::default(),
             watcher: waiting::Watcher::default(),
-            scope: Scope { card, partition },
+            scope,
         };
-        gpu.preload();
-        *gpu.lanes.lock() = Lanes::new(&gpu)?;
+        // Loading a group later would wait for running kernels. One that fails to load here fails
+        // again, with its error, when it is submitted.
+        inventory::iter::<Registered>().for_each(|group| _ = gpu.kernels(group.0));
         Ok(Arc::new(gpu))
-    }
-
-    /// Loads every group in the program, since loading one later would wait for running kernels.
-    /// One that fails here fails again, with its error, when it is submitted.
-    fn preload(&self) {
-        let groups: Vec<_> = inventory::iter::<Registered>().collect();
-        let next = AtomicUsize::new(0);
-        let load = || {
-            std::iter::from_fn(|| groups.get(next.fetch_add(1, Ordering::Relaxed)))
-                .for_each(|group| _ = self.kernels(group.0))
-        };
-        // Plain threads: a rayon worker could pick up a job that waits for this very device.
-        let helpers = thread::available_parallelism().map_or(1, usize::from).min(groups.len());
-        thread::scope(|scope| {
-            (1..helpers).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, load));
-            load();
-        });
     }
 
     fn kernels(&self, group: &'static Group) -> Result<Arc<Kernels>> {
@@ -157,9 +141,8 @@ impl Gpu {
             Err(Error::OutOfMemory { bytes, place: "GPU" })
                 if bytes <= self.card.memory as u128 =>
             {
-                let tasks = self.lanes.lock().running();
-                tasks.iter().for_each(|task| _ = task.wait());
-                self.lanes.lock().forget_instances();
+                self.lanes.drain();
+                self.lanes.iter().for_each(|lane| lane.forget_instances());
                 allocate()
             }
             outcome => outcome,
@@ -175,8 +158,8 @@ impl Gpu {
         accepted: impl FnOnce(&Launch),
     ) -> Result<()> {
         let key = Key::new(&launch, forced);
-        let (reservation, cached) = self.lanes.lock().reserve(&job, task, &key);
-        let instance = match cached {
+        let reservation = self.lanes.reserve(&job, task);
+        let instance = match reservation.lane.cached(&key) {
             Some(instance) => instance,
             None => {
                 let kernels = self.kernels(launch.group)?;
@@ -185,12 +168,7 @@ impl Gpu {
                 let built = Arc::new(self.with_room(|| {
                     Instance::new(self, &reservation.lane, &kernels, &launch, &layout)
                 })?);
-                self.lanes.lock().remember(
-                    &reservation.lane,
-                    key,
-                    built.clone(),
-                    self.card.memory / 4,
-                );
+                reservation.lane.remember(key, built.clone(), self.card.memory / 2 / LANES);
                 built
             }
         };
@@ -228,27 +206,6 @@ impl Work for GraphLaunch {
     }
 
     fn start(self, job: Job, task: Arc<Task>) {
-        let Self { gpu, reservation, instance, launch } = self;
-        let mut lanes = gpu.lanes.lock();
-        while lanes.is_full(&reservation.lane) {
-            drop(lanes);
-            gpu.wait_until(&reservation.lane, || !gpu.lanes.lock().is_full(&reservation.lane));
-            lanes = gpu.lanes.lock();
-        }
-        match lanes.launch(&gpu, &reservation.lane, &instance, &launch, &job) {
-            Ok(sequence) => {
-                task.launched(Ticket {
-                    gpu: gpu.clone(),
-                    lane: reservation.lane.clone(),
-                    sequence,
-                });
-                lanes.push(Pending { sequence, task, job, instance, reservation });
-                gpu.watcher.ensure_running(&gpu);
-            }
-            Err(error) => {
-                drop(lanes);
-                job.fail(task, error.into(), gpu.service.clone());
-            }
-        }
+        Lane::launch(self.gpu, self.reservation, self.instance, &self.launch, job, task);
     }
 }

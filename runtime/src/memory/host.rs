@@ -37,7 +37,7 @@ impl HostMemory {
     }
 
     /// Memory at `address` that `owner` frees when it is dropped.
-    pub fn owned_by<O: Any + Send>(owner: O, address: usize) -> Self {
+    pub fn owned_by<O: Any + Send>(address: usize, owner: O) -> Self {
         Self {
             address,
             owner: NonNull::from(Box::leak(Box::new(owner))),

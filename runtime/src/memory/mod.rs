@@ -8,6 +8,7 @@ mod host;
 mod operations;
 mod replica;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -55,7 +56,7 @@ struct State {
     /// Nothing has been written yet, so any new replica is current.
     blank: bool,
     /// The tasks that read the present contents.
-    readers: Vec<Arc<Task>>,
+    readers: VecDeque<Arc<Task>>,
     is_pinned: bool,
     bound_to: Option<Device>,
 }
@@ -184,13 +185,14 @@ impl Storage {
         if access != Access::Read {
             return state.written(place, Some(task));
         }
+        while state.readers.pop_front_if(|reader| reader.has_succeeded()).is_some() {}
         if state.readers.len() == state.readers.capacity() {
             state.readers.retain(|reader| !reader.phase().is_finished());
             // Leaves room for as many again, so that a long list is not searched each time.
             let unfinished = state.readers.len();
             state.readers.reserve(unfinished);
         }
-        state.readers.push(task.clone());
+        state.readers.push_back(task.clone());
     }
 
     /// Blocks until the host may make `access`, and returns the address of its replica.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{HostMemory, Place};
 use crate::Result;
-use crate::cuda::{Card, DeviceMemory};
+use crate::cuda::{Card, DeviceMemory, SlowToFree};
 use crate::task::Task;
 
 const POISON_BYTES: u128 = size_of::<u32>() as u128;
@@ -35,6 +35,10 @@ impl Replica {
         Self { location, current: true, filled_by: None, host: Some(memory), _device: None }
     }
 
+    fn from_driver(memory: SlowToFree) -> Self {
+        Self::on_host(HostMemory::owned_by(memory.address, memory))
+    }
+
     pub fn zeroed(place: Place, bytes: u128) -> Result<Self> {
         let Place::Gpu(card) = place else {
             return HostMemory::zeroed(bytes).map(Self::on_host);
@@ -47,13 +51,13 @@ impl Replica {
     }
 
     pub fn pinned(card: &'static Card, bytes: u128) -> Result<Self> {
-        card.pinned(bytes).map(Self::on_host)
+        card.pinned(bytes).map(Self::from_driver)
     }
 
     /// Two replicas that are the same memory.
     pub fn managed(card: &'static Card, bytes: u128) -> Result<[Self; 2]> {
         let (on_host, mut on_gpu) =
-            (Self::on_host(card.managed(bytes)?), Self::zeroed(Place::Gpu(card), 0)?);
+            (Self::from_driver(card.managed(bytes)?), Self::zeroed(Place::Gpu(card), 0)?);
         on_gpu.location.address = on_host.location.address;
         Ok([on_host, on_gpu])
     }
