@@ -10,6 +10,8 @@ pub const STAGE_THREADS: u32 = 256;
 pub const FINISH_THREADS: u32 = 256;
 /// The most blocks that a resident kernel may have.
 pub const RESIDENT_BLOCKS: u32 = 160;
+/// What a resident block publishes of four words of a reduction, each with a tag: one memory sector.
+pub const EXCHANGE_CELL_BYTES: usize = 32;
 /// The most reductions that one stage may hold.
 pub const STAGE_REDUCTIONS: usize = 8;
 /// The most values that a group may return.
@@ -142,15 +144,17 @@ impl Fault {
 
 /// What a finished launch leaves in host memory.
 #[derive(Clone, Copy)]
-#[repr(C)]
+#[repr(C, align(64))]
 pub struct Report {
     /// The launch's number on its stream. Written last.
     pub sequence: u64,
     /// How long the launch ran.
     pub nanoseconds: u64,
+    /// Non-zero if `fault` has been filled in. A launch with one result touches one cache line.
+    pub failed: u64,
     /// The group's return values.
     pub results: [Slot; RESULTS],
-    /// Only `state` is meaningful unless it is non-zero.
+    /// What went wrong.
     pub fault: Fault,
 }
 

@@ -118,7 +118,10 @@ impl Arguments {
         // SAFETY: the caller vouches for it.
         unsafe {
             let buffer = self.buffer();
-            core::slice::from_raw_parts(crate::Context::constant(buffer.address), buffer.len)
+            core::slice::from_raw_parts(
+                crate::Context::constant(buffer.address, buffer.len),
+                buffer.len,
+            )
         }
     }
 

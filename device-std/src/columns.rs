@@ -43,6 +43,8 @@ pub struct Column<T, const LOAD: bool, const STORE: bool> {
     /// A resident thread's own copies, which stand in for `from`.
     #[cfg(target_arch = "nvptx64")]
     pub(crate) held: Option<*mut [T; crate::gpu::MOST_TURNS]>,
+    /// Whether a store goes to memory, and not to those copies alone.
+    pub(crate) write_through: bool,
 }
 
 impl<T, const LOAD: bool, const STORE: bool> Column<T, LOAD, STORE> {
@@ -54,6 +56,7 @@ impl<T, const LOAD: bool, const STORE: bool> Column<T, LOAD, STORE> {
             to,
             #[cfg(target_arch = "nvptx64")]
             held: None,
+            write_through: true,
         }
     }
 }
@@ -93,7 +96,7 @@ impl<T: Pod, const LOAD: bool, const STORE: bool, Rest: Columns> Columns
             if let Some(held) = self.0.held {
                 (*held)[turn] = lanes.0[0];
             }
-            if STORE {
+            if STORE && (cfg!(not(target_arch = "nvptx64")) || self.0.write_through) {
                 crate::Context::write_lanes(self.0.to.add(first), lanes.0);
             }
             self.1.store(first, turn, lanes.1);

@@ -70,7 +70,7 @@ impl<'a> Context<'a> {
 
     /// The elements at `address`, which nothing writes during the submission.
     #[inline(always)]
-    pub fn constant<T>(address: usize) -> *const T {
+    pub fn constant<T>(address: usize, _len: usize) -> *const T {
         core::ptr::with_exposed_provenance(address)
     }
 

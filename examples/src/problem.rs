@@ -17,7 +17,7 @@ pub struct Options {
     /// The side of a grid for the 5-point Poisson operator.
     #[arg(long, value_name = "N", default_value_t = 128)]
     grid: usize,
-    /// Force a plan: graph, overlapped, resident or block on a GPU; serial, team or adaptive on the CPU.
+    /// Force a plan: graph, overlapped, resident, block or streaming on a GPU; serial, team or adaptive on the CPU.
     #[arg(long)]
     plan: Option<Plan>,
     /// Print the schedule and the choice of plan first.

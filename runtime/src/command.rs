@@ -92,18 +92,14 @@ impl<R> Command<'_, R> {
 pub struct Bindings<'a> {
     pub(crate) group: &'static Group,
     pub(crate) buffers: SmallVec<[&'a Arc<Storage>; 16]>,
-    pub(crate) slots: SmallVec<[Slot; 16]>,
+    pub(crate) slots: SmallVec<[Slot; 12]>,
 }
 
 impl<'a> Bindings<'a> {
     /// No arguments yet.
     #[inline]
     pub fn new(group: &'static Group) -> Self {
-        Self {
-            group,
-            buffers: SmallVec::new(),
-            slots: SmallVec::from_elem(Slot::default(), group.host_slots),
-        }
+        Self { group, buffers: SmallVec::new(), slots: SmallVec::new() }
     }
 
     /// Adds a buffer.

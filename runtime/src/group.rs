@@ -14,6 +14,8 @@ pub struct Group {
     pub file: &'static str,
     /// These come first among a launch's buffers, then `arguments`, then the buffers of structs.
     pub temporaries: &'static [Temporary],
+    /// How many of the temporaries, at their end, only a resident kernel uses.
+    pub spares: usize,
     pub arguments: &'static [Argument],
     pub checks: &'static [Check],
     /// How many of a launch's slots the prelude fills.
@@ -134,7 +136,7 @@ pub struct Resident {
 
 pub struct ResidentKernel {
     pub entry: &'static str,
-    /// Items per thread.
+    /// Items per thread, or zero for any number, streamed from memory.
     pub turns: usize,
     /// The largest block.
     pub threads: u32,

@@ -1,8 +1,10 @@
 //! One submission's parameters: its arguments, with the prelude run and the lengths checked.
 
+use std::cell::Cell;
+use std::iter;
+use std::mem::take;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
 use warpweft_device::abi::{RawBuffer, Slot};
 
 use crate::command::Bindings;
@@ -15,30 +17,39 @@ use crate::{Error, Result, cpu};
 pub struct Launch {
     pub group: &'static Group,
     /// Addresses are filled in once the buffers have a place.
-    pub buffers: SmallVec<[RawBuffer; 16]>,
-    pub slots: SmallVec<[Slot; 16]>,
+    pub buffers: Vec<RawBuffer>,
+    pub slots: Vec<Slot>,
     /// The size of each buffer. It saturates, for a size that no allocation will ever have.
-    pub bytes: SmallVec<[usize; 16]>,
+    pub bytes: Vec<usize>,
+}
+
+thread_local! {
+    /// The vectors of this thread's last launch, so that the next need not allocate.
+    static SPARE: Cell<(Vec<RawBuffer>, Vec<Slot>, Vec<usize>)> = Cell::default();
+}
+
+impl Drop for Launch {
+    fn drop(&mut self) {
+        _ = SPARE.try_with(|spare| {
+            spare.set((take(&mut self.buffers), take(&mut self.slots), take(&mut self.bytes)))
+        });
+    }
 }
 
 impl Launch {
-    pub fn new(bindings: &mut Bindings) -> Result<Self> {
-        let (group, mut buffers) = (
-            bindings.group,
-            SmallVec::from_elem(RawBuffer::default(), bindings.group.temporaries.len()),
+    pub fn new(bindings: &Bindings) -> Result<Self> {
+        let (group, (mut buffers, mut slots, mut bytes)) =
+            (bindings.group, SPARE.try_with(Cell::take).unwrap_or_default());
+        let lens = iter::repeat_n(0, group.temporaries.len())
+            .chain(bindings.buffers.iter().map(|storage| storage.len));
+        buffers.clear();
+        buffers.extend(lens.map(|len| RawBuffer { len, ..RawBuffer::default() }));
+        slots.clear();
+        slots.extend(
+            iter::repeat_n(Slot::default(), group.host_slots).chain(bindings.slots.iter().copied()),
         );
-        buffers.extend(
-            bindings
-                .buffers
-                .iter()
-                .map(|storage| RawBuffer { len: storage.len, ..RawBuffer::default() }),
-        );
-        let mut launch = Self {
-            group,
-            buffers,
-            slots: std::mem::take(&mut bindings.slots),
-            bytes: SmallVec::new(),
-        };
+        bytes.clear();
+        let mut launch = Self { group, buffers, slots, bytes };
         if group.host_slots > 0 {
             cpu::run_prelude(&mut launch)?;
         }
@@ -143,8 +154,9 @@ impl Launch {
     }
 
     /// The room that the temporaries need in one allocation.
-    pub fn temporary_bytes(&self) -> u128 {
-        self.bytes[..self.group.temporaries.len()]
+    pub fn temporary_bytes(&self, with_spares: bool) -> u128 {
+        let count = self.group.temporaries.len() - if with_spares { 0 } else { self.group.spares };
+        self.bytes[..count]
             .iter()
             .map(|bytes| (*bytes as u128).next_multiple_of(ALIGNMENT as u128))
             .sum()

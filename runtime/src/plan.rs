@@ -20,6 +20,8 @@ pub enum Plan {
     Resident,
     /// GPU: like `Resident`, in a single block.
     Block,
+    /// GPU: like `Resident`, for data too large for the chip, which each stage reads from memory.
+    Streaming,
     /// CPU: everything on one thread.
     Serial,
     /// CPU: every stage shared among all the threads, however small.
@@ -30,11 +32,12 @@ pub enum Plan {
 
 impl Plan {
     /// Every plan.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Graph,
         Self::Overlapped,
         Self::Resident,
         Self::Block,
+        Self::Streaming,
         Self::Serial,
         Self::Team,
         Self::Adaptive,

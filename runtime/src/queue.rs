@@ -70,7 +70,7 @@ impl Queue {
     ///
     /// An error here means that nothing has run and no buffer has changed. A later failure reaches
     /// whoever waits on the event, on the queue, or on a buffer that the command writes.
-    pub fn submit<R>(&self, mut command: Command<'_, R>) -> Result<Event<R>> {
+    pub fn submit<R>(&self, command: Command<'_, R>) -> Result<Event<R>> {
         let mut job = Job::default();
         command.after.iter().for_each(|task| job.after(task, false));
         // An in-order queue stays locked, so that it has one order whichever threads use it.
@@ -82,7 +82,7 @@ impl Queue {
             .inspect(|previous| job.after(previous, false));
         let task = tasks.recycle();
         let tasks = self.in_order.then_some(tasks);
-        match &mut command.operation {
+        match &command.operation {
             Operation::Group(bindings) => self.submit_group(bindings, command.plan, job, &task)?,
             Operation::Memory(operation) => {
                 operation.buffers().try_for_each(|storage| storage.check_bound(&self.device))?;
@@ -95,7 +95,7 @@ impl Queue {
 
     fn submit_group(
         &self,
-        bindings: &mut Bindings,
+        bindings: &Bindings,
         plan: Option<Plan>,
         mut job: Job,
         task: &Arc<Task>,
@@ -131,8 +131,8 @@ impl Queue {
     }
 
     /// Says what was fused, renamed and chosen for `command`, and why not, without running it.
-    pub fn explain<R>(&self, mut command: Command<'_, R>) -> Result<Explanation> {
-        match &mut command.operation {
+    pub fn explain<R>(&self, command: Command<'_, R>) -> Result<Explanation> {
+        match &command.operation {
             Operation::Group(bindings) => {
                 self.engine.explain(&Launch::new(bindings)?, command.plan)
             }

@@ -68,7 +68,8 @@ struct Origin {
 
 impl Drop for Origin {
     fn drop(&mut self) {
-        if !*self.collected.get_mut() {
+        // Work that the end of the process cuts short has not failed.
+        if !*self.collected.get_mut() && !crate::cuda::has_shut_down() {
             log!(ERROR, "a submission failed, and nothing waited for it: {}", self.error);
         }
     }

@@ -84,6 +84,40 @@ pub fn shuffle(word: u32, distance: u32) -> u32 {
     other
 }
 
+/// Whether every lane of the warp passed `true`.
+#[inline(always)]
+pub fn whole_warp(vote: bool) -> bool {
+    let all: u32;
+    // SAFETY: only exchanges registers.
+    unsafe {
+        asm!(
+            "{{ .reg .pred vote; setp.ne.u32 vote, {}, 0; vote.sync.all.pred vote, vote, -1; selp.u32 {}, 1, 0, vote; }}",
+            in(reg32) u32::from(vote),
+            out(reg32) all,
+            options(nomem, nostack)
+        );
+    }
+    all != 0
+}
+
+/// Two relaxed loads, or else `[otherwise; 2]`. There is no branch, so several can be in flight.
+#[inline(always)]
+pub unsafe fn load_pair_if(wanted: bool, address: usize, otherwise: u64) -> [u64; 2] {
+    let mut pair = [otherwise; 2];
+    // SAFETY: the caller vouches for the address.
+    unsafe {
+        asm!(
+            "{{ .reg .pred wanted; setp.ne.u32 wanted, {}, 0; @wanted ld.relaxed.gpu.global.v2.b64 {{{}, {}}}, [{}]; }}",
+            in(reg32) u32::from(wanted),
+            inout(reg64) pair[0],
+            inout(reg64) pair[1],
+            in(reg64) address,
+            options(nostack)
+        );
+    }
+    pair
+}
+
 #[inline(always)]
 pub fn fence() {
     // SAFETY: only orders memory.
@@ -115,8 +149,10 @@ accesses! {
     /// A plain load that LLVM will not sink below a branch, so that several are in flight at once.
     load_now() -> u64 in reg64 = "ld.global.b64 {result}, [{address}];";
     load_relaxed() -> u64 in reg64 = "ld.relaxed.gpu.global.b64 {result}, [{address}];";
+    load_word() -> u32 in reg32 = "ld.relaxed.gpu.global.b32 {result}, [{address}];";
     load_acquire() -> u32 in reg32 = "ld.acquire.gpu.global.b32 {result}, [{address}];";
     store_relaxed(value: u64 in reg64) = "st.relaxed.gpu.global.b64 [{address}], {value};";
+    store_pair(first: u64 in reg64, second: u64 in reg64) = "st.relaxed.gpu.global.v2.b64 [{address}], {{{first}, {second}}};";
     store_release(value: u32 in reg32) = "st.release.gpu.global.b32 [{address}], {value};";
     add_ordered(value: u32 in reg32) -> u32 in reg32 = "atom.acq_rel.gpu.global.add.u32 {result}, [{address}], {value};";
     /// A store that the host or a stream may be polling.
@@ -151,13 +187,13 @@ pub fn note_trip() {
     unsafe { asm!("warpweft.trip;", options(nomem, nostack)) }
 }
 
-/// Tells the build step that `address` is global memory that nothing writes during the launch.
+/// Tells the build step that `address` is `bytes` of global memory that nothing writes during the launch.
 #[inline(always)]
-pub fn note_constant<T>(address: usize) -> *const T {
+pub fn note_constant<T>(address: usize, bytes: usize) -> *const T {
     let pointer;
     // SAFETY: becomes a register move.
     unsafe {
-        asm!("warpweft.constant {}, {};", out(reg64) pointer, in(reg64) address, options(pure, nomem, nostack))
+        asm!("warpweft.constant {}, {}, {};", out(reg64) pointer, in(reg64) address, in(reg64) bytes, options(pure, nomem, nostack))
     };
     pointer
 }

@@ -112,8 +112,8 @@ impl Context<'_> {
     }
 
     #[inline(always)]
-    pub fn constant<T>(address: usize) -> *const T {
-        ptx::note_constant(address)
+    pub fn constant<T>(address: usize, len: usize) -> *const T {
+        ptx::note_constant(address, len * size_of::<T>())
     }
 
     #[inline(always)]
@@ -137,7 +137,13 @@ impl Context<'_> {
     #[inline(always)]
     pub unsafe fn store<T: Scalar>(&self, slot: usize, value: T) {
         // SAFETY: the caller vouches for the slot.
-        unsafe { *Self::mutable(slot_address(self.header.frame, slot)) = Slot::of(value) }
+        unsafe {
+            let (words, value) =
+                (Self::mutable::<u64>(slot_address(self.header.frame, slot)), Slot::of(value));
+            for word in 0..size_of::<T>().div_ceil(8) {
+                *words.add(word) = value.0[word];
+            }
+        }
     }
 
     #[inline(always)]
@@ -322,8 +328,9 @@ impl Context<'_> {
             let mut part = A::identity();
             let mut block = thread;
             while block < blocks {
-                let words = Self::mutable::<u32>(partial(block));
-                part = part.combine(part.map_words(0, &mut |index, _| *words.add(index)));
+                part = part.combine(
+                    part.map_words(0, &mut |index, _| ptx::load_word(partial(block) + 4 * index)),
+                );
                 block += STAGE_THREADS;
             }
             let total = block::total(part);

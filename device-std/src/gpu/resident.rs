@@ -1,6 +1,6 @@
 //! A whole group as one kernel, whose blocks are all on the chip at once.
 //!
-//! Each thread owns the same few items in every stage, and computes every scalar for itself, so
+//! Each thread owns the same items in every stage, and computes every scalar for itself, so
 //! control flow is uniform. Blocks wait for each other only in `barrier` and `total`, and each of
 //! those spins gives up once the frame holds a fault.
 
@@ -8,21 +8,24 @@ use bytemuck::Pod;
 
 use super::block::{self, RESULT_COLUMN, WARP};
 use super::{Context, ptx, run_lanes};
-use crate::abi::{NO_ITEM, RESIDENT_BLOCKS};
+use crate::abi::{EXCHANGE_CELL_BYTES, NO_ITEM, RESIDENT_BLOCKS};
 use crate::{Accumulator, Column, Columns};
 
-/// The most items that a thread owns.
+/// The most items whose elements a thread keeps in registers.
 pub const MOST_TURNS: usize = 2;
 
 /// One thread's view of the resident grid.
 pub struct Resident<'a> {
     context: &'a Context<'a>,
+    /// How many items each thread owns, or zero for any number, with none of them in registers.
     turns: usize,
     /// What the counter reads once every block has reached the latest barrier.
     arrivals: u32,
     /// How many totals have been exchanged.
     exchanges: u32,
     trips: u32,
+    /// Successive sweeps go in opposite directions, to start on what the cache still holds.
+    backwards: bool,
 }
 
 #[allow(clippy::missing_safety_doc, reason = "as on the CPU's context")]
@@ -30,13 +33,21 @@ impl<'a> Resident<'a> {
     /// The runtime launches enough threads that `turns` items each cover every range.
     #[inline(always)]
     pub fn new(context: &'a Context<'a>, turns: usize) -> Self {
-        Self { context, turns, arrivals: 0, exchanges: 0, trips: 0 }
+        Self { context, turns, arrivals: 0, exchanges: 0, trips: 0, backwards: false }
+    }
+
+    /// Whether elements stay in registers from one stage to the next.
+    #[inline(always)]
+    pub fn holds(&self) -> bool {
+        self.turns != 0
     }
 
     /// Starts a trip round one of the group's loops. Even a loop with no barrier ends on a fault.
     #[inline(always)]
     pub fn trip(&mut self) {
-        ptx::note_trip();
+        if self.holds() {
+            ptx::note_trip();
+        }
         self.trips = self.trips.wrapping_add(1);
         if self.trips % 1024 == 0 {
             self.context.leave_on_fault();
@@ -44,10 +55,10 @@ impl<'a> Resident<'a> {
     }
 
     #[inline(always)]
-    fn each_item(&self, n: usize, mut visit: impl FnMut(usize, usize)) {
+    fn each_held_item(&self, n: usize, mut visit: impl FnMut(usize, usize)) {
         let first = ptx::block() * ptx::threads() * self.turns as u32 + ptx::thread();
         let second = first + ptx::threads();
-        if (first as usize) < n {
+        if self.turns > 0 && (first as usize) < n {
             visit(first as usize, 0);
         }
         if self.turns > 1 && (second as usize) < n {
@@ -60,7 +71,7 @@ impl<'a> Resident<'a> {
     pub unsafe fn hold<T: Pod>(&self, from: *const T, len: usize) -> [T; MOST_TURNS] {
         let mut held = [T::zeroed(); MOST_TURNS];
         // SAFETY: the caller vouches for `len` elements.
-        self.each_item(
+        self.each_held_item(
             len,
             #[inline(always)]
             |item, turn| held[turn] = unsafe { *from.add(item) },
@@ -72,29 +83,59 @@ impl<'a> Resident<'a> {
     #[inline(always)]
     pub unsafe fn release<T: Pod>(&self, held: [T; MOST_TURNS], to: *mut T, len: usize) {
         // SAFETY: as in `hold`.
-        self.each_item(
+        self.each_held_item(
             len,
             #[inline(always)]
             |item, turn| unsafe { *to.add(item) = held[turn] },
         );
     }
 
+    /// Makes a column take its elements from `held`, and keep those up to date.
+    #[inline(always)]
+    pub fn held<T, const LOAD: bool, const STORE: bool>(
+        &self,
+        column: Column<T, LOAD, STORE>,
+        held: *mut [T; MOST_TURNS],
+        write_through: bool,
+    ) -> Column<T, LOAD, STORE> {
+        Column {
+            held: self.holds().then_some(held),
+            write_through: write_through || !self.holds(),
+            ..column
+        }
+    }
+
     #[inline(always)]
     pub unsafe fn sweep<C: Columns, A: Accumulator>(
-        &self,
+        &mut self,
         n: usize,
         columns: C,
         mut total: A,
         item: impl Fn(usize, &mut C::Row, &mut A),
     ) -> A {
         // SAFETY: the caller vouches for the columns, and each item has one owner.
-        self.each_item(
-            n,
-            #[inline(always)]
-            |index, turn| unsafe {
-                run_lanes::<1, C, A>(&columns, index, turn, &item, &mut total);
-            },
-        );
+        unsafe {
+            if self.holds() {
+                self.each_held_item(
+                    n,
+                    #[inline(always)]
+                    |index, turn| run_lanes::<1, C, A>(&columns, index, turn, &item, &mut total),
+                );
+            } else {
+                // The runtime keeps ranges far enough below 2³² that nothing here wraps onto one.
+                let (mut index, mut stride) =
+                    (ptx::block() * ptx::threads() + ptx::thread(), ptx::blocks() * ptx::threads());
+                if self.backwards && index < n as u32 {
+                    index += (n as u32 - 1 - index) / stride * stride;
+                    stride = stride.wrapping_neg();
+                }
+                while index < n as u32 {
+                    run_lanes::<1, C, A>(&columns, index as usize, 0, &item, &mut total);
+                    index = index.wrapping_add(stride);
+                }
+                self.backwards = !self.backwards;
+            }
+        }
         ptx::note_item(NO_ITEM as usize);
         total
     }
@@ -107,15 +148,19 @@ impl<'a> Resident<'a> {
             return;
         }
         self.arrivals = self.arrivals.wrapping_add(ptx::blocks());
-        if ptx::thread() == 0 {
+        if ptx::thread() < WARP {
             let counter = self.context.header.counter;
             // SAFETY: the runtime gives the kernel a counter.
             unsafe {
-                ptx::arrive(counter);
+                if ptx::thread() == 0 {
+                    ptx::arrive(counter);
+                }
+                // An acquiring load empties the L1 cache, so only the last one is.
                 self.spin(
                     #[inline(always)]
-                    || ptx::load_acquire(counter).wrapping_sub(self.arrivals) as i32 >= 0,
+                    || ptx::load_word(counter).wrapping_sub(self.arrivals) as i32 >= 0,
                 );
+                ptx::load_acquire(counter);
             }
         }
         block::meet();
@@ -143,23 +188,24 @@ impl<'a> Resident<'a> {
     /// block gets more than one exchange ahead, so two sets of cells are enough.
     #[inline(always)]
     fn exchange<A: Accumulator>(&self, part: A, fenced: bool) -> A {
-        let (lane, tag) = (ptx::thread(), self.exchanges);
-        let cell = |block: u32, word: usize| {
-            let row = 2 * word as u32 + tag % 2;
-            self.context.header.partials + 8 * (row * RESIDENT_BLOCKS + block) as usize
+        let (lane, tag) = (ptx::thread(), u64::from(self.exchanges) << 32);
+        let address = |block: u32, word: usize| {
+            let row = 2 * (word / 4) as u32 + self.exchanges % 2;
+            self.context.header.partials
+                + EXCHANGE_CELL_BYTES * (row * RESIDENT_BLOCKS + block) as usize
+                + word % 4 * 8
         };
+        if fenced {
+            ptx::fence();
+        }
         if lane == 0 {
-            if fenced {
-                ptx::fence();
-            }
+            let mut pair = [tag; 2];
             part.map_words(0, &mut |index, word| {
-                // SAFETY: the runtime gives the kernel two cells for each word and block.
-                unsafe {
-                    ptx::store_relaxed(
-                        cell(ptx::block(), index),
-                        u64::from(tag) << 32 | u64::from(word),
-                    )
-                };
+                pair[index % 2] = tag | u64::from(word);
+                if index % 2 == 1 || index + 1 == A::WORDS {
+                    // SAFETY: the runtime gives the kernel two cells for each block and four words.
+                    unsafe { ptx::store_pair(address(ptx::block(), index & !1), pair[0], pair[1]) };
+                }
                 word
             });
         }
@@ -170,15 +216,16 @@ impl<'a> Resident<'a> {
                 let mut stale = 0;
                 gathered = A::identity();
                 for round in 0..RESIDENT_BLOCKS / WARP {
-                    // Spare lanes read again what another reads: a branch here would make each round
-                    // wait for the one before.
-                    let block = round * WARP + lane;
+                    let (block, mut pair) = (round * WARP + lane, [tag; 2]);
                     let part = gathered.map_words(0, &mut |index, _| {
-                        // SAFETY: as above.
-                        let tagged =
-                            unsafe { ptx::load_relaxed(cell(block.min(ptx::blocks() - 1), index)) };
-                        stale |= (tagged >> 32) as u32 ^ tag;
-                        tagged as u32
+                        if index % 2 == 0 {
+                            // SAFETY: as above.
+                            pair = unsafe {
+                                ptx::load_pair_if(block < ptx::blocks(), address(block, index), tag)
+                            };
+                        }
+                        stale |= ((pair[index % 2] ^ tag) >> 32) as u32;
+                        pair[index % 2] as u32
                     });
                     gathered =
                         gathered.combine(if block < ptx::blocks() { part } else { A::identity() });
@@ -192,22 +239,16 @@ impl<'a> Resident<'a> {
         block::warp_total(gathered)
     }
 
+    /// A whole warp spins, and leaves together: lanes that left one by one would take the
+    /// hardware's slow path through each later shuffle and barrier.
     #[inline(always)]
     fn spin(&self, mut ready: impl FnMut() -> bool) {
         let mut tries = 0u32;
-        while !ready() {
+        while !ptx::whole_warp(ready()) {
             tries = tries.wrapping_add(1);
             if tries % 64 == 0 {
                 self.context.leave_on_fault();
             }
         }
-    }
-}
-
-impl<T, const LOAD: bool, const STORE: bool> Column<T, LOAD, STORE> {
-    /// Takes the elements from registers, and keeps those up to date.
-    #[inline(always)]
-    pub fn held(self, held: *mut [T; MOST_TURNS]) -> Self {
-        Self { held: Some(held), ..self }
     }
 }

@@ -44,7 +44,7 @@ unsafe extern "ptx-kernel" fn warpweft_finish(finish: Finish) {
                 *Context::mutable::<u32>(poison) = u32::from(state != 0);
             }
         }
-        let fault_words = if state == 0 { 1 } else { size_of::<Fault>() / 8 };
+        let fault_words = if state == 0 { 0 } else { size_of::<Fault>() / 8 };
         for word in share(fault_words) {
             *words(report + offset_of!(Report, fault)).add(word) = *words(finish.frame).add(word);
         }
@@ -55,6 +55,7 @@ unsafe extern "ptx-kernel" fn warpweft_finish(finish: Finish) {
             *results.add(thread) = *Context::mutable(slot);
         }
         if thread == 0 {
+            *words(report + offset_of!(Report, failed)) = state.into();
             *words(report + offset_of!(Report, nanoseconds)) =
                 ptx::nanoseconds().saturating_sub(started);
         }

@@ -31,7 +31,9 @@ impl Layout {
                 .filter(|id| stored[*id] && wanted(program.buffers[*id].origin))
                 .collect()
         };
-        let temporaries = with(|origin| matches!(origin, Origin::Temporary | Origin::Shadow(_)));
+        let temporaries = with(|origin| {
+            matches!(origin, Origin::Temporary | Origin::Shadow(_) | Origin::Spare(_))
+        });
         let arguments = with(|origin| origin == Origin::Argument);
         let buffer_index = program
             .buffers

@@ -22,8 +22,8 @@ use crate::group::{ParameterKind, Signature, Source, local};
 use layout::Layout;
 
 /// The resident kernels that each group gets, as items per thread and threads per block.
-/// Fewer threads leave each more registers.
-const RESIDENT_SHAPES: [(usize, u32); 3] = [(1, 512), (1, 1024), (2, 1024)];
+/// Fewer threads leave each more registers. Zero items means any number, streamed from memory.
+const RESIDENT_SHAPES: [(usize, u32); 4] = [(1, 512), (1, 1024), (2, 1024), (0, 1024)];
 
 /// Everything that the parts of the expansion read.
 struct Expansion<'a> {
@@ -147,7 +147,7 @@ impl Expansion<'_> {
         });
         let (prelude_arm, prelude) = (self.prelude_arm(), self.prelude());
         let resident = self.schedule.residence.as_ref().ok().map(|residence| {
-            let code = self.resident(residence, quote!(#arm - #prelude_arm));
+            let code = self.resident(residence, quote!(#arm - #prelude_arm - 1));
             quote!(#[cfg(target_arch = "nvptx64")] #prelude_arm.. => { #code })
         });
         quote! {
@@ -207,7 +207,12 @@ impl Expansion<'_> {
         });
         let shapes = RESIDENT_SHAPES.into_iter().filter(|_| self.schedule.residence.is_ok());
         let resident = shapes.map(|shape @ (turns, threads)| {
-            entry(self.resident_entry(shape), quote!(#threads), self.prelude_arm() + turns, true)
+            entry(
+                self.resident_entry(shape),
+                quote!(#threads),
+                self.prelude_arm() + 1 + turns,
+                true,
+            )
         });
         let params = self.layout.params();
         quote!(type __WarpweftParams = #params; #(#stages)* #(#resident)*)

@@ -93,7 +93,7 @@ impl Expansion<'_> {
 
     pub fn element(&self, buffer: BufferId) -> &Type {
         match self.program().buffers[buffer].origin {
-            Origin::Shadow(of) | Origin::Home(of) => self.element(of),
+            Origin::Shadow(of) | Origin::Spare(of) | Origin::Home(of) => self.element(of),
             Origin::Argument | Origin::Temporary => &self.source.elements[buffer],
         }
     }
@@ -159,7 +159,10 @@ impl Expansion<'_> {
         match self.program().buffers[buffer].origin == Origin::Argument
             && !self.program().is_written(buffer)
         {
-            true => quote!(__warpweft::Context::constant::<#element>(#address).cast_mut()),
+            true => {
+                let len = scalar(self.program().buffers[buffer].len);
+                quote!(__warpweft::Context::constant::<#element>(#address, #len).cast_mut())
+            }
             false => quote!(__warpweft::Context::mutable::<#element>(#address)),
         }
     }
@@ -314,10 +317,14 @@ impl Expansion<'_> {
         )
     }
 
-    pub fn column(&self, stage: &Stage, column: &Column, store: bool) -> TokenStream {
-        let Column { buffer, load, .. } = *column;
-        let target =
-            if stage.renamed.contains(&buffer) { shadow(self.program(), buffer) } else { buffer };
+    /// With `spare`, the column is stored there.
+    pub fn column(&self, stage: &Stage, column: &Column, spare: Option<BufferId>) -> TokenStream {
+        let Column { buffer, load, store, .. } = *column;
+        let target = if stage.renamed.contains(&buffer) {
+            shadow(self.program(), buffer)
+        } else {
+            spare.unwrap_or(buffer)
+        };
         let (element, from, to) =
             (self.element(buffer), self.pointer(buffer), self.pointer(target));
         quote!(__warpweft::Column::<#element, #load, #store>::new(#from, #to))

@@ -4,8 +4,10 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::Expansion;
-use super::ops::{Needs, condition, exchange, scalar};
-use crate::graph::{Action, BufferId, Column, Node, Origin, Residence, Shape, StageId, Step, Work};
+use super::ops::{Needs, address, condition, exchange, scalar};
+use crate::graph::{
+    Action, BufferId, Column, Held, Node, Origin, Residence, Shape, StageId, Step, Work,
+};
 use crate::group::local;
 
 impl Expansion<'_> {
@@ -52,23 +54,26 @@ impl Expansion<'_> {
     }
 
     fn resident_stage(&self, id: StageId, residence: &Residence) -> TokenStream {
-        let (grid, stage, fenced) = (grid(), &self.schedule.stages[id], residence.fenced[id]);
+        let (grid, stage, fenced) =
+            (grid(), &self.schedule.stages[id], residence.barriers.fenced[id]);
         let barrier = |wanted: bool| wanted.then(|| quote!(#grid.barrier();));
         let parallel = self.steps(&stage.parallel).next().map(|first| {
-            let column = |column: &Column| match residence
-                .held
-                .iter()
-                .find(|held| held.buffer == column.buffer)
-            {
-                Some(held) => {
-                    let (plain, registers) = (
-                        self.column(stage, column, column.store && held.write_through),
-                        registers(held.buffer),
-                    );
-                    quote!(#plain.held(&raw mut #registers))
-                }
-                None => self.column(stage, column, column.store),
+            let spare = |column: &Column| {
+                self.program().with_origin(Origin::Spare(column.buffer)).filter(|_| column.store)
             };
+            let column = |column: &Column| {
+                let plain = self.column(stage, column, spare(column));
+                let Some(Held { buffer, write_through }) =
+                    residence.held.iter().find(|held| held.buffer == column.buffer)
+                else {
+                    return plain;
+                };
+                let registers = registers(*buffer);
+                quote!(#grid.held(#plain, &raw mut #registers, #write_through))
+            };
+            let flips = stage.columns.iter().filter_map(|column| {
+                Some(exchange(&address(column.buffer), &address(spare(column)?)))
+            });
             let (totals, sweep) =
                 (local("totals", 0), self.sweep(stage, quote!(#grid.sweep), column));
             let conclude = match self.steps(&stage.parallel).any(Step::is_reduction) {
@@ -76,9 +81,9 @@ impl Expansion<'_> {
                 false => self.conclude(stage, &quote!(#totals)),
             };
             let (condition, otherwise) = (condition(&first.guards), barrier(fenced));
-            quote!(if #condition { let #totals = #sweep; #conclude } else { #otherwise })
+            quote!(if #condition { let #totals = #sweep; #conclude #(#flips)* } else { #otherwise })
         });
-        let before = barrier(residence.barrier_before[id]);
+        let before = barrier(residence.barriers.before[id]);
         let serial = self.steps(&stage.serial).map(|step| self.resident_serial(step, residence));
         quote!(#before #parallel #(#serial)*)
     }

@@ -43,7 +43,7 @@ impl Expansion<'_> {
         let (condition, identity, wide) =
             (condition(&first.guards), self.identity(stage), self.wide(stage));
         let sweep = self.sweep(stage, quote!(#cx.sweep::<{ #wide }, _, _>), |column| {
-            self.column(stage, column, column.store)
+            self.column(stage, column, None)
         });
         let has_tail = !stage.serial.is_empty()
             || !stage.renamed.is_empty()

@@ -31,6 +31,11 @@ impl Expansion<'_> {
             );
             quote!(__warpweft::Argument { written: #written, overwritten_over: #overwritten })
         });
+        let spares = program
+            .buffers
+            .iter()
+            .filter(|buffer| matches!(buffer.origin, Origin::Spare(_)))
+            .count();
         let kernels = (0..self.schedule.stages.len()).map(|stage| self.kernel_table(stage));
         let results = program.results.iter().map(|result| layout.scalar_slot[*result] as u16);
         let (host_slots, frame_slots, count) =
@@ -54,6 +59,7 @@ impl Expansion<'_> {
                 schedule: &SCHEDULE,
                 file: ::core::file!(),
                 temporaries: &[#(#temporaries),*],
+                spares: #spares,
                 arguments: &[#(#arguments),*],
                 checks: &[#(#checks),*],
                 host_slots: #host_slots,
@@ -199,7 +205,7 @@ impl Expansion<'_> {
             .map(|(id, stage)| {
                 let tasks =
                     self.steps(&stage.serial).filter(|step| step.shape == Shape::Task).count();
-                usize::from(residence.barrier_before[id])
+                usize::from(residence.barriers.before[id])
                     + usize::from(self.steps(&stage.parallel).any(Step::is_reduction))
                     + 2 * tasks
             })

@@ -4,6 +4,7 @@
 //! flags that guard it. [`schedule`] fuses steps into stages, renames buffers where that lets more
 //! fuse, orders the stages, decides which elements reach memory, and plans the resident kernel.
 
+mod barriers;
 mod columns;
 mod fuse;
 mod hazard;
@@ -17,7 +18,7 @@ mod tests;
 pub use columns::Column;
 pub use hazard::{Hazard, HazardKind, Resource};
 pub use program::*;
-pub use resident::Residence;
+pub use resident::{Held, Residence};
 
 /// The passes that a user can switch off.
 #[derive(Clone, Copy)]
@@ -86,7 +87,7 @@ pub fn schedule(source: Program, passes: Passes) -> Schedule {
     let (mut program, mut notes, mut stages) = (source.clone(), Vec::new(), Vec::new());
     let units = fuse::fuse(&mut program, passes, &mut notes);
     let nodes = order::order(&program, units, None, &mut stages);
-    let stored = columns::choose(&program, &nodes, &mut stages, passes.elision);
+    let mut stored = columns::choose(&program, &nodes, &mut stages, passes.elision);
     // A stage that only zeroes what nothing reads would be a launch for nothing.
     let is_idle = |stage: &&Stage| {
         stage.steps().all(|step| program.steps[step].action == Action::Zero)
@@ -100,8 +101,9 @@ pub fn schedule(source: Program, passes: Passes) -> Schedule {
         notes.push(format!("`{}` never reaches memory", buffer.name));
     }
     let residence = match passes.residence {
-        true => resident::plan(&program, &nodes, &stages),
+        true => resident::plan(&mut program, &nodes, &stages),
         false => Err("the pass is switched off"),
     };
+    stored.resize(program.buffers.len(), true);
     Schedule { program, stages, nodes, stored, residence, notes }
 }

@@ -51,6 +51,8 @@ pub enum Origin {
     Temporary,
     /// Where a renamed buffer is written.
     Shadow(BufferId),
+    /// Like a shadow, but only the resident kernel uses it.
+    Spare(BufferId),
     /// The memory that an argument came with, whichever name has it by now.
     Home(BufferId),
 }
@@ -266,7 +268,7 @@ impl Program {
         let derived =
             self.buffers.iter().enumerate().filter_map(|(id, buffer)| match buffer.origin {
                 Origin::Shadow(of) | Origin::Home(of) => Some((id, of)),
-                Origin::Argument | Origin::Temporary => None,
+                Origin::Argument | Origin::Temporary | Origin::Spare(_) => None,
             });
         let mut families: Vec<_> = (0..self.buffers.len()).collect();
         for (first, second) in swapped.chain(derived) {

@@ -1,8 +1,7 @@
 //! Plans the group as one kernel: which buffers stay in registers, and where the barriers go.
-//!
-//! A thread owns the same items in every stage, so only gathers and single tasks need a barrier.
 
-use super::{BufferId, Node, Origin, Program, Shape, Stage, StageId, Step, Work};
+use super::barriers::Barriers;
+use super::{BufferId, Node, Origin, Program, Shape, Stage, Step, Work};
 
 /// More would spill, which is no better than memory.
 const MOST_HELD: usize = 8;
@@ -10,10 +9,7 @@ const MOST_HELD: usize = 8;
 pub struct Residence {
     /// Buffers whose own elements stay in registers.
     pub held: Vec<Held>,
-    /// For each stage, whether a barrier comes before it.
-    pub barrier_before: Vec<bool>,
-    /// For each stage, whether its reduction doubles as a barrier.
-    pub fenced: Vec<bool>,
+    pub barriers: Barriers,
 }
 
 pub struct Held {
@@ -22,8 +18,9 @@ pub struct Held {
     pub write_through: bool,
 }
 
+/// Adds a spare for each temporary that needs fewer barriers with one.
 pub fn plan(
-    program: &Program,
+    program: &mut Program,
     nodes: &[Node],
     stages: &[Stage],
 ) -> Result<Residence, &'static str> {
@@ -41,21 +38,24 @@ pub fn plan(
     if program.steps.iter().any(Step::runs_alone) {
         return Err("a host task or a concurrent step needs a launch of its own");
     }
-    let families = program.families();
-    let held = choose_held(program, stages, &families);
-    let mut residence = Residence {
-        held,
-        barrier_before: vec![false; stages.len()],
-        fenced: vec![false; stages.len()],
-    };
-    let walk = Walk { program, stages, families };
-    while let Err(remedy) = walk.nodes(nodes, &residence, &mut Vec::new()) {
-        match remedy {
-            Remedy::Fence(stage) => residence.fenced[stage] = true,
-            Remedy::Barrier(stage) => residence.barrier_before[stage] = true,
+    let held = choose_held(program, stages, &program.families());
+    let (mut barriers, mut alternated, movable) =
+        (Barriers::place(program, nodes, stages, &[]), Vec::new(), program.movable());
+    for buffer in (0..movable.len())
+        .filter(|buffer| can_alternate(program, stages, *buffer, movable[*buffer]))
+    {
+        let with_spare =
+            Barriers::place(program, nodes, stages, &[&alternated[..], &[buffer]].concat());
+        if with_spare.repeated(stages) < barriers.repeated(stages) {
+            barriers = with_spare;
+            alternated.push(buffer);
         }
     }
-    Ok(residence)
+    for buffer in alternated {
+        let original = program.buffers[buffer].clone();
+        program.add_buffer(original.name, original.len, Origin::Spare(buffer));
+    }
+    Ok(Residence { held, barriers })
 }
 
 /// Picks whole families, since a swap trades registers too.
@@ -92,96 +92,20 @@ fn choose_held(program: &Program, stages: &[Stage], families: &[BufferId]) -> Ve
     held
 }
 
-/// An access that no barrier has followed yet.
-#[derive(Clone, Copy, PartialEq)]
-struct Pending {
-    family: BufferId,
-    writes: bool,
-    /// The latest reduction since, which could be made to order it.
-    reduction: Option<StageId>,
-}
-
-enum Remedy {
-    Fence(StageId),
-    Barrier(StageId),
-}
-
-struct Walk<'a> {
-    program: &'a Program,
-    stages: &'a [Stage],
-    families: Vec<BufferId>,
-}
-
-impl Walk<'_> {
-    /// Finds the first hazard between threads that `residence` leaves unordered.
-    fn nodes(
-        &self,
-        nodes: &[Node],
-        residence: &Residence,
-        pending: &mut Vec<Pending>,
-    ) -> Result<(), Remedy> {
-        for node in nodes {
-            match &node.work {
-                Work::Stage(stage) => self.stage(*stage, residence, pending)?,
-                Work::Loop { body, .. } => loop {
-                    let mut at_bottom = pending.clone();
-                    self.nodes(body, residence, &mut at_bottom)?;
-                    let before = pending.len();
-                    at_bottom.into_iter().for_each(|access| add(pending, access));
-                    if pending.len() == before {
-                        break;
-                    }
-                },
-            }
-        }
-        Ok(())
-    }
-
-    fn stage(
-        &self,
-        id: StageId,
-        residence: &Residence,
-        pending: &mut Vec<Pending>,
-    ) -> Result<(), Remedy> {
-        let stage = &self.stages[id];
-        let steps = || stage.steps().map(|step| &self.program.steps[step]);
-        if residence.barrier_before[id] {
-            pending.clear();
-        }
-        let accesses =
-            steps().filter(|step| step.range().is_some()).flat_map(|step| &step.accesses);
-        let gathers =
-            accesses.filter(|access| !access.mode.is_own()).map(|access| (access.buffer, false));
-        let stores =
-            stage.columns.iter().filter(|column| column.store).map(|column| (column.buffer, true));
-        let new: Vec<_> = gathers
-            .chain(stores)
-            .map(|(buffer, writes)| Pending {
-                family: self.families[buffer],
-                writes,
-                reduction: None,
-            })
-            .collect();
-        let clashes = pending.iter().filter(|old| {
-            new.iter().any(|new| new.family == old.family && new.writes != old.writes)
-        });
-        // `None` sorts first: if one clash needs a barrier, that barrier serves the rest.
-        if let Some(reduction) = clashes.map(|old| old.reduction).min() {
-            return Err(reduction.map_or(Remedy::Barrier(id), Remedy::Fence));
-        }
-        new.into_iter().for_each(|access| add(pending, access));
-        // A task always runs between two barriers.
-        if residence.fenced[id] || steps().any(|step| step.shape == Shape::Task) {
-            pending.clear();
-        } else if steps().any(|step| step.is_reduction()) {
-            pending.iter_mut().for_each(|access| access.reduction = Some(id));
-        }
-        Ok(())
-    }
-}
-
-fn add(pending: &mut Vec<Pending>, access: Pending) {
-    if !pending.contains(&access) {
-        pending.push(access);
-    }
+/// Whether every store to the buffer writes all of it, so that it could as well write a spare.
+fn can_alternate(program: &Program, stages: &[Stage], buffer: BufferId, is_movable: bool) -> bool {
+    let stores =
+        |stage: &&Stage| stage.columns.iter().any(|column| column.buffer == buffer && column.store);
+    let covers = |stage: &Stage| {
+        program.steps[stage.parallel[0]].range() == Some(program.buffers[buffer].len)
+    };
+    let is_gathered = program
+        .steps
+        .iter()
+        .flat_map(|step| &step.accesses)
+        .any(|access| access.buffer == buffer && !access.mode.is_own());
+    program.buffers[buffer].origin == Origin::Temporary
+        && is_gathered
+        && !is_movable
+        && stages.iter().filter(stores).all(covers)
 }

@@ -2,19 +2,19 @@
 //!
 //! A bounds check is a branch, and no load moves above a branch, so a checked gather waits for
 //! memory once per element. This pass writes several trips as straight-line code on new registers,
-//! with each load predicated on the trip having been reached. If a check fails, nothing has
-//! changed yet, and the original loop runs from the same state and panics as it would have.
+//! with each load predicated. A load that streams through a constant buffer needs only to be inside
+//! it; any other needs every check before it to have passed. If a check fails, nothing has changed
+//! yet, and the original loop runs from the same state and panics as it would have.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::function::{BlockId, Exit, Function, register_type};
-use super::instruction::{Instruction, ptx, renamed};
+use super::instruction::{Instruction, ptx};
 use super::loops::{self, Loop};
+use super::straight::Straight;
 
 const MOST_INSTRUCTIONS: usize = 48;
 const MOST_TRIPS: u32 = 8;
-/// What the loads of one batch may fill of a thread's registers.
-const BATCH_BYTES: u32 = 160;
 
 /// One trip round a loop that has a single path and no side effects.
 struct Trip {
@@ -37,12 +37,17 @@ enum Part {
     },
 }
 
-pub fn batch_loads(kernel: &mut Function) {
-    let is_resident =
-        kernel.instructions().any(|instruction| instruction.opcode == "warpweft.trip");
+/// `registers` is how many a thread of the kernel has.
+pub fn batch_loads(kernel: &mut Function, registers: u32) {
+    // The loads of one batch may fill about half of them.
+    let budget = if registers > 64 {
+        2 * registers
+    } else {
+        20 * std::env::var("TRIPS").map_or(6, |v| v.parse().unwrap())
+    };
     for found in loops::innermost(loops::find(kernel)) {
         let Some(trip) = Trip::of(kernel, &found) else { continue };
-        let trips = (BATCH_BYTES / trip.loaded_bytes).min(if is_resident { MOST_TRIPS } else { std::env::var("TRIPS").map_or(8, |v| v.parse().unwrap()) });
+        let trips = (budget / trip.loaded_bytes).min(MOST_TRIPS);
         if trips < 2 {
             continue;
         }
@@ -53,17 +58,15 @@ pub fn batch_loads(kernel: &mut Function) {
             .filter(|block| !found.blocks.contains(block))
             .collect();
         kernel.blocks[found.header].code.insert(0, ptx!(".pragma \"nounroll\""));
-        let start = match (is_resident, entrances.as_slice()) {
-            // A first batch outside any loop of its own is what `hoist` can keep across a group's
-            // trips. Later ones are smaller, to leave it registers.
-            (true, [entrance]) => {
-                let later =
-                    trip.write(kernel, found.header, Batch::default(), trips.div_ceil(2), None);
-                let first = Batch::starting_at(kernel, &predecessors, *entrance, &trip.carried);
-                trip.write(kernel, found.header, first, trips, Some(later))
-            }
-            _ => trip.write(kernel, found.header, Batch::default(), trips, None),
+        // The first batch starts from known values, and is what `hoist` can keep across a group's
+        // trips. Later ones are smaller, to leave it registers.
+        let later =
+            trip.write(kernel, found.header, Batch::default(), trips.div_ceil(2).max(2), None);
+        let first = match entrances[..] {
+            [entrance] => Batch::starting_at(kernel, &predecessors, entrance, &trip.carried),
+            _ => Batch::default(),
         };
+        let start = trip.write(kernel, found.header, first, trips, Some(later));
         for entrance in entrances {
             kernel.blocks[entrance]
                 .exit
@@ -139,24 +142,32 @@ impl Trip {
         next: Option<BlockId>,
     ) -> BlockId {
         let (mut results, mut ended) = (BTreeMap::new(), None::<String>);
-        for part in (0..trips).flat_map(|_| &self.parts) {
+        for (number, part) in (0..trips).flat_map(|_| self.parts.iter().enumerate()) {
             match part {
-                Part::Code(instruction) => batch.copy(kernel, instruction),
+                Part::Code(load) if load.is_plain_load() => {
+                    let guard =
+                        batch.stream_guard(kernel, number, load).or_else(|| batch.alive.clone());
+                    batch.code.copy(kernel, load, guard);
+                }
+                Part::Code(instruction) => batch.code.copy(kernel, instruction, None),
                 Part::Leave { predicate, when, normally } => {
+                    let [leaves, stays] =
+                        [*when, !when].map(|wanted| batch.test(kernel, predicate, wanted));
                     if *normally {
                         for register in &self.results {
                             let value = batch.select(kernel, register, results.remove(register));
                             results.insert(register, value);
                         }
-                        let ends_here = batch.while_alive(kernel, predicate, *when);
+                        let ends_here = batch.code.and(kernel, batch.alive.as_deref(), &leaves);
                         ended = Some(match ended {
                             Some(earlier) => {
-                                batch.define(kernel, "%p", "or.pred", &[&earlier, &ends_here])
+                                batch.code.define(kernel, "%p", "or.pred", &[&earlier, &ends_here])
                             }
                             None => ends_here,
                         });
+                        batch.going = Some(batch.code.and(kernel, batch.going.as_deref(), &stays));
                     }
-                    batch.alive = Some(batch.while_alive(kernel, predicate, !when));
+                    batch.alive = Some(batch.code.and(kernel, batch.alive.as_deref(), &stays));
                 }
             }
         }
@@ -171,22 +182,19 @@ impl Trip {
         let state = self
             .carried
             .union(&self.results)
-            .map(|register| commit(register, &batch.name(register)));
+            .map(|register| commit(register, &batch.code.name(register)));
         let repeat = kernel.add_block(state.collect(), Exit::Jump(next.unwrap_or(start)));
         let (alive, ended) =
             (batch.alive.expect("a loop has an exit"), ended.expect("and a normal one"));
-        let unfinished = kernel.add_block(
-            Vec::new(),
-            Exit::Branch { predicate: alive, then: repeat, otherwise: original },
-        );
-        kernel.blocks[start].code = next
-            .is_none()
-            .then(|| ptx!(".pragma \"nounroll\""))
-            .into_iter()
-            .chain(batch.code)
-            .collect();
+        let passed = batch.code.define(kernel, "%p", "or.pred", &[&ended, &alive]);
+        // Given one block, the assembler saves registers by waiting for each load before the next.
+        let (loads, rest) = batch.code.split_after_loads(&passed);
+        let rest = kernel
+            .add_block(rest, Exit::Branch { predicate: ended, then: finish, otherwise: repeat });
+        kernel.blocks[start].code =
+            next.is_none().then(|| ptx!(".pragma \"nounroll\"")).into_iter().chain(loads).collect();
         kernel.blocks[start].exit =
-            Exit::Branch { predicate: ended, then: finish, otherwise: unfinished };
+            Exit::Branch { predicate: passed, then: rest, otherwise: original };
         start
     }
 }
@@ -194,7 +202,7 @@ impl Trip {
 fn can_return(kernel: &Function, from: BlockId) -> bool {
     let (mut seen, mut pending) = (HashSet::new(), vec![from]);
     while let Some(block) = pending.pop() {
-        if kernel.blocks[block].code.last().is_some_and(|last| last.opcode == "ret") {
+        if kernel.blocks[block].returns() {
             return true;
         }
         pending.extend(
@@ -236,14 +244,15 @@ fn live_registers(
     (&read_first & &written, results)
 }
 
-/// Straight-line code in the making, in which each register is written once.
 #[derive(Default)]
 struct Batch {
-    code: Vec<Instruction>,
-    /// The register that holds each of the loop's at this point.
-    names: BTreeMap<String, String>,
+    code: Straight,
     /// Whether the loop gets this far; `None` where it must.
     alive: Option<String>,
+    /// The same, supposing that no check fails.
+    going: Option<String>,
+    /// The address that each of a trip's loads read on the first trip.
+    first_addresses: HashMap<usize, (String, i64)>,
 }
 
 impl Batch {
@@ -272,67 +281,53 @@ impl Batch {
             }
         }
         let mut batch = Self::default();
-        initial.iter().rev().for_each(|instruction| batch.copy(kernel, instruction));
+        initial.iter().rev().for_each(|instruction| batch.code.copy(kernel, instruction, None));
         batch
     }
 
-    fn name(&self, register: &str) -> String {
-        self.names.get(register).map_or(register, String::as_str).to_owned()
-    }
-
-    fn copy(&mut self, kernel: &mut Function, instruction: &Instruction) {
-        let mut copy = instruction.clone();
-        for source in &mut copy.operands[1..] {
-            *source = renamed(source, |register| self.names.get(register).cloned());
-        }
-        copy.operands[0] = renamed(&instruction.operands[0], |register| {
-            self.names.insert(register.into(), kernel.fresh(register));
-            self.names.get(register).cloned()
-        });
-        if instruction.is_plain_load() {
-            (copy.guard, copy.zeroed) = (self.alive.clone(), self.alive.is_some());
-        }
-        self.code.push(copy);
-    }
-
-    fn define(
+    /// The guard for a load that goes forward through a constant buffer. Where it is false but
+    /// the loop would have loaded, the address is outside the buffer, so some check fails first.
+    fn stream_guard(
         &mut self,
         kernel: &mut Function,
-        like: &str,
-        opcode: &str,
-        sources: &[&str],
-    ) -> String {
-        let register = kernel.fresh(like);
-        self.code.push(ptx!("{opcode} {register}, {}", sources.join(", ")));
-        register
+        part: usize,
+        load: &Instruction,
+    ) -> Option<String> {
+        let (root, offset) = self.code.address(load)?;
+        let first = self.first_addresses.entry(part).or_insert((root.clone(), offset)).clone();
+        let ahead = u16::try_from(offset.wrapping_sub(first.1)).ok().filter(|_| root == first.0)?;
+        // Until a check has had to wait for a load, the original guard costs nothing.
+        if ahead == 0 && !self.has_checked_a_load() {
+            return None;
+        }
+        let inside = self.code.within_buffer(kernel, load, &first, ahead)?;
+        Some(self.code.and(kernel, self.going.as_deref(), &inside))
     }
 
-    /// `alive && predicate == wanted`
-    fn while_alive(&mut self, kernel: &mut Function, predicate: &str, wanted: bool) -> String {
-        let mut test = self.name(predicate);
-        if !wanted {
-            test = self.define(kernel, "%p", "not.pred", &[&test]);
-        }
-        match self.alive.clone() {
-            Some(alive) => self.define(kernel, "%p", "and.pred", &[&alive, &test]),
-            None => test,
-        }
+    fn has_checked_a_load(&self) -> bool {
+        self.alive != self.going && self.code.code.iter().any(Instruction::is_plain_load)
+    }
+
+    /// `predicate == wanted`
+    fn test(&mut self, kernel: &mut Function, predicate: &str, wanted: bool) -> String {
+        let now = self.code.name(predicate);
+        if wanted { now } else { self.code.define(kernel, "%p", "not.pred", &[&now]) }
     }
 
     /// The present value of `register` if the loop is alive, else `earlier`.
     fn select(&mut self, kernel: &mut Function, register: &str, earlier: Option<String>) -> String {
-        let (now, ty) = (self.name(register), register_type(register));
+        let (now, ty) = (self.code.name(register), register_type(register));
         match (earlier, self.alive.clone()) {
             (Some(earlier), Some(alive)) if ty == "pred" => {
-                let differs = self.define(kernel, "%p", "xor.pred", &[&now, &earlier]);
-                let changes = self.define(kernel, "%p", "and.pred", &[&differs, &alive]);
-                self.define(kernel, "%p", "xor.pred", &[&earlier, &changes])
+                let differs = self.code.define(kernel, "%p", "xor.pred", &[&now, &earlier]);
+                let changes = self.code.define(kernel, "%p", "and.pred", &[&differs, &alive]);
+                self.code.define(kernel, "%p", "xor.pred", &[&earlier, &changes])
             }
             (Some(earlier), Some(alive)) => {
-                self.define(kernel, register, &format!("selp.{ty}"), &[&now, &earlier, &alive])
+                self.code.define(kernel, register, &format!("selp.{ty}"), &[&now, &earlier, &alive])
             }
             // A copy, since the commit may overwrite the original before it reads this.
-            _ => self.define(kernel, register, &format!("mov.{ty}"), &[&now]),
+            _ => self.code.define(kernel, register, &format!("mov.{ty}"), &[&now]),
         }
     }
 }

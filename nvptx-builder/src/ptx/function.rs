@@ -42,6 +42,12 @@ pub enum Exit {
     },
 }
 
+impl Block {
+    pub fn returns(&self) -> bool {
+        self.code.last().is_some_and(|last| last.opcode == "ret")
+    }
+}
+
 impl Exit {
     pub fn targets(&self) -> Vec<BlockId> {
         match self {

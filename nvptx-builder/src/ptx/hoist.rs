@@ -7,11 +7,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use petgraph::graph::NodeIndex;
-
 use super::function::{BlockId, Exit, Function};
 use super::instruction::{Instruction, ptx};
-use super::loops::{self, Loop};
+use super::loops::{self, Loop, Tree};
 
 pub const DECLARATION: &str = ".extern .shared .align 16 .b8 warpweft_stash[];";
 
@@ -75,7 +73,7 @@ impl Invariants {
             .blocks
             .iter()
             .flat_map(|block| successors(*block).into_iter().map(move |next| (next, *block)));
-        let post_dominators = loops::dominator_tree(end, reversed);
+        let post_dominators = Tree::new(end, reversed);
 
         let mut varying: HashSet<String> =
             found.instructions(kernel).flat_map(Instruction::defines).collect();
@@ -92,7 +90,9 @@ impl Invariants {
                 kernel.blocks[block].code.iter().enumerate().filter(|_| is_steady)
             {
                 let defined = instruction.defines();
-                if (instruction.is_pure() || instruction.has_modifier("nc"))
+                if (instruction.is_pure()
+                    || instruction.has_modifier("nc")
+                    || instruction.buffer.is_some())
                     && defined.iter().all(|register| definitions.get(register) == Some(&1))
                     && instruction.uses().all(|register| !varying.contains(register))
                 {
@@ -104,9 +104,7 @@ impl Invariants {
             if is_steady && !varying.contains(predicate) {
                 invariants.branches.insert(block);
             } else if successors(block).len() == 2 {
-                let meeting = post_dominators
-                    .immediate_dominator(NodeIndex::new(block))
-                    .map_or(end, NodeIndex::index);
+                let meeting = post_dominators.ancestors(block).nth(1).unwrap_or(end);
                 let (mut seen, mut pending) = (HashSet::from([meeting, end]), successors(block));
                 while let Some(next) = pending.pop() {
                     if seen.insert(next) {

@@ -20,6 +20,8 @@ pub struct Instruction {
     pub operands: Vec<String>,
     /// The destination is cleared first, so it is defined even where the guard is false.
     pub zeroed: bool,
+    /// For a load from one constant buffer, the operands that hold its address and its size.
+    pub buffer: Option<[String; 2]>,
 }
 
 /// The registers that `text` names.
@@ -71,7 +73,7 @@ impl Instruction {
             .map(|operand| operand.trim().to_owned())
             .filter(|operand| !operand.is_empty())
             .collect();
-        Self { guard, opcode, operands, zeroed: false }
+        Self { guard, opcode, operands, ..Self::default() }
     }
 
     pub fn is_scope(&self) -> bool {
@@ -135,6 +137,11 @@ impl Instruction {
             "ld" => self.has_modifier("param"),
             operation => PURE.contains(&operation) && !self.has_modifier("cc") && !changes(),
         }
+    }
+
+    /// Whether it notes the work-item that the code after it runs for.
+    pub fn starts_item(&self) -> bool {
+        self.operands.first().is_some_and(|target| target == "%item")
     }
 
     /// A load of memory that no other thread is writing.

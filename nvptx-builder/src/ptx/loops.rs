@@ -26,30 +26,48 @@ impl Loop {
     }
 }
 
-/// The dominator tree of the graph with these edges.
-pub fn dominator_tree(
-    root: usize,
-    edges: impl Iterator<Item = (usize, usize)>,
-) -> Dominators<NodeIndex<usize>> {
-    let graph = DiGraph::<(), (), usize>::from_edges(edges.chain([(root, root)]));
-    dominators::simple_fast(&graph, NodeIndex::new(root))
+/// A tree of dominators.
+pub struct Tree(Dominators<NodeIndex<usize>>);
+
+fn edges(kernel: &Function) -> impl Iterator<Item = (BlockId, BlockId)> {
+    kernel
+        .blocks
+        .iter()
+        .enumerate()
+        .flat_map(|(from, block)| block.exit.targets().into_iter().map(move |to| (from, to)))
+}
+
+impl Tree {
+    pub fn new(root: usize, edges: impl Iterator<Item = (usize, usize)>) -> Self {
+        let graph = DiGraph::<(), (), usize>::from_edges(edges.chain([(root, root)]));
+        Self(dominators::simple_fast(&graph, NodeIndex::new(root)))
+    }
+
+    pub fn dominators(kernel: &Function) -> Self {
+        Self::new(0, edges(kernel))
+    }
+
+    /// Leaves out the paths that end in a panic. The root is one past the last block.
+    pub fn post_dominators(kernel: &Function) -> Self {
+        let end = kernel.blocks.len();
+        let returns =
+            (0..end).filter(|block| kernel.blocks[*block].returns()).map(|block| (end, block));
+        Self::new(end, edges(kernel).map(|(from, to)| (to, from)).chain(returns))
+    }
+
+    /// From `node` itself up to the root. Empty if the root does not reach it.
+    pub fn ancestors(&self, node: usize) -> impl Iterator<Item = usize> {
+        self.0.dominators(NodeIndex::new(node)).into_iter().flatten().map(NodeIndex::index)
+    }
 }
 
 /// The natural loops, one for each header.
 pub fn find(kernel: &Function) -> Vec<Loop> {
-    let edges =
-        || {
-            kernel.blocks.iter().enumerate().flat_map(|(from, block)| {
-                block.exit.targets().into_iter().map(move |to| (from, to))
-            })
-        };
-    let (tree, predecessors) = (dominator_tree(0, edges()), kernel.predecessors());
-    let dominates = |above: BlockId, below: BlockId| {
-        tree.dominators(NodeIndex::new(below))
-            .is_some_and(|mut chain| chain.any(|node| node.index() == above))
-    };
+    let (tree, predecessors) = (Tree::dominators(kernel), kernel.predecessors());
     let mut loops: BTreeMap<BlockId, BTreeSet<BlockId>> = BTreeMap::new();
-    for (latch, header) in edges().filter(|(from, to)| dominates(*to, *from)) {
+    for (latch, header) in
+        edges(kernel).filter(|(from, to)| tree.ancestors(*from).any(|above| above == *to))
+    {
         let blocks = loops.entry(header).or_insert_with(|| [header].into());
         let mut pending = vec![latch];
         while let Some(block) = pending.pop() {
@@ -70,9 +88,8 @@ pub fn innermost(mut loops: Vec<Loop>) -> Vec<Loop> {
     loops
 }
 
-/// Whether a work-item calls a function, or has a loop that does not walk through data it looked
-/// up, as one over a sparse row does. Then the size of the data says little about the work.
-pub fn has_open_ended(kernel: &Function) -> bool {
+/// The registers whose values depend on something loaded.
+pub fn looked_up(kernel: &Function) -> HashSet<String> {
     let mut looked_up: HashSet<String> = HashSet::new();
     let mut known = usize::MAX;
     while std::mem::replace(&mut known, looked_up.len()) != looked_up.len() {
@@ -84,15 +101,27 @@ pub fn has_open_ended(kernel: &Function) -> bool {
             }
         }
     }
+    looked_up
+}
+
+/// Whether a work-item calls a function, or has a loop that does not walk through data it looked
+/// up, as one over a sparse row does. Then the size of the data says little about the work.
+pub fn has_open_ended(kernel: &Function) -> bool {
+    let looked_up = looked_up(kernel);
     let is_bounded = |found: &Loop| {
         let walks = |load: &Instruction| {
             load.is_plain_load() && load.uses().any(|register| looked_up.contains(register))
         };
         let spins = |load: &Instruction| {
-            load.operation() == "ld"
-                && (load.has_modifier("relaxed") || load.has_modifier("acquire"))
+            load.has_modifier("relaxed")
+                || load.inner().iter().any(|inner| inner.operation() == "vote")
         };
-        found.instructions(kernel).any(|instruction| walks(instruction) || spins(instruction))
+        found.instructions(kernel).any(|instruction| {
+            walks(instruction)
+                || spins(instruction)
+                || instruction.starts_item()
+                || instruction.opcode == "warpweft.trip"
+        })
     };
     let calls = kernel
         .instructions()

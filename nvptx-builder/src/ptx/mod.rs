@@ -6,12 +6,13 @@
 //! |---|---|---|
 //! | `warpweft.entry GROUP, THREADS` | whose kernel this is, and its largest block | here |
 //! | `warpweft.global TO, FROM` | a pointer to global memory | `spaces` |
-//! | `warpweft.constant TO, FROM` | the same, unwritten during the launch | `spaces` |
+//! | `warpweft.constant TO, FROM, BYTES` | the same, of that size and unwritten during the launch | `spaces` |
 //! | `warpweft.frame`, `warpweft.item` | where a panic is recorded, and its work-item | `faults` |
 //! | `warpweft.recall`, `warpweft.replay` | read those back; make a deferred call | `faults` |
 //! | `warpweft.trip` | the enclosing loop is a group's | `hoist` |
 
 mod batch;
+mod early;
 mod faults;
 mod function;
 mod hoist;
@@ -19,6 +20,7 @@ mod instruction;
 mod loops;
 mod module;
 mod spaces;
+mod straight;
 #[cfg(test)]
 mod tests;
 
@@ -77,7 +79,8 @@ pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
             deferred.rewrite_calls(&mut kernel, &module);
             spaces::resolve(&mut kernel);
             let open_ended = loops::has_open_ended(&kernel);
-            batch::batch_loads(&mut kernel);
+            early::start_loads_early(&mut kernel);
+            batch::batch_loads(&mut kernel, if threads == 512 { 128 } else { 64 });
             let shared_bytes = hoist::hoist_invariants(&mut kernel, threads);
             kernel.bound_threads(threads);
             texts.push(kernel.to_string());

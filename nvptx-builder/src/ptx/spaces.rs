@@ -7,20 +7,22 @@ use super::function::{Function, register_type};
 use super::instruction::{Instruction, ptx, registers};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Origin {
+enum Origin<'a> {
     /// Owes nothing to a buffer's address.
     Plain,
-    Constant,
+    /// With the buffer's address and size, if it is always the same one.
+    Constant(Option<[&'a str; 2]>),
     Global,
     /// Owes something to one, but may point anywhere.
     Mixed,
 }
 
-impl Origin {
+impl Origin<'_> {
     fn either(self, other: Self) -> Self {
         match (self, other) {
             _ if self == other => self,
-            (Self::Constant, Self::Global) | (Self::Global, Self::Constant) => Self::Global,
+            (Self::Constant(_), Self::Constant(_)) => Self::Constant(None),
+            (Self::Constant(_), Self::Global) | (Self::Global, Self::Constant(_)) => Self::Global,
             _ => Self::Mixed,
         }
     }
@@ -34,10 +36,12 @@ impl Origin {
 }
 
 pub fn resolve(kernel: &mut Function) {
-    let origins = origins(kernel);
+    let original: Vec<_> = kernel.instructions().cloned().collect();
+    let origins = origins(&original);
     kernel.rewrite(|kernel, mut instruction| {
         if matches!(instruction.opcode.as_str(), "warpweft.global" | "warpweft.constant") {
             instruction.opcode = "mov.b64".into();
+            instruction.operands.truncate(2);
         }
         let address = instruction.operands.iter().find(|operand| operand.starts_with('['));
         let origin = address.and_then(|address| origins.get(registers(address).next()?));
@@ -48,7 +52,10 @@ pub fn resolve(kernel: &mut Function) {
             .skip(1)
             .all(|modifier| modifier.ends_with(|last: char| last.is_ascii_digit()));
         let space = match (instruction.operation(), origin) {
-            ("ld", Some(Origin::Constant)) if is_generic => ".global.nc",
+            ("ld", Some(Origin::Constant(buffer))) if is_generic => {
+                instruction.buffer = buffer.map(|operands| operands.map(String::from));
+                ".global.nc"
+            }
             ("ld" | "st", Some(Origin::Global)) if is_generic => ".global",
             _ => return vec![instruction],
         };
@@ -70,9 +77,9 @@ pub fn resolve(kernel: &mut Function) {
 }
 
 /// Registers are not single-assignment, so each gets the join of all its definitions.
-fn origins(kernel: &Function) -> HashMap<String, Origin> {
+fn origins(code: &[Instruction]) -> HashMap<String, Origin<'_>> {
     let definitions: Vec<_> =
-        kernel.instructions().map(|instruction| (instruction, instruction.defines())).collect();
+        code.iter().map(|instruction| (instruction, instruction.defines())).collect();
     let mut origins: HashMap<String, Option<Origin>> = definitions
         .iter()
         .flat_map(|(_, defined)| defined)
@@ -93,10 +100,10 @@ fn origins(kernel: &Function) -> HashMap<String, Origin> {
 }
 
 /// `None` while an operand's origin is still unknown.
-fn origin_of_result(
-    instruction: &Instruction,
-    origins: &HashMap<String, Option<Origin>>,
-) -> Option<Origin> {
+fn origin_of_result<'a>(
+    instruction: &'a Instruction,
+    origins: &HashMap<String, Option<Origin<'a>>>,
+) -> Option<Origin<'a>> {
     let of = |name: &str| origins.get(name).copied().unwrap_or(Some(Origin::Plain));
     let operand = |index: usize| of(instruction.operands.get(index)?);
     let all_plain = |names: &mut dyn Iterator<Item = &str>| {
@@ -105,7 +112,9 @@ fn origin_of_result(
     };
     match instruction.opcode.as_str() {
         "warpweft.global" => Some(Origin::Global),
-        "warpweft.constant" => Some(Origin::Constant),
+        "warpweft.constant" => {
+            Some(Origin::Constant(Some([&instruction.operands[1], &instruction.operands[2]])))
+        }
         "mov.b64" if instruction.operands.iter().all(|operand| !operand.starts_with('{')) => {
             operand(1)
         }

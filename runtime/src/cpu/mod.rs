@@ -74,7 +74,7 @@ impl Cpu {
         accepted: impl FnOnce(&Launch),
     ) -> Result<()> {
         let plan = choose(&launch, plan)?;
-        let bytes = launch.temporary_bytes();
+        let bytes = launch.temporary_bytes(false);
         let scratch =
             match self.scratch.lock().take_if(|(_, size)| (bytes..=2 * bytes).contains(size)) {
                 None if bytes > 0 => Some((HostMemory::zeroed(bytes)?, bytes)),

@@ -7,6 +7,7 @@
 
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{self, null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use cudarc::driver::sys::CUdevice_attribute as Attribute;
 use cudarc::driver::sys::{self, CUresult};
@@ -33,8 +34,16 @@ macro_rules! fetch {
 }
 pub(super) use fetch;
 
+static HAS_SHUT_DOWN: AtomicBool = AtomicBool::new(false);
+
+/// Whether the driver has been seen to be gone, as it is once the process is exiting.
+pub fn has_shut_down() -> bool {
+    HAS_SHUT_DOWN.load(Ordering::Relaxed)
+}
+
 pub fn check(call: &'static str, status: CUresult) -> Result<()> {
     status.result().map_err(|error| {
+        HAS_SHUT_DOWN.fetch_or(status == CUresult::CUDA_ERROR_DEINITIALIZED, Ordering::Relaxed);
         let text = |text: Result<&CStr, _>| {
             text.map(CStr::to_string_lossy).unwrap_or_default().into_owned()
         };
@@ -178,7 +187,13 @@ impl Module {
         let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] =
             [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len())];
-        let ptx = c_string(&ptx.replace(".maxntid 256\n", &match super::planner::tune("OCC", 0) { 0 => ".maxntid 256\n".into(), n => format!(".maxntid 256\n.minnctapersm {n}\n") }));
+        let ptx = c_string(&ptx.replace(
+            ".maxntid 256\n",
+            &match super::planner::tune("OCC", 0) {
+                0 => ".maxntid 256\n".into(),
+                n => format!(".maxntid 256\n.minnctapersm {n}\n"),
+            },
+        ));
         // SAFETY: the text ends in a zero, and the options match their values.
         let loaded = unsafe {
             fetch!(cuModuleLoadDataEx(

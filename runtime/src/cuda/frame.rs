@@ -1,6 +1,6 @@
 //! The layout of a graph's device memory, and of its kernels' parameter.
 
-use warpweft_device::abi::{self, Header, RESIDENT_BLOCKS, Slot};
+use warpweft_device::abi::{self, EXCHANGE_CELL_BYTES, Header, RESIDENT_BLOCKS, Slot};
 
 use super::planner::Layout;
 use crate::group::Kernel;
@@ -47,12 +47,12 @@ impl Frame {
             }
             Layout::Resident { grid, .. } => {
                 counters = take(COUNTER_BYTES);
-                // Two sets of cells, and each half of a value travels with a tag of its own size.
                 let reductions =
                     group.kernels.iter().map(Kernel::reductions).max().filter(|_| grid.blocks > 1);
-                partials = vec![take(
-                    reductions.unwrap_or_default() * RESIDENT_BLOCKS as usize * 4 * VALUE_BYTES,
-                )];
+                // Two sets of cells, each of which holds two values at least.
+                let cells =
+                    2 * reductions.unwrap_or_default().div_ceil(2) * RESIDENT_BLOCKS as usize;
+                partials = vec![take(cells * EXCHANGE_CELL_BYTES)];
                 outputs = take(launch.buffers.len() * size_of::<usize>());
             }
         }

@@ -28,10 +28,17 @@ pub struct Key {
 
 impl Key {
     pub fn new(launch: &Launch, forced: Option<Plan>) -> Self {
-        let mut sizes: SmallVec<_> = launch.buffers.iter().map(|buffer| buffer.len).collect();
-        sizes.extend(launch.group.kernels.iter().filter_map(|kernel| launch.items(kernel)));
-        add_trips(launch.group.schedule.nodes, launch, &mut sizes);
-        Self { group: std::ptr::from_ref(launch.group).addr(), forced, sizes }
+        let mut key =
+            Self { group: std::ptr::from_ref(launch.group).addr(), forced, sizes: SmallVec::new() };
+        let items = launch.group.kernels.iter().filter_map(|kernel| launch.items(kernel));
+        launch
+            .buffers
+            .iter()
+            .map(|buffer| buffer.len)
+            .chain(items)
+            .for_each(|size| key.sizes.push(size));
+        add_trips(launch.group.schedule.nodes, launch, &mut key.sizes);
+        key
     }
 }
 
@@ -73,7 +80,8 @@ impl Instance {
         layout: &Layout,
     ) -> Result<Self> {
         let (group, mut frame) = (launch.group, Frame::new(launch, layout));
-        let bytes = frame.end as u128 + launch.temporary_bytes();
+        let bytes =
+            frame.end as u128 + launch.temporary_bytes(matches!(layout, Layout::Resident { .. }));
         let memory = gpu.card.zeroed(bytes)?;
         frame.address = memory.address;
         let (mut launch, temporaries) = (launch.clone(), frame.address + frame.end);

@@ -33,6 +33,7 @@ use crate::task::Task;
 use crate::{DeviceKind, Error, Explanation, Plan, Properties, Result};
 pub use card::{Card, DeviceMemory, SlowToFree};
 use driver::Attribute;
+pub use driver::has_shut_down;
 use instance::{Graphs, Instance, Key};
 use kernels::Kernels;
 use lane::Lane;

@@ -10,12 +10,13 @@ use warpweft_device::abi::{RESIDENT_BLOCKS, STAGE_THREADS};
 use super::Gpu;
 use super::driver::Grid;
 use super::kernels::{self, Kernels};
-use crate::group::Kind;
+use crate::group::{Kind, ResidentKernel};
 use crate::launch::Launch;
 use crate::schedule::{Node, Work};
 use crate::{Explanation, Plan, Result};
 
-const PLANS: [Plan; 4] = [Plan::Block, Plan::Resident, Plan::Overlapped, Plan::Graph];
+const PLANS: [Plan; 5] =
+    [Plan::Block, Plan::Resident, Plan::Streaming, Plan::Overlapped, Plan::Graph];
 
 /// From the end of one kernel to the end of a trivial next one.
 const KERNEL: f64 = 3.2;
@@ -32,6 +33,8 @@ const NEAR_CAPACITY: f64 = 200e3;
 const WHILE_TRIP: f64 = 400.0;
 /// The most kernel nodes that unrolling may turn a loop into.
 pub const MOST_UNROLLED: usize = 64;
+/// A streaming kernel counts its items in 32 bits.
+const MOST_STREAMED: usize = 1 << 31;
 const MOST_COPIES: usize = 16;
 
 pub fn tune(name: &str, default: usize) -> usize {
@@ -59,6 +62,7 @@ impl Layout {
         match self {
             Self::Graph { overlapped: true, .. } => Plan::Overlapped,
             Self::Graph { .. } => Plan::Graph,
+            Self::Resident { turns: 0, .. } => Plan::Streaming,
             Self::Resident { grid, .. } if grid.blocks == 1 => Plan::Block,
             Self::Resident { .. } => Plan::Resident,
         }
@@ -75,6 +79,9 @@ impl Display for Layout {
                     "{} kernels of up to {blocks} blocks, up to {copies} trips in a WHILE body",
                     grids.len()
                 )
+            }
+            Self::Resident { grid, turns: 0 } => {
+                write!(to, "{} blocks of {} threads", grid.blocks, grid.threads)
             }
             Self::Resident { grid, turns } => {
                 write!(
@@ -131,11 +138,12 @@ impl<'a> Planner<'a> {
             .map(|resident| resident.held.join(", "))
             .unwrap_or_default();
         let describe = |(layout, time): (Layout, f64)| {
-            let registers = if matches!(layout, Layout::Resident { .. }) && !held.is_empty() {
-                format!(", {held} in registers")
-            } else {
-                String::new()
-            };
+            let registers =
+                if matches!(layout, Layout::Resident { turns: 1.., .. }) && !held.is_empty() {
+                    format!(", {held} in registers")
+                } else {
+                    String::new()
+                };
             match time.is_finite() {
                 true => format!("{layout}{registers}; about {time:.1} µs a trip"),
                 false => format!(
@@ -157,11 +165,14 @@ impl<'a> Planner<'a> {
             Plan::Graph => Ok(self.graph(false)),
             Plan::Overlapped if self.gpu.card.is_hopper => Ok(self.graph(true)),
             Plan::Overlapped => Err("the GPU is older than sm_90".into()),
-            Plan::Resident if !self.gpu.can_cooperate => {
+            Plan::Resident | Plan::Streaming if !self.gpu.can_cooperate => {
                 Err("the GPU has no cooperative launch".into())
             }
-            Plan::Resident => self.resident(self.gpu.multiprocessors.min(RESIDENT_BLOCKS as usize)),
-            Plan::Block => self.resident(1),
+            Plan::Resident | Plan::Streaming => self.resident(
+                self.gpu.multiprocessors.min(RESIDENT_BLOCKS as usize),
+                plan == Plan::Streaming,
+            ),
+            Plan::Block => self.resident(1, false),
             Plan::Serial | Plan::Team | Plan::Adaptive => Err("it is for the CPU".into()),
         }
     }
@@ -188,19 +199,24 @@ impl<'a> Planner<'a> {
             .filter(|node| matches!(node.work, Work::Loop { .. }))
             .map(|node| node.stages().len())
             .sum();
-        let bandwidth = if self.bytes > card.cache_bytes as f64 / 2.0 {
-            card.bytes_per_microsecond
-        } else {
-            FAR_BYTES * self.gpu.multiprocessors as f64
-        };
         let time = looped.max(1) as f64 * if overlapped { OVERLAPPED_KERNEL } else { KERNEL }
-            + self.bytes / bandwidth;
+            + self.bytes / self.bandwidth();
         let copies = ((WHILE_TRIP / time) as usize).clamp(2, MOST_COPIES).next_multiple_of(2);
         let alternate = self.bytes > card.cache_bytes as f64 / 4.0 && tune("ALTERNATE", 1) == 1;
         (Layout::Graph { overlapped, grids: grids.collect(), copies, alternate }, time)
     }
 
-    fn resident(&self, most_blocks: usize) -> Verdict {
+    /// Bytes a microsecond, from the cache if the launch's data stays there.
+    fn bandwidth(&self) -> f64 {
+        let card = self.gpu.card;
+        if self.bytes > card.cache_bytes as f64 / 2.0 {
+            card.bytes_per_microsecond
+        } else {
+            FAR_BYTES * self.gpu.multiprocessors as f64
+        }
+    }
+
+    fn resident(&self, most_blocks: usize, streams: bool) -> Verdict {
         let group = self.launch.group;
         let resident = group.resident.as_ref().map_err(|reason| (*reason).to_owned())?;
         let items = group
@@ -210,32 +226,39 @@ impl<'a> Planner<'a> {
             .max()
             .unwrap_or_default()
             .max(1);
-        let usable = || {
-            resident
-                .kernels
-                .iter()
-                .zip(&self.kernels.resident)
-                .skip(tune("SHAPE", 0))
-                .filter(|(_, loaded)| loaded.occupancy > 0)
-        };
-        let capacity = |kernel: &crate::group::ResidentKernel| {
-            most_blocks * kernel.turns * kernel.threads as usize
+        let usable =
+            || {
+                resident.kernels.iter().zip(&self.kernels.resident).skip(tune("SHAPE", 0)).filter(
+                    |(kernel, loaded)| loaded.occupancy > 0 && streams == (kernel.turns == 0),
+                )
+            };
+        let capacity = |kernel: &ResidentKernel| {
+            if streams {
+                MOST_STREAMED
+            } else {
+                most_blocks * kernel.turns * kernel.threads as usize
+            }
         };
         let Some((kernel, loaded)) = usable().find(|(kernel, _)| capacity(kernel) >= items) else {
             let most = usable().map(|(kernel, _)| capacity(kernel)).max().unwrap_or_default();
             return Err(format!("it holds {most} items, and a step has {items}"));
         };
-        // Two blocks at least where there may be several, so that the plan is what it says.
+        // The fewest turns that cover the range, and then the smallest blocks that do.
+        let turns = items.div_ceil(most_blocks * kernel.threads as usize).max(kernel.turns);
         let fewest_threads =
-            if most_blocks == 1 { 32 } else { tune("THREADS", 128).min(kernel.threads as usize) };
-        let threads =
-            items.div_ceil(most_blocks * kernel.turns).next_multiple_of(32).max(fewest_threads);
-        let blocks = items.div_ceil(threads * kernel.turns).max(most_blocks.min(2));
+            if most_blocks == 1 { 32 } else { tune("THREADS", 256).min(kernel.threads as usize) };
+        let threads = items.div_ceil(most_blocks * turns).next_multiple_of(32).max(fewest_threads);
+        // Two blocks at least where there may be several, so that the plan is what it says.
+        let blocks = items.div_ceil(threads * turns).max(most_blocks.min(2));
 
         let share = self.bytes / blocks as f64;
         let meetings =
             resident.meetings as f64 * if blocks == 1 { BLOCK_MEETING } else { GRID_MEETING };
-        let reading = share / if share <= NEAR_CAPACITY { NEAR_BYTES } else { FAR_BYTES };
+        let reading = match share <= NEAR_CAPACITY {
+            _ if streams => (share / FAR_BYTES).max(self.bytes / self.bandwidth()) * 1.05,
+            true => share / NEAR_BYTES,
+            false => share / FAR_BYTES,
+        };
         let narrows = loaded.open_ended
             && ((blocks == 1 && items > STAGE_THREADS as usize)
                 || has_branches(group.schedule.nodes, self.launch));

@@ -55,7 +55,7 @@ impl Reports {
         let report = self.report(sequence);
         // SAFETY: the caller vouches for the report.
         unsafe {
-            match (*report).fault.state {
+            match (*report).failed as u32 {
                 0 => Ok(Finish {
                     results: (*report).results,
                     duration: Duration::from_nanos((*report).nanoseconds),
