@@ -31,8 +31,8 @@ impl Images {
             self.write(&format!("{symbol}.{field}.ptx"), ptx)?;
             fields += &format!("{field}: ::core::include_str!(\"{symbol}.{field}.ptx\"), ");
         }
-        let kernels: String = image.kernels.iter().map(|KernelFacts { entry, shared_bytes, open_ended }| {
-            format!("::warpweft::__private::KernelFacts {{ entry: {entry:?}, shared_bytes: {shared_bytes}, open_ended: {open_ended} }}, ")
+        let kernels: String = image.kernels.iter().map(|KernelFacts { entry, shared_bytes, kept_bytes, open_ended }| {
+            format!("::warpweft::__private::KernelFacts {{ entry: {entry:?}, shared_bytes: {shared_bytes}, kept_bytes: {kept_bytes}, open_ended: {open_ended} }}, ")
         }).collect();
         self.write(
             &format!("{symbol}.rs"),

@@ -128,8 +128,9 @@ pub struct Staged {
 pub struct Resident {
     /// From the fewest items to the most.
     pub kernels: &'static [ResidentKernel],
-    /// How often the blocks wait for each other, over one trip round each loop.
-    pub meetings: usize,
+    /// How often the threads wait for each other in these two ways, over one trip round each loop.
+    pub barriers: usize,
+    pub reductions: usize,
     /// The buffers that stay in registers.
     pub held: &'static [&'static str],
 }
@@ -154,6 +155,8 @@ pub struct Image {
 pub struct KernelFacts {
     pub entry: &'static str,
     pub shared_bytes: u32,
+    /// How many bytes of constant data a thread keeps on the chip from one trip to the next.
+    pub kept_bytes: u32,
     /// Whether an item may work for longer than its data suggests.
     pub open_ended: bool,
 }

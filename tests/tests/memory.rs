@@ -18,7 +18,7 @@ mod kernels {
 
     #[kernel]
     pub fn fail(x: &mut u32) {
-        *x /= *x - *x;
+        *x = 1 / *x;
     }
 }
 

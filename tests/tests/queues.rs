@@ -1,5 +1,6 @@
 //! Ordering across queues, threads and devices, events, and overlap.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use warpweft::{Buffer, Device, Event, Queue, Result};
@@ -42,6 +43,9 @@ mod kernels {
 
 const LONG: u64 = 150_000;
 
+/// A device runs only so many submissions side by side, so these tests take turns.
+static TURN: Mutex<()> = Mutex::new(());
+
 on_both_devices!(
     buffers_order_work_across_queues_and_devices,
     a_writer_waits_for_every_reader,
@@ -64,16 +68,8 @@ fn overlap(first: &Buffer<u64>, second: &Buffer<u64>) -> Result<bool> {
     Ok(first[0] < second[1] && second[0] < first[1])
 }
 
-/// The CPU device's threads are shared by every test in the process; these tests need two free.
-fn private(queue: &Queue) -> Result<Queue> {
-    if warpweft_tests::is_gpu(queue) {
-        Queue::on(queue.device())
-    } else {
-        Queue::on(&queue.device().partition(1)?[0])
-    }
-}
-
 fn buffers_order_work_across_queues_and_devices(queue: &Queue) -> Result<()> {
+    let _turn = TURN.lock();
     let others = [Queue::on(queue.device())?, Queue::on(&Device::cpu()?)?];
     let (mut x, mut y, mut expected) = (Buffer::zeroed(3000), Buffer::from(vec![0; 3000]), 0u64);
     let mut random = fastrand::Rng::with_seed(3);
@@ -92,6 +88,7 @@ fn buffers_order_work_across_queues_and_devices(queue: &Queue) -> Result<()> {
 }
 
 fn a_writer_waits_for_every_reader(queue: &Queue) -> Result<()> {
+    let _turn = TURN.lock();
     let [mut shared, mut first, mut second] = spans();
     queue.submit(kernels::busy_after(&mut first, &shared, 30_000))?;
     queue.submit(kernels::busy_after(&mut second, &shared, 10_000))?;
@@ -101,7 +98,8 @@ fn a_writer_waits_for_every_reader(queue: &Queue) -> Result<()> {
 }
 
 fn many_threads_share_a_queue(queue: &Queue) -> Result<()> {
-    let (ones, common) = (Buffer::from(vec![1; 500]), std::sync::Mutex::new(Buffer::zeroed(500)));
+    let _turn = TURN.lock();
+    let (ones, common) = (Buffer::from(vec![1; 500]), Mutex::new(Buffer::zeroed(500)));
     let after = |calls: usize| (0..calls).fold(0u64, |x, _| x.wrapping_mul(31).wrapping_add(1));
     let work = || -> Result<()> {
         let mut own = Buffer::zeroed(500);
@@ -123,7 +121,8 @@ fn many_threads_share_a_queue(queue: &Queue) -> Result<()> {
 }
 
 fn independent_submissions_overlap(queue: &Queue) -> Result<()> {
-    let (queue, [mut first, mut second, input]) = (private(queue)?, spans());
+    let _turn = TURN.lock();
+    let [mut first, mut second, input] = spans();
     queue.submit(kernels::busy(&mut first, LONG))?;
     queue.submit(kernels::busy_after(&mut second, &input, LONG))?;
     assert!(overlap(&first, &second)?);
@@ -131,14 +130,16 @@ fn independent_submissions_overlap(queue: &Queue) -> Result<()> {
 }
 
 fn branches_of_a_group_overlap(queue: &Queue) -> Result<()> {
+    let _turn = TURN.lock();
     let [mut first, mut second] = spans();
-    private(queue)?.submit(kernels::both_busy(&mut first, &mut second, LONG, 2))?;
+    queue.submit(kernels::both_busy(&mut first, &mut second, LONG, 2))?;
     assert!(overlap(&first, &second)?);
     Ok(())
 }
 
 fn readers_of_one_result_overlap(queue: &Queue) -> Result<()> {
-    let (queue, [mut source, mut first, mut second]) = (private(queue)?, spans());
+    let _turn = TURN.lock();
+    let [mut source, mut first, mut second] = spans();
     queue.submit(kernels::busy(&mut source, 20_000))?;
     queue.submit(kernels::busy_after(&mut first, &source, LONG))?;
     queue.submit(kernels::busy_after(&mut second, &source, LONG))?;
@@ -147,7 +148,8 @@ fn readers_of_one_result_overlap(queue: &Queue) -> Result<()> {
 }
 
 fn an_in_order_queue_keeps_its_order(queue: &Queue) -> Result<()> {
-    let (queue, [mut first, mut second]) = (private(queue)?.in_order(), spans());
+    let _turn = TURN.lock();
+    let (queue, [mut first, mut second]) = (Queue::on(queue.device())?.in_order(), spans());
     queue.submit(kernels::busy(&mut first, 30_000))?;
     queue.submit(kernels::busy(&mut second, 1))?;
     assert!(second.read()?[0] >= first.read()?[1]);
@@ -155,7 +157,8 @@ fn an_in_order_queue_keeps_its_order(queue: &Queue) -> Result<()> {
 }
 
 fn depends_on_orders_unrelated_work(queue: &Queue) -> Result<()> {
-    let (queue, [mut first, mut second, mut third, mut fourth]) = (private(queue)?, spans());
+    let _turn = TURN.lock();
+    let [mut first, mut second, mut third, mut fourth] = spans();
     let events = [
         queue.submit(kernels::busy(&mut first, 30_000))?,
         queue.submit(kernels::busy(&mut second, 10_000))?,
@@ -170,7 +173,8 @@ fn depends_on_orders_unrelated_work(queue: &Queue) -> Result<()> {
 }
 
 fn waiting_is_for_one_queue_or_one_buffer_alone(queue: &Queue) -> Result<()> {
-    let (slow_queue, [mut source, mut slow, mut quick]) = (private(queue)?, spans());
+    let _turn = TURN.lock();
+    let (slow_queue, [mut source, mut slow, mut quick]) = (Queue::on(queue.device())?, spans());
     let quick_queue = Queue::on(slow_queue.device())?;
     slow_queue.submit(kernels::busy(&mut source, 1000))?;
     let slow_event = slow_queue.submit(kernels::busy_after(&mut slow, &source, 10 * LONG))?;
@@ -184,6 +188,7 @@ fn waiting_is_for_one_queue_or_one_buffer_alone(queue: &Queue) -> Result<()> {
 }
 
 fn events_can_be_polled_awaited_and_timed(queue: &Queue) -> Result<()> {
+    let _turn = TURN.lock();
     let [mut span, mut x] = spans();
     let slow = queue.submit(kernels::busy(&mut span, 20_000))?;
     let after = queue.submit(kernels::mix(&mut x, &vec![4, 0].into(), 3).depends_on(&slow))?;

@@ -41,7 +41,9 @@ mod kernels {
     }
 }
 
-fn edges(nodes: &[Node]) -> Vec<(usize, usize, Vec<(Hazard, &'static str)>)> {
+type Hazards = Vec<(Hazard, &'static str)>;
+
+fn edges(nodes: &[Node]) -> Vec<(usize, usize, Hazards)> {
     nodes
         .iter()
         .enumerate()

@@ -30,7 +30,7 @@ pub fn rust_src(shell: &Shell) -> Result<()> {
         conda_forge(shell, &format!("rust-src-{version}"), &[&format!("rust-src={version}")])
             .context("cannot install rust-src")?;
     let link = library.ancestors().nth(2).context("the toolchain has no rustlib")?;
-    link_folder(&prefix.join("lib/rustlib/src"), link)
+    link_folder(prefix.join("lib/rustlib/src"), link)
         .with_context(|| format!("cannot make {}", link.display()))
 }
 

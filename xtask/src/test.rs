@@ -13,7 +13,7 @@ pub fn run(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
     cmd!(shell, "cargo clippy --workspace --all-targets -- --deny warnings").run()?;
     ptx::assemble_all(shell, &Build::run(shell, &["--workspace", "--all-targets"])?)?;
-    cmd!(shell, "cargo test --workspace").run()?;
+    cmd!(shell, "cargo test --workspace --no-fail-fast").run()?;
 
     // Tests that need a GPU or the matrices are `#[ignore]`d, and have that need in their name.
     let needs = [("gpu", setup::has_gpu(shell)), ("reference", shell.var_os(MATRICES).is_some())];

@@ -23,15 +23,16 @@ const TILE: usize = STAGE_THREADS as usize;
 #[macro_export]
 #[allow_internal_unstable(abi_ptx, asm_experimental_arch)]
 macro_rules! entry {
-    ($group:literal, $name:literal, $params:ty, $threads:expr, $body:ident, $arm:expr $(, watch $watched:expr)?) => {
+    ($group:literal, $name:literal, $params:ty, $threads:expr, $turns:expr, $body:ident, $arm:expr $(, watch $watched:expr)?) => {
         const _: () = {
             #[unsafe(export_name = $name)]
             unsafe extern "ptx-kernel" fn entry(params: $params) {
                 // SAFETY: the runtime lays out the parameters as the group's schedule says.
                 unsafe {
                     ::core::arch::asm!(
-                        concat!("warpweft.entry ", $group, ", {};"),
+                        concat!("warpweft.entry ", $group, ", {}, {};"),
                         const $threads,
+                        const $turns,
                         options(nomem, nostack)
                     );
                     let context = $crate::Context::enter(&params);
@@ -360,19 +361,30 @@ unsafe fn run_lanes<const N: usize, C: Columns, A>(
     total: &mut A,
 ) {
     // SAFETY: the caller vouches for the items.
-    let mut lanes = unsafe { columns.load::<N>(first, turn) };
+    unsafe {
+        let mut lanes = columns.load::<N>(first, turn);
+        run_loaded::<N, C, A>(&mut lanes, first, item, total);
+        columns.store(first, turn, lanes);
+    }
+}
+
+#[inline(always)]
+fn run_loaded<const N: usize, C: Columns, A>(
+    lanes: &mut C::Lanes<N>,
+    first: usize,
+    item: &impl Fn(usize, &mut C::Row, &mut A),
+    total: &mut A,
+) {
     // Written out, since a loop that LLVM left rolled would put the lanes in local memory.
     macro_rules! each_lane {
         ($($lane:literal)*) => {$(
             if const { $lane < N } {
-                let mut row = C::get(&lanes, $lane);
+                let mut row = C::get(lanes, $lane);
                 ptx::note_item(first + $lane);
                 item(first + $lane, &mut row, total);
-                C::set(&mut lanes, $lane, row);
+                C::set(lanes, $lane, row);
             }
         )*};
     }
     each_lane!(0 1 2 3 4 5 6 7);
-    // SAFETY: as above.
-    unsafe { columns.store(first, turn, lanes) };
 }

@@ -7,12 +7,12 @@
 use bytemuck::Pod;
 
 use super::block::{self, RESULT_COLUMN, WARP};
-use super::{Context, ptx, run_lanes};
+use super::{Context, ptx, run_lanes, run_loaded};
 use crate::abi::{EXCHANGE_CELL_BYTES, NO_ITEM, RESIDENT_BLOCKS};
 use crate::{Accumulator, Column, Columns};
 
 /// The most items whose elements a thread keeps in registers.
-pub const MOST_TURNS: usize = 2;
+pub const MOST_TURNS: usize = 4;
 
 /// One thread's view of the resident grid.
 pub struct Resident<'a> {
@@ -57,13 +57,16 @@ impl<'a> Resident<'a> {
     #[inline(always)]
     fn each_held_item(&self, n: usize, mut visit: impl FnMut(usize, usize)) {
         let first = ptx::block() * ptx::threads() * self.turns as u32 + ptx::thread();
-        let second = first + ptx::threads();
-        if self.turns > 0 && (first as usize) < n {
-            visit(first as usize, 0);
+        // Written out, since a loop that LLVM left rolled would put the elements in local memory.
+        macro_rules! each_turn {
+            ($($turn:literal)*) => {$(
+                let item = (first + $turn * ptx::threads()) as usize;
+                if $turn < self.turns && item < n {
+                    visit(item, $turn);
+                }
+            )*};
         }
-        if self.turns > 1 && (second as usize) < n {
-            visit(second as usize, 1);
-        }
+        each_turn!(0 1 2 3);
     }
 
     /// Copies this thread's elements of a buffer into registers.
@@ -106,7 +109,7 @@ impl<'a> Resident<'a> {
     }
 
     #[inline(always)]
-    pub unsafe fn sweep<C: Columns, A: Accumulator>(
+    pub unsafe fn sweep<const WIDE: bool, C: Columns, A: Accumulator>(
         &mut self,
         n: usize,
         columns: C,
@@ -128,6 +131,16 @@ impl<'a> Resident<'a> {
                 if self.backwards && index < n as u32 {
                     index += (n as u32 - 1 - index) / stride * stride;
                     stride = stride.wrapping_neg();
+                }
+                // An elementwise item has few loads, so two at a time keep the memory busy.
+                while WIDE && index < n as u32 && index.wrapping_add(stride) < n as u32 {
+                    let [first, second] =
+                        [index, index.wrapping_add(stride)].map(|index| index as usize);
+                    let mut ahead = columns.load::<1>(second, 0);
+                    run_lanes::<1, C, A>(&columns, first, 0, &item, &mut total);
+                    run_loaded::<1, C, A>(&mut ahead, second, &item, &mut total);
+                    columns.store(second, 0, ahead);
+                    index = (second as u32).wrapping_add(stride);
                 }
                 while index < n as u32 {
                     run_lanes::<1, C, A>(&columns, index as usize, 0, &item, &mut total);

@@ -23,7 +23,7 @@ use layout::Layout;
 
 /// The resident kernels that each group gets, as items per thread and threads per block.
 /// Fewer threads leave each more registers. Zero items means any number, streamed from memory.
-const RESIDENT_SHAPES: [(usize, u32); 4] = [(1, 512), (1, 1024), (2, 1024), (0, 1024)];
+const RESIDENT_SHAPES: [(usize, u32); 4] = [(1, 512), (2, 512), (4, 512), (0, 896)];
 
 /// Everything that the parts of the expansion read.
 struct Expansion<'a> {
@@ -187,9 +187,9 @@ impl Expansion<'_> {
 
     fn entries(&self) -> TokenStream {
         let (symbol, temporaries) = (&self.signature.symbol, self.layout.temporaries.len());
-        let entry = |name: String, threads: TokenStream, arm: usize, root: bool| {
+        let entry = |name: String, threads: TokenStream, turns: usize, arm: usize, root: bool| {
             let watch = root.then(|| quote!(, watch #temporaries));
-            quote!(__warpweft::entry!(#symbol, #name, __WarpweftParams, #threads, __warpweft_body, #arm #watch);)
+            quote!(__warpweft::entry!(#symbol, #name, __WarpweftParams, #threads, #turns, __warpweft_body, #arm #watch);)
         };
         let is_root = |stage| {
             self.schedule.nodes.iter().any(|node| {
@@ -201,6 +201,7 @@ impl Expansion<'_> {
             entry(
                 self.stage_entry(stage),
                 quote!(__warpweft::abi::STAGE_THREADS),
+                0,
                 stage,
                 is_root(stage),
             )
@@ -210,6 +211,7 @@ impl Expansion<'_> {
             entry(
                 self.resident_entry(shape),
                 quote!(#threads),
+                turns,
                 self.prelude_arm() + 1 + turns,
                 true,
             )

@@ -74,8 +74,8 @@ impl Expansion<'_> {
             let flips = stage.columns.iter().filter_map(|column| {
                 Some(exchange(&address(column.buffer), &address(spare(column)?)))
             });
-            let (totals, sweep) =
-                (local("totals", 0), self.sweep(stage, quote!(#grid.sweep), column));
+            let (totals, wide) = (local("totals", 0), self.wide(stage));
+            let sweep = self.sweep(stage, quote!(#grid.sweep::<{ #wide }, _, _>), column);
             let conclude = match self.steps(&stage.parallel).any(Step::is_reduction) {
                 true => self.conclude(stage, &quote!(#grid.total(#totals, #fenced))),
                 false => self.conclude(stage, &quote!(#totals)),

@@ -88,7 +88,7 @@ impl Expansion<'_> {
 
     /// Whether a thread should take several neighbouring items at once. That would scatter a
     /// warp's gathers, and only rustc knows which value arguments hold buffers.
-    fn wide(&self, stage: &Stage) -> TokenStream {
+    pub fn wide(&self, stage: &Stage) -> TokenStream {
         let steps = self.steps(&stage.parallel);
         let elementwise = self.signature.passes.vectors
             && steps.clone().flat_map(|step| &step.accesses).all(|access| access.mode.is_own());

@@ -199,23 +199,20 @@ impl Expansion<'_> {
             Ok(residence) => residence,
             Err(reason) => return quote!(::core::result::Result::Err(#reason)),
         };
-        let looped =
-            self.schedule.stages.iter().enumerate().filter(|(_, stage)| stage.loop_flag.is_some());
-        let meetings: usize = looped
-            .map(|(id, stage)| {
-                let tasks =
-                    self.steps(&stage.serial).filter(|step| step.shape == Shape::Task).count();
-                usize::from(residence.barriers.before[id])
-                    + usize::from(self.steps(&stage.parallel).any(Step::is_reduction))
-                    + 2 * tasks
-            })
-            .sum();
+        let (mut barriers, mut reductions) = (0usize, 0usize);
+        for (id, stage) in
+            self.schedule.stages.iter().enumerate().filter(|(_, stage)| stage.loop_flag.is_some())
+        {
+            let tasks = self.steps(&stage.serial).filter(|step| step.shape == Shape::Task).count();
+            barriers += usize::from(residence.barriers.before[id]) + 2 * tasks;
+            reductions += usize::from(self.steps(&stage.parallel).any(Step::is_reduction));
+        }
         let held = residence.held.iter().map(|held| &self.program().buffers[held.buffer].name);
         let shapes = RESIDENT_SHAPES.into_iter().map(|shape @ (turns, threads)| {
             let entry = self.resident_entry(shape);
             quote!(__warpweft::ResidentKernel { entry: #entry, turns: #turns, threads: #threads })
         });
-        quote!(::core::result::Result::Ok(__warpweft::Resident { kernels: &[#(#shapes),*], meetings: #meetings, held: &[#(#held),*] }))
+        quote!(::core::result::Result::Ok(__warpweft::Resident { kernels: &[#(#shapes),*], barriers: #barriers, reductions: #reductions, held: &[#(#held),*] }))
     }
 
     fn stage_table(&self, stage: &Stage) -> TokenStream {

@@ -37,14 +37,10 @@ enum Part {
     },
 }
 
-/// `registers` is how many a thread of the kernel has.
+/// `registers` is how many the kernel has for each work-item.
 pub fn batch_loads(kernel: &mut Function, registers: u32) {
     // The loads of one batch may fill about half of them.
-    let budget = if registers > 64 {
-        2 * registers
-    } else {
-        20 * std::env::var("TRIPS").map_or(6, |v| v.parse().unwrap())
-    };
+    let budget = 2 * registers;
     for found in loops::innermost(loops::find(kernel)) {
         let Some(trip) = Trip::of(kernel, &found) else { continue };
         let trips = (budget / trip.loaded_bytes).min(MOST_TRIPS);

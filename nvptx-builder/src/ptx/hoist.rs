@@ -19,10 +19,18 @@ const REGISTER_BYTES: u32 = 256 * 1024;
 /// A kernel that needs more shared memory than its GPU has is passed over at submit.
 const MOST_STASH_BYTES: u32 = 200 * 1024;
 
-/// Returns how much shared memory the kernel now needs.
-pub fn hoist_invariants(kernel: &mut Function, threads: u32) -> u32 {
+/// For the loop that keeps the most.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Hoisted {
+    /// The shared memory that the kernel now needs.
+    pub shared_bytes: u32,
+    /// What one thread's batches keep, there or in registers.
+    pub kept_bytes: u32,
+}
+
+pub fn hoist_invariants(kernel: &mut Function, threads: u32) -> Hoisted {
     if !kernel.instructions().any(|instruction| instruction.opcode == TRIP) {
-        return 0;
+        return Hoisted::default();
     }
     let mut marked = loops::find(kernel);
     marked.retain(|found| found.has_note(kernel, TRIP));
@@ -31,13 +39,13 @@ pub fn hoist_invariants(kernel: &mut Function, threads: u32) -> u32 {
         .instructions()
         .flat_map(Instruction::defines)
         .for_each(|register| *definitions.entry(register).or_default() += 1);
-    let stash_bytes = loops::innermost(marked).into_iter().map(|found| {
+    let hoisted = loops::innermost(marked).into_iter().map(|found| {
         let invariants = Invariants::of(kernel, &found, &definitions);
         peel(kernel, &found, &invariants, threads)
     });
-    let stash_bytes = stash_bytes.max().unwrap_or_default();
+    let hoisted = hoisted.max().unwrap_or_default();
     kernel.take_note(TRIP);
-    if stash_bytes > 0 {
+    if hoisted.shared_bytes > 0 {
         kernel.declarations.push(".reg .b32 %stash32, %stash64;".into());
         let address = |bits: u32| {
             ptx!(
@@ -47,7 +55,7 @@ pub fn hoist_invariants(kernel: &mut Function, threads: u32) -> u32 {
         };
         kernel.blocks[0].code.splice(0..0, [address(32), address(64)]);
     }
-    stash_bytes
+    hoisted
 }
 
 /// What every trip round a loop repeats exactly.
@@ -146,8 +154,8 @@ fn is_worth_keeping(instruction: &Instruction) -> bool {
     }
 }
 
-/// Adds the copy for later trips, and returns the shared memory that it uses.
-fn peel(kernel: &mut Function, found: &Loop, invariants: &Invariants, threads: u32) -> u32 {
+/// Adds the copy for later trips.
+fn peel(kernel: &mut Function, found: &Loop, invariants: &Invariants, threads: u32) -> Hoisted {
     let is_batched = |instruction: &Instruction| {
         instruction.zeroed
             && instruction.defines().len() == 1
@@ -199,5 +207,8 @@ fn peel(kernel: &mut Function, found: &Loop, invariants: &Invariants, threads: u
             .exit
             .retarget(|target| if target == found.header { copies[&target] } else { target });
     }
-    stash_bytes
+    Hoisted {
+        shared_bytes: stash_bytes,
+        kept_bytes: if stashes { stash_bytes / threads } else { batched_bytes },
+    }
 }

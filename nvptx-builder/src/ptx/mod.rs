@@ -4,7 +4,7 @@
 //!
 //! | Note | Meaning | Pass |
 //! |---|---|---|
-//! | `warpweft.entry GROUP, THREADS` | whose kernel this is, and its largest block | here |
+//! | `warpweft.entry GROUP, THREADS, TURNS` | whose kernel this is, its largest block, and the items that a thread holds | here |
 //! | `warpweft.global TO, FROM` | a pointer to global memory | `spaces` |
 //! | `warpweft.constant TO, FROM, BYTES` | the same, of that size and unwritten during the launch | `spaces` |
 //! | `warpweft.frame`, `warpweft.item` | where a panic is recorded, and its work-item | `faults` |
@@ -29,6 +29,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use function::Function;
+use hoist::Hoisted;
 use module::Module;
 
 const SUPPORT: [&str; 2] = ["warpweft_finish", "warpweft_condition"];
@@ -49,6 +50,8 @@ pub struct KernelFacts {
     pub entry: String,
     /// The dynamic shared memory that it must be launched with.
     pub shared_bytes: u32,
+    /// How many bytes of constant data a thread keeps on the chip from one trip to the next.
+    pub kept_bytes: u32,
     /// Whether an item may work for longer than its data suggests.
     pub open_ended: bool,
 }
@@ -57,14 +60,16 @@ pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
     let module = Module::parse(
         &[faults::DECLARATIONS, hoist::DECLARATION, &faults::lower_recall(ptx)].join("\n"),
     );
-    let mut groups: BTreeMap<String, Vec<(Function, u32)>> = BTreeMap::new();
+    let mut groups: BTreeMap<String, Vec<(Function, u32, u32)>> = BTreeMap::new();
     let mut support = Vec::new();
     for name in module.entries() {
         let mut function = Function::parse(&name, module.definition(&name)?)?;
         match function.take_note("warpweft.entry").as_deref() {
-            Some([group, threads]) => {
-                groups.entry(group.clone()).or_default().push((function, threads.parse()?))
-            }
+            Some([group, threads, turns]) => groups.entry(group.clone()).or_default().push((
+                function,
+                threads.parse()?,
+                turns.parse()?,
+            )),
             _ if SUPPORT.contains(&name.as_str()) => {
                 spaces::resolve(&mut function);
                 support.push(function.to_string());
@@ -75,16 +80,18 @@ pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
     let images = groups.into_iter().map(|(symbol, kernels)| {
         let mut deferred = faults::Deferred::default();
         let (mut texts, mut facts) = (support.clone(), Vec::new());
-        for (mut kernel, threads) in kernels {
+        for (mut kernel, threads, turns) in kernels {
             deferred.rewrite_calls(&mut kernel, &module);
             spaces::resolve(&mut kernel);
             let open_ended = loops::has_open_ended(&kernel);
             early::start_loads_early(&mut kernel);
-            batch::batch_loads(&mut kernel, if threads == 512 { 128 } else { 64 });
-            let shared_bytes = hoist::hoist_invariants(&mut kernel, threads);
+            // A resident thread with one item has twice the registers for it.
+            batch::batch_loads(&mut kernel, if turns == 1 { 128 } else { 64 });
+            let Hoisted { shared_bytes, kept_bytes } =
+                hoist::hoist_invariants(&mut kernel, threads);
             kernel.bound_threads(threads);
             texts.push(kernel.to_string());
-            facts.push(KernelFacts { entry: kernel.name, shared_bytes, open_ended });
+            facts.push(KernelFacts { entry: kernel.name, shared_bytes, kept_bytes, open_ended });
         }
         let mut describe = Function::parse(DESCRIBE, module.definition(DESCRIBE)?)?;
         deferred

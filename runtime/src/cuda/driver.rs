@@ -187,13 +187,7 @@ impl Module {
         let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] =
             [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len())];
-        let ptx = c_string(&ptx.replace(
-            ".maxntid 256\n",
-            &match super::planner::tune("OCC", 0) {
-                0 => ".maxntid 256\n".into(),
-                n => format!(".maxntid 256\n.minnctapersm {n}\n"),
-            },
-        ));
+        let ptx = c_string(ptx);
         // SAFETY: the text ends in a zero, and the options match their values.
         let loaded = unsafe {
             fetch!(cuModuleLoadDataEx(

@@ -186,7 +186,7 @@ impl Builder<'_> {
         }
         connect(body, after, node, !is_concurrent)?;
         let is_brief = matches!(kind, Kind::Parallel { .. } | Kind::Scalars)
-            && !self.kernels.stages[stage].open_ended;
+            && !self.kernels.stages[stage].facts.open_ended;
         Ok(End { node, allows_early: *overlapped && is_brief, backwards })
     }
 

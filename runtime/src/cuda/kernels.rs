@@ -6,7 +6,7 @@ use warpweft_device::abi::{Fault, STAGE_THREADS};
 
 use super::driver::{self, Function, Module};
 use super::partition::Scope;
-use crate::group::{Group, Image, Kernel, Kind};
+use crate::group::{Group, Image, Kernel, KernelFacts, Kind};
 use crate::{Error, Panic, Result};
 
 pub struct Kernels {
@@ -24,8 +24,7 @@ pub struct Kernels {
 
 pub struct Loaded {
     pub function: Function,
-    pub shared_bytes: u32,
-    pub open_ended: bool,
+    pub facts: &'static KernelFacts,
     /// How many of its largest blocks fit on a multiprocessor.
     pub occupancy: usize,
 }
@@ -49,12 +48,7 @@ impl Kernels {
                 .ok_or_else(|| missing("its PTX is stale: build again"))?;
             let function = module.kernel(entry)?;
             let occupancy = function.blocks_per_multiprocessor(threads, facts.shared_bytes)?;
-            Ok(Loaded {
-                function,
-                shared_bytes: facts.shared_bytes,
-                open_ended: facts.open_ended,
-                occupancy,
-            })
+            Ok(Loaded { function, facts, occupancy })
         };
         let resident = group.resident.iter().flat_map(|resident| resident.kernels);
         Ok(Self {

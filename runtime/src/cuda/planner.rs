@@ -21,14 +21,18 @@ const PLANS: [Plan; 5] =
 /// From the end of one kernel to the end of a trivial next one.
 const KERNEL: f64 = 3.2;
 const OVERLAPPED_KERNEL: f64 = 2.6;
-/// A barrier or a reduction, among all blocks and within one.
-const GRID_MEETING: f64 = 1.3;
-const BLOCK_MEETING: f64 = 0.25;
-/// What one multiprocessor reads in a microsecond, from its own cache and from the shared one.
-const NEAR_BYTES: f64 = 150e3;
+/// A barrier or a reduction among several blocks.
+const GRID_MEETING: f64 = 1.1;
+/// Within one block: a barrier, and a reduction for each thousand threads.
+const BLOCK_BARRIER: f64 = 0.3;
+const BLOCK_REDUCTION: f64 = 0.9;
+/// What one multiprocessor reads in a microsecond: of what it keeps, and from the shared cache.
+const NEAR_BYTES: f64 = 130e3;
 const FAR_BYTES: f64 = 35e3;
-/// How much of a multiprocessor's data stays near it.
-const NEAR_CAPACITY: f64 = 200e3;
+/// What an item keeps besides constant rows: its own elements, and those that it gathers.
+const OWN_BYTES: f64 = 48.0;
+/// A multiprocessor's L1 cache and shared memory together.
+const CACHE_BYTES: f64 = 256e3;
 /// How long a trip round a WHILE node should last, so that the node's own cost is small.
 const WHILE_TRIP: f64 = 400.0;
 /// The most kernel nodes that unrolling may turn a loop into.
@@ -36,10 +40,8 @@ pub const MOST_UNROLLED: usize = 64;
 /// A streaming kernel counts its items in 32 bits.
 const MOST_STREAMED: usize = 1 << 31;
 const MOST_COPIES: usize = 16;
-
-pub fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
+/// Smaller blocks would only bring more of them to each meeting.
+const FEWEST_THREADS: usize = 256;
 
 /// How a launch is to run.
 pub enum Layout {
@@ -182,14 +184,15 @@ impl<'a> Planner<'a> {
         let grids = group.kernels.iter().zip(&self.kernels.stages).map(|(kernel, loaded)| {
             let wave = self.gpu.multiprocessors * loaded.occupancy.max(1);
             let threads = kernels::threads(kernel);
-            let blocks = self.launch.items(kernel).map_or(wave, |items| {
-                items.div_ceil(threads as usize).clamp(1, wave * tune("WAVES", 1))
-            });
+            let blocks = self
+                .launch
+                .items(kernel)
+                .map_or(wave, |items| items.div_ceil(threads as usize).clamp(1, wave));
             Grid {
                 function: loaded.function,
                 blocks: blocks as u32,
                 threads,
-                shared_bytes: loaded.shared_bytes,
+                shared_bytes: loaded.facts.shared_bytes,
             }
         });
         let looped: usize = group
@@ -202,7 +205,7 @@ impl<'a> Planner<'a> {
         let time = looped.max(1) as f64 * if overlapped { OVERLAPPED_KERNEL } else { KERNEL }
             + self.bytes / self.bandwidth();
         let copies = ((WHILE_TRIP / time) as usize).clamp(2, MOST_COPIES).next_multiple_of(2);
-        let alternate = self.bytes > card.cache_bytes as f64 / 4.0 && tune("ALTERNATE", 1) == 1;
+        let alternate = self.bytes > card.cache_bytes as f64 / 4.0;
         (Layout::Graph { overlapped, grids: grids.collect(), copies, alternate }, time)
     }
 
@@ -228,9 +231,9 @@ impl<'a> Planner<'a> {
             .max(1);
         let usable =
             || {
-                resident.kernels.iter().zip(&self.kernels.resident).skip(tune("SHAPE", 0)).filter(
-                    |(kernel, loaded)| loaded.occupancy > 0 && streams == (kernel.turns == 0),
-                )
+                resident.kernels.iter().zip(&self.kernels.resident).filter(|(kernel, loaded)| {
+                    loaded.occupancy > 0 && streams == (kernel.turns == 0)
+                })
             };
         let capacity = |kernel: &ResidentKernel| {
             if streams {
@@ -245,28 +248,36 @@ impl<'a> Planner<'a> {
         };
         // The fewest turns that cover the range, and then the smallest blocks that do.
         let turns = items.div_ceil(most_blocks * kernel.threads as usize).max(kernel.turns);
-        let fewest_threads =
-            if most_blocks == 1 { 32 } else { tune("THREADS", 256).min(kernel.threads as usize) };
+        let fewest_threads = if most_blocks == 1 { 32 } else { FEWEST_THREADS };
         let threads = items.div_ceil(most_blocks * turns).next_multiple_of(32).max(fewest_threads);
         // Two blocks at least where there may be several, so that the plan is what it says.
         let blocks = items.div_ceil(threads * turns).max(most_blocks.min(2));
 
-        let share = self.bytes / blocks as f64;
-        let meetings =
-            resident.meetings as f64 * if blocks == 1 { BLOCK_MEETING } else { GRID_MEETING };
-        let reading = match share <= NEAR_CAPACITY {
-            _ if streams => (share / FAR_BYTES).max(self.bytes / self.bandwidth()) * 1.05,
-            true => share / NEAR_BYTES,
-            false => share / FAR_BYTES,
+        let (barriers, reductions) = (resident.barriers as f64, resident.reductions as f64);
+        let meetings = match blocks {
+            1 => barriers * BLOCK_BARRIER + reductions * BLOCK_REDUCTION * threads as f64 / 1e3,
+            _ => (barriers + reductions) * GRID_MEETING,
         };
-        let narrows = loaded.open_ended
+        let share = self.bytes / blocks as f64;
+        let from_afar = |bytes: f64| bytes / FAR_BYTES.min(self.bandwidth() / blocks as f64);
+        let reading = if streams {
+            from_afar(share)
+        } else {
+            let near = share.min(
+                threads as f64 * (f64::from(loaded.facts.kept_bytes) + turns as f64 * OWN_BYTES),
+            );
+            // Shared memory comes out of the cache that the rest is read through.
+            let cache_left = 1.0 - f64::from(loaded.facts.shared_bytes) / CACHE_BYTES;
+            near / NEAR_BYTES + from_afar(share - near) / cache_left.sqrt()
+        };
+        let narrows = loaded.facts.open_ended
             && ((blocks == 1 && items > STAGE_THREADS as usize)
                 || has_branches(group.schedule.nodes, self.launch));
         let grid = Grid {
             function: loaded.function,
             blocks: blocks as u32,
             threads: threads as u32,
-            shared_bytes: loaded.shared_bytes,
+            shared_bytes: loaded.facts.shared_bytes,
         };
         Ok((
             Layout::Resident { grid, turns: kernel.turns },
