@@ -51,7 +51,7 @@ impl Deferred {
             .filter(|inner| inner.operation() == "mov");
         let names_code =
             moves.flat_map(|inner| inner.operands).any(|operand| module.points_at_code(&operand));
-        let record = kernel.add_block(record(), Exit::Stop);
+        
         for block in &mut kernel.blocks {
             let Some(Call { position, callee, arguments }) =
                 deferrable(block, has_stack || names_code, module)
@@ -66,15 +66,8 @@ impl Deferred {
             // LLVM computes some arguments inside the call's scope.
             let preparation = block.code[position].inner().into_iter().filter(Instruction::is_pure);
             block.code.splice(position.., preparation);
-            block.code.push(ptx!("mov.b32 %state, {}", Fault::DEFERRED as usize + number));
-            block.code.extend((0..MOST_ARGUMENTS).map(|index| match arguments.get(index) {
-                Some((32, register)) if register.starts_with('%') => {
-                    ptx!("cvt.u64.u32 %argument{index}, {register}")
-                }
-                Some((_, value)) => ptx!("mov.b64 %argument{index}, {value}"),
-                None => ptx!("mov.b64 %argument{index}, 0"),
-            }));
-            block.exit = Exit::Jump(record);
+            block.code.extend(record(Fault::DEFERRED as usize + number, &arguments));
+            block.exit = Exit::Stop;
         }
         kernel.prune();
         lower_notes(kernel);
@@ -138,31 +131,27 @@ fn deferrable(block: &Block, has_local_pointers: bool, module: &Module) -> Optio
     (arguments.len() <= MOST_ARGUMENTS).then_some(Call { position, callee, arguments })
 }
 
-/// The first thread to get here writes the fault.
-fn record() -> Vec<Instruction> {
-    let store = |offset: usize, register: String| {
-        ptx!("@%first st.global.b64 [%frame+{offset}], {register}")
+/// The first thread to get here writes the fault. Each panic has a copy, since the assembler would
+/// make a warp's lanes meet again at a shared one, and not where they go on working.
+fn record(state: usize, arguments: &[(u32, String)]) -> Vec<Instruction> {
+    let store = |offset: usize, bits: u32, value: &str| {
+        ptx!("@%first st.global.b{bits} [%frame+{offset}], {value}")
     };
-    let mut code = vec![
-        ptx!(
-            "atom.relaxed.gpu.global.cas.b32 %state, [%frame+{}], 0, %state",
-            offset_of!(Fault, state)
-        ),
+    let at = offset_of!(Fault, state);
+    let claim = [
+        ptx!("atom.relaxed.gpu.global.cas.b32 %state, [%frame+{at}], 0, {state}"),
         ptx!("setp.eq.u32 %first, %state, 0"),
-        store(offset_of!(Fault, item), "%item".into()),
+        store(offset_of!(Fault, item), 64, "%item"),
     ];
-    code.extend(
-        (0..MOST_ARGUMENTS).map(|index| {
-            store(offset_of!(Fault, arguments) + 8 * index, format!("%argument{index}"))
-        }),
-    );
-    code.push(ptx!("exit"));
-    code
+    let arguments = arguments.iter().enumerate().map(|(index, (bits, value))| {
+        store(offset_of!(Fault, arguments) + 8 * index, *bits, value)
+    });
+    claim.into_iter().chain(arguments).chain([ptx!("exit")]).collect()
 }
 
 fn lower_notes(kernel: &mut Function) {
     kernel.declarations.extend([
-        format!(".reg .b64 %frame, %item, %argument<{MOST_ARGUMENTS}>;"),
+        ".reg .b64 %frame, %item;".into(),
         ".reg .b32 %state;".into(),
         ".reg .pred %first;".into(),
     ]);
