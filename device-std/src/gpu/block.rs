@@ -3,8 +3,8 @@
 use core::arch::{asm, global_asm};
 
 use super::ptx;
-use crate::Accumulator;
 use crate::abi::STAGE_REDUCTIONS;
+use crate::{Accumulator, Sum};
 
 pub const WARP: u32 = 32;
 /// A column for each warp, and one for a result that the whole block reads.
@@ -19,8 +19,8 @@ global_asm!(
 /// Waits for the block. If a thread has left on a fault, the others leave too.
 #[inline(always)]
 pub fn meet() {
-    if ptx::count_at_barrier(true) != ptx::threads() {
-        ptx::exit();
+    if ptx::count_at_barrier() != ptx::threads() {
+        ptx::leave_on_fault();
     }
 }
 
@@ -49,6 +49,16 @@ pub fn total<A: Accumulator>(part: A) -> A {
         return part;
     }
     warp_total(if thread < ptx::threads() / WARP { read(thread) } else { A::identity() })
+}
+
+/// Gives every thread the first one's `news`.
+#[inline(always)]
+pub fn tell(news: bool) -> bool {
+    if ptx::thread() == 0 {
+        write(RESULT_COLUMN, Sum(u32::from(news)));
+    }
+    meet();
+    read::<Sum<u32>>(RESULT_COLUMN).0 != 0
 }
 
 #[inline(always)]

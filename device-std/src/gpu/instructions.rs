@@ -56,19 +56,23 @@ pub fn follow_predecessor() {
     }
 }
 
-/// Waits for the block's live threads, and counts those that passed `true`. The unaligned form
-/// stays right even where a compiler duplicates it into the arms of a branch.
+/// Waits for the block's live threads. The unaligned form stays right even where a compiler
+/// duplicates it into the arms of a branch.
 #[inline(always)]
-pub fn count_at_barrier(vote: bool) -> u32 {
+pub fn barrier() {
+    // SAFETY: only synchronises.
+    unsafe { asm!("barrier.sync 0;", options(nostack)) }
+}
+
+/// Like [`barrier`], and counts the threads. An H100 miscounts a warp that arrives in pieces, so
+/// the warp is gathered first, and a low count is only a hint.
+#[inline(always)]
+pub fn count_at_barrier() -> u32 {
     let count;
     // SAFETY: only synchronises.
     unsafe {
-        asm!(
-            "{{ .reg .pred vote; setp.ne.u32 vote, {}, 0; barrier.red.popc.u32 {}, 0, vote; }}",
-            in(reg32) u32::from(vote),
-            out(reg32) count,
-            options(nostack)
-        );
+        asm!("bar.warp.sync -1;", options(nostack));
+        asm!("barrier.red.popc.u32 {}, 0, 1;", out(reg32) count, options(nostack));
     }
     count
 }
@@ -171,6 +175,19 @@ accesses! {
 pub fn note_frame(frame: usize) {
     // SAFETY: becomes a register move.
     unsafe { asm!("warpweft.frame {};", in(reg64) frame, options(nomem, nostack)) }
+}
+
+/// Ends the thread if the launch has a fault.
+#[inline(always)]
+pub fn leave_on_fault() {
+    let state: u32;
+    // SAFETY: the build step keeps the noted frame in this register, and the state comes first.
+    unsafe {
+        asm!("ld.relaxed.gpu.global.b32 {}, [%frame];", out(reg32) state, options(nostack));
+    }
+    if state != 0 {
+        exit();
+    }
 }
 
 /// Tells the build step which work-item a panic from here on belongs to.

@@ -257,15 +257,7 @@ impl Context<'_> {
 
     #[inline(always)]
     pub(crate) fn pause(&self, _waited: Duration) {
-        self.leave_on_fault();
-    }
-
-    #[inline(always)]
-    fn leave_on_fault(&self) {
-        // SAFETY: the frame starts with its fault's state.
-        if unsafe { ptx::load_relaxed(self.header.frame) } as u32 != 0 {
-            ptx::exit();
-        }
+        ptx::leave_on_fault();
     }
 
     #[inline(always)]
@@ -323,7 +315,7 @@ impl Context<'_> {
             if const { A::WORDS == 0 } {
                 return last.then_some(part);
             }
-            if ptx::count_at_barrier(last) == 0 {
+            if !block::tell(last) {
                 return None;
             }
             let mut part = A::identity();

@@ -50,7 +50,7 @@ impl<'a> Resident<'a> {
         }
         self.trips = self.trips.wrapping_add(1);
         if self.trips % 1024 == 0 {
-            self.context.leave_on_fault();
+            ptx::leave_on_fault();
         }
     }
 
@@ -260,7 +260,7 @@ impl<'a> Resident<'a> {
         while !ptx::whole_warp(ready()) {
             tries = tries.wrapping_add(1);
             if tries % 64 == 0 {
-                self.context.leave_on_fault();
+                ptx::leave_on_fault();
             }
         }
     }

@@ -59,11 +59,11 @@ unsafe extern "ptx-kernel" fn warpweft_finish(finish: Finish) {
             *words(report + offset_of!(Report, nanoseconds)) =
                 ptx::nanoseconds().saturating_sub(started);
         }
-        ptx::count_at_barrier(true);
+        ptx::barrier();
         for word in share(finish.clear / 8) {
             *words(finish.frame).add(word) = 0;
         }
-        ptx::count_at_barrier(true);
+        ptx::barrier();
         if thread == 0 {
             ptx::fence_system();
             ptx::store_system(finish.finished, sequence);

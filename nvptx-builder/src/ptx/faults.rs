@@ -51,7 +51,7 @@ impl Deferred {
             .filter(|inner| inner.operation() == "mov");
         let names_code =
             moves.flat_map(|inner| inner.operands).any(|operand| module.points_at_code(&operand));
-        
+
         for block in &mut kernel.blocks {
             let Some(Call { position, callee, arguments }) =
                 deferrable(block, has_stack || names_code, module)
