@@ -12,14 +12,28 @@ pub const FINISH_THREADS: u32 = 256;
 pub const RESIDENT_BLOCKS: u32 = 160;
 /// What a resident block publishes of four words of a reduction, each with a tag: one memory sector.
 pub const EXCHANGE_CELL_BYTES: usize = 32;
-/// The most reductions that one stage may hold.
-pub const STAGE_REDUCTIONS: usize = 8;
+/// The most 32-bit words that the reductions of one stage may hold.
+pub const STAGE_WORDS: usize = 16;
+/// The fewest items that a block of a scan takes at a time.
+pub const SCAN_ITEMS: usize = 1024;
 /// The most values that a group may return.
 pub const RESULTS: usize = 8;
 /// How many launches of one stream may await collection.
 pub const REPORTS: u32 = 512;
 /// Stands for the work-item while code runs outside any range.
 pub const NO_ITEM: u64 = u64::MAX;
+
+/// The threads of a block whose teams have `size` items.
+pub const fn team_threads(size: usize) -> u32 {
+    if size <= 32 { STAGE_THREADS } else { size as u32 }
+}
+
+/// How many zeroed `u64` the blocks of a scan of `T`s need to tell each other their totals.
+pub const fn scan_words<T>(items: usize) -> usize {
+    // A counter, and then the levels of a tree with 32 branches.
+    let tiles = items / SCAN_ITEMS + 1;
+    16 + (tiles + tiles / 31 + 8) * size_of::<T>().div_ceil(4)
+}
 
 /// Room for one scalar.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -126,7 +140,7 @@ pub struct Fault {
     /// The work-item that panicked, or [`NO_ITEM`].
     pub item: u64,
     /// The arguments of a deferred call.
-    pub arguments: [u64; 6],
+    pub arguments: [u64; 8],
     /// The end of the file's name, padded with zeros.
     pub file: [u8; 128],
     /// The start of the message, padded with zeros.
@@ -186,8 +200,10 @@ pub struct Finish {
 pub struct Condition {
     /// The [`Frame`] of the graph.
     pub frame: usize,
-    /// The slot of the loop's flag.
+    /// The loop's slot.
     pub slot: usize,
+    /// Zero if the slot is a flag. Otherwise it counts the trips left, and the body makes this many.
+    pub trips: u64,
     /// The node's conditional handle.
     pub handle: u64,
 }

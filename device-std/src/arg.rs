@@ -61,6 +61,16 @@ unsafe impl<T: Scalar> Arg for T {
     }
 }
 
+/// The buffer of an `Args` struct whose name has this hash.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no such buffer",
+    note = "a struct that is passed as `&mut` derives `Args`, and a group uses only its slices"
+)]
+pub trait Field<const NAME: u64> {
+    /// The type of its elements.
+    type Element;
+}
+
 /// A position in a launch's parameters.
 #[derive(Clone, Copy)]
 pub struct Arguments {

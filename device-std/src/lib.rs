@@ -6,7 +6,7 @@
 #![no_std]
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(abi_ptx, allow_internal_unstable, asm_experimental_arch),
+    feature(abi_ptx, allow_internal_unstable, asm_experimental_arch, auto_traits, core_float_math, negative_impls),
     allow(internal_features)
 )]
 #![expect(unsafe_code, reason = "this crate turns raw launch parameters into safe views")]
@@ -16,27 +16,54 @@ extern crate std;
 
 pub mod abi;
 mod arg;
+mod atomic;
 mod columns;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod cpu;
+mod debug;
 #[cfg(target_arch = "nvptx64")]
 pub mod gpu;
+mod grid;
+#[cfg(feature = "half")]
+mod half_floats;
+pub mod math;
+mod point;
 mod reduce;
 mod scalar;
+mod shared;
 mod signals;
+mod space;
+mod team;
+mod template;
 
-pub use arg::{Arg, Arguments, Extent};
+pub use arg::{Arg, Arguments, Extent, Field};
+pub use atomic::{Atomic, AtomicInteger, AtomicNumber, OrderDependent};
 pub use columns::{Column, Columns};
 #[cfg(not(target_arch = "nvptx64"))]
-pub use cpu::Context;
+use cpu as target;
+pub use debug::needs_unsafe;
 #[cfg(target_arch = "nvptx64")]
-pub use gpu::Context;
-pub use reduce::{Accumulator, Max, Min, Number, Sum};
-pub use scalar::{Scalar, Var};
+use gpu as target;
+pub use grid::{Grid, Grid2, Grid3, Part};
+#[cfg(feature = "half")]
+pub use half_floats::{Half, bf16, f16};
+pub use math::Real;
+pub use point::Point;
+pub use reduce::{Accumulator, Combined, Max, Min, Number, Reduce, Sum};
+pub use scalar::{Element, Scalar, Unchanging, Var};
+pub use shared::{Arena, AtomicGrid, Atomics, Elements, Layout, Padded, Room, Share, Shared, Tiles, padded};
 pub use signals::Signals;
+pub use space::{Checker, Items, Outside, Region, Shell, Space, Subset, Whole};
+pub use target::Context;
+pub use team::{Over, Private, Team};
+pub use template::{Narrow, Template, Wide, Width};
 
 /// The position of a work-item in its range.
 pub type Index = usize;
+/// The row and the column of a work-item.
+pub type Index2 = [usize; 2];
+/// The plane, the row and the column of a work-item.
+pub type Index3 = [usize; 3];
 
 /// The time on the device's own clock, from an arbitrary start. A GPU's may tick as seldom as
 /// once a microsecond.
@@ -49,6 +76,13 @@ pub fn clock() -> core::time::Duration {
 #[inline(always)]
 pub fn multiprocessor() -> u32 {
     Context::multiprocessor()
+}
+
+/// Panics unless a compaction's output has room for its values.
+#[inline(always)]
+#[track_caller]
+fn check_room(count: usize, room: usize) {
+    assert!(count <= room, "`compact` keeps more values than its output has elements");
 }
 
 /// A value whose bytes are all zero.

@@ -1,13 +1,16 @@
-//! The operators of `sum`, `min` and `max`.
+//! The operators of `sum`, `min`, `max`, `reduce` and `scan`.
 
-use crate::Scalar;
+
+
+use crate::{Element, Scalar};
+use crate::abi::Slot;
 
 /// A type that `sum`, `min` and `max` accept.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be reduced",
     note = "`sum`, `min` and `max` take floats, and integers of up to 64 bits"
 )]
-pub trait Number: Scalar {
+pub trait Number: Reduce {
     /// What `min` gives for an empty range.
     const GREATEST: Self;
     /// What `max` gives for an empty range.
@@ -19,6 +22,31 @@ pub trait Number: Scalar {
     /// The greater, with the same rules.
     fn greater(self, other: Self) -> Self;
 }
+
+/// A value with an operator of its own, for `reduce` and `scan`. That of a number is addition.
+///
+/// The operator must be associative, and for `reduce` commutative too. A value has at most 32 bytes.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no operator to reduce or scan with",
+    note = "derive `bytemuck::Pod` for it, and implement `warpweft::Reduce`"
+)]
+pub trait Reduce: Element {
+    /// The value that changes no other.
+    const IDENTITY: Self;
+    /// The operator. In a scan, `self` stands for the earlier items.
+    fn combine(self, other: Self) -> Self;
+}
+
+macro_rules! sums {
+    ($($number:ty),*) => {$(
+        impl Reduce for $number {
+            const IDENTITY: Self = 0 as $number;
+            #[inline(always)]
+            fn combine(self, other: Self) -> Self { self.plus(other) }
+        }
+    )*};
+}
+sums!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64);
 
 macro_rules! integers {
     ($($integer:ty),*) => {$(
@@ -68,12 +96,12 @@ pub trait Accumulator: Copy + Send {
 }
 
 macro_rules! operators {
-    ($($(#[$doc:meta])* $name:ident: $identity:expr, $combine:ident;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $bound:ident, $identity:expr, $combine:ident;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy)]
         pub struct $name<T>(pub T);
 
-        impl<T: Number> Accumulator for $name<T> {
+        impl<T: $bound> Accumulator for $name<T> {
             const WORDS: usize = size_of::<T>().div_ceil(4);
             #[inline(always)]
             fn identity() -> Self { Self($identity) }
@@ -81,26 +109,41 @@ macro_rules! operators {
             fn combine(self, other: Self) -> Self { Self(self.0.$combine(other.0)) }
             #[inline(always)]
             fn map_words(self, first: usize, map: &mut impl FnMut(usize, u32) -> u32) -> Self {
-                Self(map_number(self.0, first, map))
+                Self(map_words(self.0, first, map))
             }
         }
     )*};
 }
 operators! {
     /// The state of `sum`.
-    Sum: T::zeroed(), plus;
+    Sum: Number, T::zeroed(), plus;
     /// The state of `min`.
-    Min: T::GREATEST, lesser;
+    Min: Number, T::GREATEST, lesser;
     /// The state of `max`.
-    Max: T::LEAST, greater;
+    Max: Number, T::LEAST, greater;
+    /// The state of `reduce`.
+    Combined: Reduce, T::IDENTITY, combine;
 }
 
+/// Rebuilds a value word by word. `map` gives that word of some `T`, the same one for each.
 #[inline(always)]
-fn map_number<T: Number>(value: T, first: usize, map: &mut impl FnMut(usize, u32) -> u32) -> T {
-    let mut slot = crate::abi::Slot::of(value);
-    let low = map(first, slot.0[0] as u32);
-    let high = if size_of::<T>() > 4 { map(first + 1, (slot.0[0] >> 32) as u32) } else { 0 };
-    slot.0[0] = u64::from(high) << 32 | u64::from(low);
+pub(crate) fn map_words<T: Scalar>(
+    value: T,
+    first: usize,
+    map: &mut impl FnMut(usize, u32) -> u32,
+) -> T {
+    let mut slot = Slot::of(value);
+    // Written out, since a loop that LLVM left rolled would put the words in local memory.
+    macro_rules! each_pair {
+        ($($pair:literal)*) => {$(
+            let mut half = |half: usize| match 8 * $pair + 4 * half < size_of::<T>() {
+                true => u64::from(map(first + 2 * $pair + half, (slot.0[$pair] >> (32 * half)) as u32)),
+                false => 0,
+            };
+            slot.0[$pair] = half(0) | half(1) << 32;
+        )*};
+    }
+    each_pair!(0 1 2 3);
     // SAFETY: the words come from a `T`, in this thread or another.
     unsafe { slot.get() }
 }

@@ -2,7 +2,23 @@
 
 use core::marker::PhantomData;
 
-use bytemuck::{NoUninit, Zeroable};
+use bytemuck::{NoUninit, Pod, Zeroable};
+
+/// What a team's phase may capture: nothing through which its items could change the team's own
+/// values. The host's build refuses a `Cell`, and the GPU's refuses an atomic as well.
+pub trait Unchanging: Sync + Frozen {}
+
+impl<T: Sync + Frozen + ?Sized> Unchanging for T {}
+
+#[cfg(target_arch = "nvptx64")]
+use crate::gpu::Frozen;
+#[cfg(not(target_arch = "nvptx64"))]
+use core::marker::Sync as Frozen;
+
+/// What a buffer can hold: any `Pod` type. This is the bound for a generic group's elements.
+pub trait Element: Pod + Send + Unchanging {}
+
+impl<T: Pod + Send + Unchanging> Element for T {}
 
 /// Plain data that means the same on the host and on a GPU: numbers, `bool`, `char` and `Pod` types.
 #[diagnostic::on_unimplemented(
@@ -10,10 +26,10 @@ use bytemuck::{NoUninit, Zeroable};
     label = "not plain data",
     note = "a scalar is a number, a `bool`, or a type that derives `bytemuck::Pod`"
 )]
-pub trait Scalar: NoUninit + Zeroable + Send + Sync {}
+pub trait Scalar: NoUninit + Zeroable + Send + Unchanging {}
 
 #[diagnostic::do_not_recommend]
-impl<T: NoUninit + Zeroable + Send + Sync> Scalar for T {}
+impl<T: NoUninit + Zeroable + Send + Unchanging> Scalar for T {}
 
 /// Stands for the type of a scalar, which a macro cannot name and rustc infers.
 #[derive(Clone, Copy)]

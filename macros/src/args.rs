@@ -3,9 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::VisitMut;
-use syn::{Data, DeriveInput, Field, Fields, Lifetime};
+use syn::{Data, DeriveInput, Field, Fields, Lifetime, Type};
 
-use crate::group::ParameterKind;
+use crate::group::{ParameterKind, field_key};
 
 /// What one field contributes to each generated item.
 struct Parts {
@@ -18,6 +18,8 @@ struct Parts {
     owned_type: TokenStream,
     lend: TokenStream,
     bind: TokenStream,
+    /// For a buffer, the type of its elements.
+    element: Option<Type>,
 }
 
 pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
@@ -49,7 +51,13 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     let borrowed_about = format!("A [`{name}`] as the host passes it to a group.");
     let owned_about = format!("The buffers of a [`{name}`].");
     let private = quote!(::warpweft::__private);
+    let lookups = names.iter().zip(&parts).filter_map(|(field, part)| {
+        let (key, element) = (field_key(field.as_ref()?), part.element.as_ref()?);
+        Some(quote!(impl #private::Field<#key> for #name<'_> { type Element = #element; }))
+    });
     Ok(quote! {
+        #(#lookups)*
+
         impl ::core::clone::Clone for #name<'_> {
             fn clone(&self) -> Self { *self }
         }
@@ -115,11 +123,12 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
 fn parts(field: &Field) -> syn::Result<Parts> {
     let (name, private) = (&field.ident, quote!(::warpweft::__private));
     match ParameterKind::of(&field.ty)? {
-        ParameterKind::Buffer { mutable: true, .. } => {
-            let message = format!(
-                "the buffers of an `Args` struct are read-only: pass `{}` to the group as a parameter of its own",
-                name.to_token_stream()
-            );
+        ParameterKind::Buffer { mutable: true, .. } | ParameterKind::Fields(_) => {
+            let message = "expected `&`: a group that takes the struct as `&mut` can write its buffers";
+            Err(syn::Error::new_spanned(&field.ty, message))
+        }
+        ParameterKind::Buffer { rank: 2.., .. } => {
+            let message = format!("a struct holds slices: pass `{}` to the group as a parameter of its own", name.to_token_stream());
             Err(syn::Error::new_spanned(&field.ty, message))
         }
         ParameterKind::Buffer { element, .. } => Ok(Parts {
@@ -131,7 +140,7 @@ fn parts(field: &Field) -> syn::Result<Parts> {
             borrowed_type: quote!(&'a ::warpweft::Buffer<#element>),
             owned_type: quote!(::warpweft::Buffer<#element>),
             lend: quote!(&self.#name),
-            bind: quote!(to.buffer(host.#name)),
+            bind: quote!(to.buffer(host.#name)), element: Some(element),
         }),
         ParameterKind::Value(mut ty) => {
             StaticLifetimes.visit_type_mut(&mut ty);
@@ -145,7 +154,7 @@ fn parts(field: &Field) -> syn::Result<Parts> {
                 borrowed_type: quote!(#host::Host<'a>),
                 owned_type: quote!(#host::Owned),
                 lend: quote!(#host::lend(&self.#name)),
-                bind: quote!(#host::bind(host.#name, to)),
+                bind: quote!(#host::bind(host.#name, to)), element: None,
             })
         }
     }

@@ -1,10 +1,10 @@
 //! `#[kernel]`: keeps the function, and adds a one-step group that calls it.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{Expr, FnArg, Ident, ItemFn, ReturnType, Type};
 
-use crate::group::{self, Errors, Parameter, overwrites_first};
+use crate::group::{self, Errors, Parameter, ParameterKind, overwrites_first, point};
 
 pub fn expand(options: TokenStream, input: TokenStream) -> TokenStream {
     let function: ItemFn = match syn::parse2(input.clone()) {
@@ -14,12 +14,6 @@ pub fn expand(options: TokenStream, input: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     if !options.is_empty() {
         errors.at(options, "`#[kernel]` takes no options");
-    }
-    if !function.sig.generics.params.is_empty() {
-        errors.at(
-            &function.sig.generics,
-            "a kernel cannot be generic: call a generic function from it",
-        );
     }
     let entry = entry_group(&function, &mut errors);
     let entry = match (errors.into_result(), &function.sig.output) {
@@ -37,48 +31,61 @@ fn entry_group(function: &ItemFn, errors: &mut Errors) -> ItemFn {
     let (visibility, kernel) = (&function.vis, &function.sig.ident);
     let [items, index] = ["work_items", "work_item"]
         .map(|name| Ident::new(name, Span::mixed_site().located_at(kernel.span())));
+    let inputs: Vec<_> = function.sig.inputs.iter().filter_map(|input| {
+        let (name, ty) = Parameter::split(input).map_err(|error| errors.push(error)).ok()?;
+        Some((input, &name.ident, ty))
+    }).collect();
+    let rank = inputs.iter().find_map(|(.., ty)| index_rank(ty)).unwrap_or(1);
     let (mut parameters, mut arguments, mut overwrites) = (Vec::new(), Vec::new(), Vec::new());
-    for input in &function.sig.inputs {
-        let Ok((name, ty)) = Parameter::split(input)
-            .map(|(name, ty)| (&name.ident, ty))
-            .map_err(|error| errors.push(error))
-        else {
+    for (input, name, ty) in inputs {
+        if index_rank(ty).is_some() {
+            arguments.push(quote!(#index));
             continue;
-        };
-        let (parameter, argument) = match ty {
-            Type::Path(path)
-                if path.path.segments.last().is_some_and(|last| last.ident == "Index") =>
-            {
-                (None, quote!(#index))
+        }
+        let (parameter, argument) = match (ParameterKind::of(ty), ty) {
+            (Ok(ParameterKind::Buffer { mutable: true, .. }), _) => {
+                refuse_mutable_slice(input, name, kernel, errors);
+                continue;
             }
-            Type::Reference(reference) => match (&*reference.elem, reference.mutability) {
-                (Type::Slice(_), Some(_)) => {
-                    refuse_mutable_slice(input, name, kernel, errors);
-                    continue;
+            (Ok(ParameterKind::Buffer { ref element, rank, .. }), _) if let Some(element) = ParameterKind::inside(element, "Atomic") => {
+                (buffer_type(element, rank, true), quote!(atomic(#name)))
+            }
+            (Ok(ParameterKind::Buffer { ref element, rank, .. }), _) if let Some(element) = ParameterKind::inside(element, "OrderDependent") => {
+                (buffer_type(element, rank, true), quote!(order_dependent(#name)))
+            }
+            (Ok(ParameterKind::Fields(_)) | Err(_), Type::Reference(own)) => {
+                let mutability = own.mutability;
+                if mutability.is_some() && is_overwritten(function, name) {
+                    overwrites.push(quote!(#name[#index] = ::warpweft::__private::zeroed();));
                 }
-                (Type::Slice(_), None) => (Some(quote!(#name: #ty)), quote!(#name)),
-                (element, mutability) => {
-                    if mutability.is_some() && is_overwritten(function, name) {
-                        overwrites.push(quote!(#name[#index] = ::warpweft::__private::zeroed();));
-                    }
-                    (
-                        Some(quote!(#name: &#mutability [#element])),
-                        quote!(&#mutability #name[#index]),
-                    )
-                }
-            },
-            _ => (Some(quote!(#name: #ty)), quote!(#name)),
+                (buffer_type(&own.elem, rank, mutability.is_some()), quote!(&#mutability #name[#index]))
+            }
+            _ => (quote!(#ty), quote!(#name)),
         };
-        parameters.extend(parameter);
+        parameters.push(quote!(#name: #parameter));
         arguments.push(argument);
     }
-    let about = format!("Runs [`{kernel}()`] once for each index below `work_items`.");
-    let call = quote_spanned!(kernel.span()=> parallel_for(#items, |#index| { #(#overwrites)* #kernel(#(#arguments),*) }));
-    syn::parse_quote!(#[doc = #about] #visibility fn over(#items: usize, #(#parameters),*) { #call; })
+    let about = format!("Runs [`{kernel}()`] once for each index inside `work_items`.");
+    let (generics, shape) = (&function.sig.generics, point(rank));
+    let (_, generic_arguments, bounds) = generics.split_for_impl();
+    let generic_arguments = generic_arguments.as_turbofish();
+    let call = quote_spanned!(kernel.span()=> parallel_for(#items, |#index| { #(#overwrites)* #kernel #generic_arguments(#(#arguments),*) }));
+    syn::parse_quote!(#[doc = #about] #visibility fn over #generics(#items: #shape, #(#parameters),*) #bounds { #call; })
+}
+
+fn index_rank(ty: &Type) -> Option<usize> {
+    let Type::Path(path) = ty else { return None };
+    let name = &path.path.segments.last()?.ident;
+    ["Index", "Index2", "Index3"].iter().position(|index| name == index).map(|position| position + 1)
+}
+
+fn buffer_type(element: &Type, rank: usize, mutable: bool) -> TokenStream {
+    let (mutability, grid) = (mutable.then(|| quote!(mut)), format_ident!("Grid{rank}"));
+    if rank == 1 { quote!(&#mutability [#element]) } else { quote!(&#mutability #grid<#element>) }
 }
 
 fn refuse_mutable_slice(input: &FnArg, name: &Ident, kernel: &Ident, errors: &mut Errors) {
-    errors.at(input, format!("every work-item could write all of `{name}`, so they would race: take `&mut T`, the item's own element, or use `single_task`"));
+    errors.at(input, format!("every work-item could write all of `{name}`, so they would race: take `&mut T`, the item's own element, or `&[Atomic<T>]`"));
     errors.at(kernel, format!("`{kernel}` runs once for each work-item"));
 }
 

@@ -30,10 +30,20 @@ pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
     kernel::expand(options.into(), function.into()).into()
 }
 
+/// Compiles generic groups and kernels for these arguments: `instantiate!(axpy<f32>, axpy<f64>);`
+///
+/// It goes in a module that `build.rs` names, and the groups may be another crate's. A call with
+/// any other arguments does not compile.
+#[proc_macro]
+pub fn instantiate(groups: TokenStream) -> TokenStream {
+    expand::instantiate(groups.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
 /// Lets a struct of slices and scalars be passed to groups and kernels.
 ///
 /// For a struct `Csr`, the host builds a `CsrArgs` from borrowed buffers, or calls `args()` on a
-/// `CsrBuffers` that owns them.
+/// `CsrBuffers` that owns them. A group that takes `&mut Csr` is given `&mut CsrBuffers`, and tracks
+/// each of its buffers by itself.
 #[proc_macro_derive(Args)]
 pub fn derive_args(input: TokenStream) -> TokenStream {
     args::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()

@@ -31,11 +31,11 @@ impl Images {
             self.write(&format!("{symbol}.{field}.ptx"), ptx)?;
             fields += &format!("{field}: ::core::include_str!(\"{symbol}.{field}.ptx\"), ");
         }
-        let kernels: String = image.kernels.iter().map(|KernelFacts { entry, shared_bytes, kept_bytes, open_ended }| {
-            format!("::warpweft::__private::KernelFacts {{ entry: {entry:?}, shared_bytes: {shared_bytes}, kept_bytes: {kept_bytes}, open_ended: {open_ended} }}, ")
+        let kernels: String = image.kernels.iter().map(|KernelFacts { arm, entry, shared_bytes, kept_bytes, open_ended }| {
+            format!("::warpweft::__private::KernelFacts {{ arm: {arm}, entry: {entry:?}, shared_bytes: {shared_bytes}, kept_bytes: {kept_bytes}, open_ended: {open_ended} }}, ")
         }).collect();
         self.write(
-            &format!("{symbol}.rs"),
+            &format!("{:08x}.rs", image.id),
             &format!("::warpweft::__private::Image {{ {fields}kernels: &[{kernels}] }}\n"),
         )
     }

@@ -9,14 +9,18 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use crate::memory::{Access, HostMemory, Storage};
-use crate::{Device, Error, Result};
+use crate::{Device, Error, Point, Result};
 
 /// An array that moves to whichever device uses it.
 ///
 /// Submissions are ordered by the buffers that they use, and keep their memory alive, so dropping
 /// a buffer never waits and is always harmless.
-pub struct Buffer<T> {
+///
+/// `Shape` is `usize`, or `[usize; 2]` or `[usize; 3]` for a buffer that a group takes as a
+/// [`Grid2`](crate::Grid2) or a [`Grid3`](crate::Grid3). The host sees its elements row by row.
+pub struct Buffer<T, Shape = usize> {
     pub(crate) storage: Arc<Storage>,
+    shape: Shape,
     element: PhantomData<T>,
 }
 
@@ -33,30 +37,52 @@ pub enum Memory {
 }
 
 impl<T: Pod + Send + Sync> Buffer<T> {
-    fn new(storage: Storage) -> Self {
-        Self { storage: Arc::new(storage), element: PhantomData }
-    }
-
-    /// `len` zeros. No memory is allocated until they are used, and then only where they are used.
-    pub fn zeroed(len: usize) -> Self {
-        Self::new(Storage::zeroed::<T>(len))
-    }
-
-    /// `len` zeros in a given kind of memory, allocated now.
-    pub fn allocate(device: &Device, memory: Memory, len: usize) -> Result<Self> {
-        if memory == Memory::Shared && !device.properties().shared_allocations {
-            return Err(Error::Unsupported(format!("{device} has no shared allocations")));
-        }
-        let (engine, buffer) = (device.engine()?, Self::zeroed(len));
-        engine.with_room(|| buffer.storage.allocate(engine.place(), memory))?;
-        Ok(buffer)
-    }
-
     /// A buffer whose memory on the host is `owner`'s own, such as a boxed slice, a memory map or
     /// a `&'static mut [T]`. [`into_inner`](Self::into_inner) gives it back.
     pub fn over(owner: impl AsMut<[T]> + Send + 'static) -> Self {
         let (memory, len) = HostMemory::over(owner);
-        Self::new(Storage::over::<T>(memory, len))
+        Self::new(Storage::over::<T>(memory, len).into(), len)
+    }
+}
+
+impl<T: Pod + Send + Sync, Shape: Point> Buffer<T, Shape> {
+    fn new(storage: Arc<Storage>, shape: Shape) -> Self {
+        Self { storage, shape, element: PhantomData }
+    }
+
+    /// Zeros. No memory is allocated until they are used, and then only where they are used.
+    pub fn zeroed(shape: Shape) -> Self {
+        Self::new(Storage::zeroed::<T>(shape.volume()).into(), shape)
+    }
+
+    /// Zeros in a given kind of memory, allocated now.
+    pub fn allocate(device: &Device, memory: Memory, shape: Shape) -> Result<Self> {
+        if memory == Memory::Shared && !device.properties().shared_allocations {
+            return Err(Error::Unsupported(format!("{device} has no shared allocations")));
+        }
+        let (engine, buffer) = (device.engine()?, Self::zeroed(shape));
+        engine.with_room(|| buffer.storage.allocate(engine.place(), memory))?;
+        Ok(buffer)
+    }
+
+    /// What `element` gives for each index, in the order of memory.
+    pub fn from_fn(shape: Shape, mut element: impl FnMut(Shape) -> T) -> Self {
+        let flat: Buffer<T> = (0..shape.volume()).map(|offset| element(shape.at(offset))).collect();
+        Self::new(flat.storage, shape)
+    }
+
+    /// The same elements in another shape. If that holds another number of them, the buffer comes
+    /// back with the error.
+    pub fn reshape<New: Point>(self, shape: New) -> Result<Buffer<T, New>, (Error, Self)> {
+        if shape.volume() != self.len() {
+            return Err((Error::Length(format!("{} elements do not have the shape {shape:?}", self.len())), self));
+        }
+        Ok(Buffer::new(self.storage, shape))
+    }
+
+    /// The size along each axis.
+    pub fn shape(&self) -> Shape {
+        self.shape
     }
 
     /// Waits for the submissions that use the buffer, and gives back what [`over`](Self::over) or
@@ -150,8 +176,15 @@ impl<T: Pod + Send + Sync> FromIterator<T> for Buffer<T> {
     }
 }
 
-impl<T> fmt::Debug for Buffer<T> {
+impl<T, Shape: Point> fmt::Debug for Buffer<T, Shape> {
     fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(to, "Buffer<{}> of {}", std::any::type_name::<T>(), self.storage.len)
+        write!(to, "Buffer<{}> of {:?}", std::any::type_name::<T>(), self.shape)
+    }
+}
+
+/// Lets `?` pass on the error of a call that gives its buffer back.
+impl<T, Shape> From<(Error, Buffer<T, Shape>)> for Error {
+    fn from((error, _): (Error, Buffer<T, Shape>)) -> Self {
+        error
     }
 }

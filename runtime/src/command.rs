@@ -43,12 +43,12 @@ impl<'a> Command<'a> {
 
     /// Copies `from` to `to`, which must be equally long, straight from wherever `from` is. The
     /// result is on the queue's device or, if `to` is [pinned](crate::Memory::Pinned), on the host.
-    pub fn copy<T: Pod + Send + Sync>(from: &'a Buffer<T>, to: &'a mut Buffer<T>) -> Self {
+    pub fn copy<T: Pod + Send + Sync, Shape>(from: &'a Buffer<T, Shape>, to: &'a mut Buffer<T, Shape>) -> Self {
         Self::memory(MemoryOperation::Copy { from: &from.storage, to: &to.storage })
     }
 
     /// Sets every element to `value`, on the queue's device.
-    pub fn fill<T: Pod + Send + Sync>(buffer: &'a mut Buffer<T>, value: T) -> Self {
+    pub fn fill<T: Pod + Send + Sync, Shape>(buffer: &'a mut Buffer<T, Shape>, value: T) -> Self {
         Self::memory(MemoryOperation::Fill {
             to: &buffer.storage,
             element: bytemuck::bytes_of(&value).into(),
@@ -56,12 +56,12 @@ impl<'a> Command<'a> {
     }
 
     /// Brings the buffer to the queue's device ahead of its use there.
-    pub fn prefetch<T: Pod + Send + Sync>(buffer: &'a Buffer<T>) -> Self {
+    pub fn prefetch<T: Pod + Send + Sync, Shape>(buffer: &'a Buffer<T, Shape>) -> Self {
         Self::memory(MemoryOperation::Prefetch(&buffer.storage))
     }
 
     /// Brings the buffer to the host, so that a later [`Buffer::read`] need not.
-    pub fn update_host<T: Pod + Send + Sync>(buffer: &'a Buffer<T>) -> Self {
+    pub fn update_host<T: Pod + Send + Sync, Shape>(buffer: &'a Buffer<T, Shape>) -> Self {
         Self::memory(MemoryOperation::UpdateHost(&buffer.storage))
     }
 }
@@ -104,7 +104,7 @@ impl<'a> Bindings<'a> {
 
     /// Adds a buffer.
     #[inline]
-    pub fn buffer<T: Pod + Send + Sync>(&mut self, buffer: &'a Buffer<T>) {
+    pub fn buffer<T: Pod + Send + Sync, Shape>(&mut self, buffer: &'a Buffer<T, Shape>) {
         const {
             assert!(
                 align_of::<T>() <= crate::memory::ALIGNMENT,

@@ -1,10 +1,12 @@
 //! The static tables in which `command_group!` describes a group to the runtime.
 
+#![expect(unsafe_code, reason = "generated code vouches for its tables")]
 #![allow(missing_docs, reason = "reachable only from generated code")]
 
 use std::alloc::Layout;
 
 use warpweft_device::Context;
+use warpweft_device::abi::{SCAN_ITEMS, STAGE_THREADS, team_threads};
 
 use crate::cpu::Pace;
 use crate::schedule::Schedule;
@@ -30,6 +32,26 @@ pub struct Group {
     pub body: fn(usize, &Context),
     pub pace: &'static [Pace],
     pub image: Result<Image, &'static str>,
+}
+
+/// A group's tables, but for `pace` and `image`, which each instantiation has for itself.
+pub trait Tables {
+    const GROUP: Group;
+}
+
+/// A generic group whose kernels were compiled for these arguments, by the `instantiate!` that
+/// `Site` stands for. Host code that is generic too needs this bound, and leaves `Site` to inference.
+///
+/// # Safety
+/// Only the macros implement it.
+#[diagnostic::on_unimplemented(
+    message = "no kernels were compiled for `{Self}`",
+    label = "not instantiated",
+    note = "add `instantiate!({Self});` to a module that build.rs names"
+)]
+pub unsafe trait Instantiated<Site> {
+    #[doc(hidden)]
+    fn group() -> &'static Group;
 }
 
 /// Lists a group, so that a GPU can load every kernel before its first launch.
@@ -61,10 +83,12 @@ pub struct Argument {
     pub overwritten_over: Option<Size>,
 }
 
-/// `len` must be at least `needed`, or exactly that if `partner` is the buffer it comes from.
+/// A buffer's `shape` must be at least `needed`, which may be the shape of `partner`.
 pub struct Check {
     pub needed: Size,
-    pub len: Size,
+    pub shape: Size,
+    pub rank: usize,
+    pub exact: bool,
     pub buffer: &'static str,
     pub partner: Option<&'static str>,
     pub guards: Guards,
@@ -73,14 +97,15 @@ pub struct Check {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Control {
-    /// The frame slot that is true while the loop goes on.
+    /// The frame slot that is not zero while the loop goes on.
     pub flag: usize,
     /// The most trips, where that is known at submit.
     pub trips: Option<Size>,
+    /// The loop makes exactly those trips, and whatever runs it counts the slot down.
+    pub counted: bool,
 }
 
 pub struct Kernel {
-    pub entry: &'static str,
     pub kind: Kind,
     pub guards: Guards,
 }
@@ -88,7 +113,17 @@ pub struct Kernel {
 pub enum Kind {
     Parallel {
         range: Size,
+        /// The room that they take, in units of eight bytes.
         reductions: usize,
+    },
+    Teams {
+        range: Size,
+        size: usize,
+        /// For each team.
+        shared_bytes: Size,
+    },
+    Scan {
+        range: Size,
     },
     /// Scalar steps on one thread.
     Scalars,
@@ -101,6 +136,16 @@ pub enum Kind {
 }
 
 impl Kernel {
+    /// The threads of a GPU's block, and how many items it takes at a time.
+    pub fn block(&self) -> (u32, usize) {
+        match self.kind {
+            Kind::Parallel { .. } => (STAGE_THREADS, STAGE_THREADS as usize),
+            Kind::Teams { size, .. } => (team_threads(size), team_threads(size) as usize / size),
+            Kind::Scan { .. } => (STAGE_THREADS, SCAN_ITEMS),
+            Kind::Scalars | Kind::Task | Kind::Concurrent { .. } | Kind::Host(_) => (1, 1),
+        }
+    }
+
     pub fn reductions(&self) -> usize {
         if let Kind::Parallel { reductions, .. } = self.kind { reductions } else { 0 }
     }
@@ -136,7 +181,7 @@ pub struct Resident {
 }
 
 pub struct ResidentKernel {
-    pub entry: &'static str,
+    pub arm: usize,
     /// Items per thread, or zero for any number, streamed from memory.
     pub turns: usize,
     /// The largest block.
@@ -153,6 +198,8 @@ pub struct Image {
 }
 
 pub struct KernelFacts {
+    /// The number by which the group's body knows the kernel. For a stage it is the stage's.
+    pub arm: usize,
     pub entry: &'static str,
     pub shared_bytes: u32,
     /// How many bytes of constant data a thread keeps on the chip from one trip to the next.

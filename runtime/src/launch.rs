@@ -81,7 +81,7 @@ impl Launch {
     /// How many items or roles the kernel has, unless only the device knows.
     pub fn items(&self, kernel: &Kernel) -> Option<usize> {
         match kernel.kind {
-            Kind::Parallel { range: size, .. } | Kind::Concurrent { roles: size }
+            Kind::Parallel { range: size, .. } | Kind::Teams { range: size, .. } | Kind::Scan { range: size } | Kind::Concurrent { roles: size }
                 if self.passes(kernel.guards) =>
             {
                 self.size(size)
@@ -90,41 +90,52 @@ impl Launch {
         }
     }
 
-    /// Refuses a concurrent step with more roles than `limit` gives for its stage.
-    pub fn check_roles(&self, limit: impl Fn(usize) -> usize) -> Result<()> {
-        let concurrent = self
-            .group
-            .kernels
-            .iter()
-            .enumerate()
-            .filter(|(_, kernel)| matches!(kernel.kind, Kind::Concurrent { .. }));
-        for (stage, kernel) in concurrent {
-            let (roles, limit) = (self.items(kernel).unwrap_or_default(), limit(stage));
-            if roles > limit {
-                let (name, file, line) =
-                    (self.name(), self.group.file, self.group.schedule.stages[stage].steps[0].line);
-                return Err(Error::Unsupported(format!(
-                    "`{name}` at {file}:{line}: {roles} roles cannot run at once: this device's limit is {limit}"
-                )));
+    /// The shared memory that each of the kernel's teams needs.
+    pub fn shared_bytes(&self, kernel: &Kernel) -> usize {
+        match kernel.kind {
+            Kind::Teams { shared_bytes, .. } => self.size(shared_bytes).unwrap_or_default(),
+            _ => 0,
+        }
+    }
+
+    /// Refuses a stage with more roles, or more shared memory for a team, than these give for it.
+    pub fn check_limits(&self, roles: impl Fn(usize) -> usize, shared_bytes: impl Fn(usize) -> usize) -> Result<()> {
+        for (stage, kernel) in self.group.kernels.iter().enumerate() {
+            let (wanted, limit, problem) = match kernel.kind {
+                Kind::Concurrent { .. } => (self.items(kernel).unwrap_or_default(), roles(stage), "roles cannot run at once"),
+                Kind::Teams { .. } => (self.shared_bytes(kernel), shared_bytes(stage), "bytes of shared memory are too many for a team"),
+                _ => continue,
+            };
+            if wanted > limit {
+                let (name, file, line) = (self.name(), self.group.file, self.group.schedule.stages[stage].steps[0].line);
+                return Err(Error::Unsupported(format!("`{name}` at {file}:{line}: {wanted} {problem}: this device's limit is {limit}")));
             }
         }
         Ok(())
     }
 
+    /// The sizes along each axis, and then zeros.
+    fn axes(&self, shape: Size) -> Option<[u64; 4]> {
+        match shape {
+            Size::Slot(slot) => Some(self.slots[slot].0),
+            other => Some([self.size(other)? as u64, 0, 0, 0]),
+        }
+    }
+
     fn check(&self, check: &Check) -> Result<()> {
-        let (Some(needed), Some(len)) = (self.size(check.needed), self.size(check.len)) else {
+        let (Some(needed), Some(shape)) = (self.axes(check.needed), self.axes(check.shape)) else {
             return Ok(());
         };
-        let Check { buffer, line, .. } = check;
-        let problem = match check.partner {
-            _ if len == needed || !self.passes(check.guards) => return Ok(()),
-            Some(partner) => format!(
-                "`{partner}` and `{buffer}` must be equally long, but have {needed} and {len} elements"
-            ),
-            None if len < needed => {
-                format!("the step has {needed} items, but `{buffer}` has only {len} elements")
-            }
-            None => return Ok(()),
+        let Check { buffer, line, rank, exact, .. } = *check;
+        let fits = if exact { needed == shape } else { iter::zip(needed, shape).all(|(needed, size)| needed <= size) };
+        if fits || !self.passes(check.guards) {
+            return Ok(());
+        }
+        let problem = match (check.partner, &needed[..rank], &shape[..rank]) {
+            (Some(partner), [needed], [len]) => format!("`{partner}` and `{buffer}` must be equally long, but have {needed} and {len} elements"),
+            (Some(partner), needed, shape) => format!("`{partner}` and `{buffer}` must have one shape, but have {needed:?} and {shape:?}"),
+            (None, [needed], [len]) => format!("the step reaches {needed} items, but `{buffer}` has only {len} elements"),
+            (None, needed, shape) => format!("the step reaches {needed:?}, but `{buffer}` has the shape {shape:?}"),
         };
         Err(Error::Length(format!("`{}` at {}:{line}: {problem}", self.name(), self.group.file)))
     }

@@ -28,13 +28,28 @@
 #![warn(missing_docs)]
 
 pub use bytemuck::{Pod, Zeroable};
-pub use warpweft_device::{Index, Number, Scalar, Signals, clock, multiprocessor};
-pub use warpweft_macros::{Args, command_group, kernel};
+pub use colours::Colours;
+pub use warpweft_device::{
+    Atomic, AtomicGrid, AtomicInteger, AtomicNumber, Atomics, Element, Elements, Grid, Grid2, Grid3,
+    Index, Index2, Index3, Layout, Number, OrderDependent, Over, Padded, Part, Point, Private, Real,
+    Reduce, Room, Scalar, Share, Shared, Signals, Team, Tiles, Unchanging, clock, math, multiprocessor,
+    padded, println, ptx,
+};
+#[cfg(feature = "half")]
+pub use warpweft_device::{Half, bf16, f16};
+pub use warpweft_macros::{Args, command_group, instantiate, kernel};
 
 /// What a kernel module needs.
 pub mod prelude {
-    pub use crate::{Args, Index, Signals, command_group, kernel};
+    #[cfg(feature = "half")]
+    pub use crate::{Half, bf16, f16};
+    pub use crate::{
+        Args, Atomic, Colours, Element, Grid2, Grid3, Index, Index2, Index3, OrderDependent, Real, Reduce,
+        Shared, Signals, Team, command_group, instantiate, kernel, padded,
+    };
 }
+
+mod colours;
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod buffer;
@@ -74,7 +89,7 @@ mod task;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
     buffer::{Buffer, Memory},
-    command::Command,
+    colours::Colouring, command::Command, group::Instantiated,
     device::{Device, DeviceKind, Properties},
     error::{Error, Panic, Result},
     event::Event,
@@ -86,6 +101,8 @@ pub use {
 #[doc(hidden)]
 pub mod __private {
     pub use warpweft_device::*;
+
+    pub use crate::colours::Listed;
 
     #[cfg(not(target_arch = "nvptx64"))]
     pub use crate::{

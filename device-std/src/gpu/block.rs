@@ -3,17 +3,18 @@
 use core::arch::{asm, global_asm};
 
 use super::ptx;
-use crate::abi::STAGE_REDUCTIONS;
+use super::warp::{self, WARP};
+use crate::abi::STAGE_WORDS;
 use crate::{Accumulator, Sum};
 
-pub const WARP: u32 = 32;
+
 /// A column for each warp, and one for a result that the whole block reads.
 const COLUMNS: u32 = WARP + 1;
 pub const RESULT_COLUMN: u32 = WARP;
 
 global_asm!(
     ".shared .align 4 .b32 warpweft_columns[{}];",
-    const COLUMNS as usize * 2 * STAGE_REDUCTIONS
+    const COLUMNS as usize * STAGE_WORDS
 );
 
 /// Waits for the block. If a thread has left on a fault, the others leave too.
@@ -24,23 +25,11 @@ pub fn meet() {
     }
 }
 
-/// Combines the parts of a warp, for each of its lanes.
-#[inline(always)]
-pub fn warp_total<A: Accumulator>(mut part: A) -> A {
-    macro_rules! butterfly {
-        ($($distance:literal)*) => {$(
-            part = part.combine(part.map_words(0, &mut |_, word| ptx::shuffle(word, $distance)));
-        )*};
-    }
-    butterfly!(16 8 4 2 1);
-    part
-}
-
 /// Meets, and combines the parts of the block. Only the first warp gets the total.
 #[inline(always)]
 pub fn total<A: Accumulator>(part: A) -> A {
     let thread = ptx::thread();
-    let part = warp_total(part);
+    let part = warp::total::<32, A>(part);
     if thread % WARP == 0 {
         write(thread / WARP, part);
     }
@@ -48,7 +37,23 @@ pub fn total<A: Accumulator>(part: A) -> A {
     if thread >= WARP {
         return part;
     }
-    warp_total(if thread < ptx::threads() / WARP { read(thread) } else { A::identity() })
+    warp::total::<32, A>(if thread < ptx::threads() / WARP { read(thread) } else { A::identity() })
+}
+
+/// Meets, and combines what the warps before this one pass, and what all of them do, in order.
+#[inline(always)]
+pub fn scan_warps<A: Accumulator>(own: A, warps: usize) -> (A, A) {
+    let warp = ptx::thread() / WARP;
+    if ptx::thread() % WARP == 0 {
+        write(warp, own);
+    }
+    meet();
+    let (mut before, mut all) = (A::identity(), A::identity());
+    for other in 0..warps as u32 {
+        before = if other == warp { all } else { before };
+        all = all.combine(read(other));
+    }
+    (before, all)
 }
 
 /// Gives every thread the first one's `news`.
@@ -72,20 +77,27 @@ fn address(column: u32, word: usize) -> u32 {
 }
 
 #[inline(always)]
+pub fn write_word(column: u32, index: usize, word: u32) -> u32 {
+    // SAFETY: the array has room for the words of a stage's reductions, and so for any scalar's.
+    unsafe { asm!("st.shared.b32 [{}], {};", in(reg32) address(column, index), in(reg32) word, options(nostack)) };
+    word
+}
+
+#[inline(always)]
+pub fn read_word(column: u32, index: usize) -> u32 {
+    let word;
+    // SAFETY: as in `write_word`.
+    unsafe { asm!("ld.shared.b32 {}, [{}];", out(reg32) word, in(reg32) address(column, index), options(nostack)) };
+    word
+}
+
+#[inline(always)]
 pub fn write<A: Accumulator>(column: u32, value: A) {
-    const { assert!(A::WORDS <= 2 * STAGE_REDUCTIONS) };
-    value.map_words(0, &mut |index, word| {
-        // SAFETY: the array has room for this many words.
-        unsafe { asm!("st.shared.b32 [{}], {};", in(reg32) address(column, index), in(reg32) word, options(nostack)) };
-        word
-    });
+    const { assert!(A::WORDS <= STAGE_WORDS) };
+    value.map_words(0, &mut |index, word| write_word(column, index, word));
 }
 
 #[inline(always)]
 pub fn read<A: Accumulator>(column: u32) -> A {
-    A::identity().map_words(0, &mut |index, mut word| {
-        // SAFETY: as in `write`.
-        unsafe { asm!("ld.shared.b32 {}, [{}];", out(reg32) word, in(reg32) address(column, index), options(nostack)) };
-        word
-    })
+    A::identity().map_words(0, &mut |index, _| read_word(column, index))
 }

@@ -32,6 +32,23 @@ fn record(panic: &PanicInfo) -> ! {
     ptx::exit()
 }
 
+unsafe extern "C" {
+    /// The driver resolves this when it loads the module.
+    fn vprintf(format: *const u8, arguments: *const u8) -> i32;
+}
+
+impl super::Context<'_> {
+    #[doc(hidden)]
+    #[inline(never)]
+    pub fn print_line(line: core::fmt::Arguments) {
+        let mut text = [0; 256];
+        _ = Text(text[..255].iter_mut()).write_fmt(line);
+        let argument = text.as_ptr();
+        // SAFETY: the format takes one string, and both end in a zero.
+        unsafe { vprintf(c"%s\n".as_ptr().cast(), (&raw const argument).cast()) };
+    }
+}
+
 struct Text<'a>(core::slice::IterMut<'a, u8>);
 
 impl Text<'_> {

@@ -77,17 +77,6 @@ pub fn count_at_barrier() -> u32 {
     count
 }
 
-/// The `word` of the lane whose number differs from this one's by the bits of `distance`.
-#[inline(always)]
-pub fn shuffle(word: u32, distance: u32) -> u32 {
-    let other;
-    // SAFETY: only exchanges registers.
-    unsafe {
-        asm!("shfl.sync.bfly.b32 {}, {}, {}, 31, -1;", out(reg32) other, in(reg32) word, in(reg32) distance, options(nomem, nostack));
-    }
-    other
-}
-
 /// Whether every lane of the warp passed `true`.
 #[inline(always)]
 pub fn whole_warp(vote: bool) -> bool {
@@ -165,6 +154,7 @@ accesses! {
     arrive() = "red.release.gpu.global.add.u32 [{address}], 1;";
     /// Like `arrive`, but returns the old count, and wraps to zero after `last`.
     take_ticket(last: u32 in reg32) -> u32 in reg32 = "atom.release.gpu.global.inc.u32 {result}, [{address}], {last};";
+    count_up() -> u32 in reg32 = "atom.relaxed.gpu.global.add.u32 {result}, [{address}], 1;";
     /// Stores `value` if the word is zero, and returns the old word.
     claim(value: u32 in reg32) -> u32 in reg32 = "atom.relaxed.gpu.global.cas.b32 {result}, [{address}], 0, {value};";
     raise(value: u64 in reg64) = "red.relaxed.gpu.global.max.u64 [{address}], {value};";
@@ -224,4 +214,38 @@ pub fn note_global<T>(address: usize) -> *mut T {
         asm!("warpweft.global {}, {};", out(reg64) pointer, in(reg64) address, options(pure, nomem, nostack))
     };
     pointer
+}
+
+/// The start of the block's dynamic shared memory, which the build step then follows.
+#[inline(always)]
+pub fn note_shared() -> *mut u8 {
+    let pointer;
+    // SAFETY: takes an address.
+    unsafe { asm!("warpweft.shared {};", out(reg64) pointer, options(pure, nomem, nostack)) };
+    pointer
+}
+
+/// Tells the build step that the items of a team share the enclosing loop, so that each makes few trips.
+#[inline(always)]
+pub fn note_dealt() {
+    // SAFETY: becomes nothing.
+    unsafe { asm!("warpweft.dealt;", options(nomem, nostack)) }
+}
+
+#[cfg(feature = "half")]
+#[inline(always)]
+pub fn widen_f16(bits: u16) -> f32 {
+    let value;
+    // SAFETY: only converts.
+    unsafe { asm!("cvt.f32.f16 {}, {};", out(reg32) value, in(reg16) bits, options(pure, nomem, nostack)) };
+    value
+}
+
+#[cfg(feature = "half")]
+#[inline(always)]
+pub fn narrow_to_f16(value: f32) -> u16 {
+    let bits;
+    // SAFETY: only converts.
+    unsafe { asm!("cvt.rn.f16.f32 {}, {};", out(reg16) bits, in(reg32) value, options(pure, nomem, nostack)) };
+    bits
 }

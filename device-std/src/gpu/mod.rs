@@ -3,45 +3,47 @@
 //! Instructions that begin with `warpweft.` are not PTX: they are notes to the build step, which
 //! lowers them. `nvptx-builder`'s `ptx` module lists them.
 
+mod atomic;
 mod block;
+mod entry;
 mod fault;
 mod instructions;
 mod resident;
+mod scan;
 mod support;
+mod sweep;
+pub(crate) mod team;
+mod warp;
 
 use core::marker::PhantomData;
 use core::time::Duration;
 
 use crate::abi::{Frame, Header, Params, RawBuffer, STAGE_THREADS, Slot};
-use crate::{Accumulator, Arguments, Columns, Scalar};
+use crate::{Accumulator, Arguments, Scalar};
+pub use entry::Parameters;
 use instructions as ptx;
+#[cfg(feature = "half")]
+pub(crate) use instructions::{narrow_to_f16, widen_f16};
 pub use resident::{MOST_TURNS, Resident};
 
-const TILE: usize = STAGE_THREADS as usize;
+/// Has no interior mutability, however deeply.
+pub auto trait Frozen {}
 
-/// Defines a kernel that runs arm `$arm` of a group's `$body`.
-#[macro_export]
-#[allow_internal_unstable(abi_ptx, asm_experimental_arch)]
-macro_rules! entry {
-    ($group:literal, $name:literal, $params:ty, $threads:expr, $turns:expr, $body:ident, $arm:expr $(, watch $watched:expr)?) => {
-        const _: () = {
-            #[unsafe(export_name = $name)]
-            unsafe extern "ptx-kernel" fn entry(params: $params) {
-                // SAFETY: the runtime lays out the parameters as the group's schedule says.
-                unsafe {
-                    ::core::arch::asm!(
-                        concat!("warpweft.entry ", $group, ", {}, {};"),
-                        const $threads,
-                        const $turns,
-                        options(nomem, nostack)
-                    );
-                    let context = $crate::Context::enter(&params);
-                    $(context.watch(&params, $watched);)?
-                    $body($arm, &context);
-                }
+impl<T: ?Sized> !Frozen for core::cell::UnsafeCell<T> {}
+
+/// Calls `visit` with each number below `count`, a constant of at most 32. Written out, since a
+/// loop that LLVM left rolled would put the arrays that it indexes in local memory.
+#[inline(always)]
+fn unrolled(count: usize, mut visit: impl FnMut(usize)) {
+    macro_rules! each {
+        ($($number:literal)*) => {$(
+            if $number >= count {
+                return;
             }
-        };
-    };
+            visit($number);
+        )*};
+    }
+    each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
 }
 
 /// What generated code needs to run one stage. The methods are those of the CPU's context.
@@ -174,73 +176,6 @@ impl Context<'_> {
         }
     }
 
-    #[inline(always)]
-    pub unsafe fn sweep<const WIDE: bool, C: Columns, A: Accumulator>(
-        &self,
-        n: usize,
-        columns: C,
-        _identity: A,
-        item: impl Fn(usize, &mut C::Row, &mut A),
-    ) -> A {
-        // SAFETY: the caller's promise covers each of these.
-        unsafe {
-            if const { !WIDE || C::WIDEST == 0 || C::WIDEST > 8 } {
-                self.sweep_by::<1, C, A>(n, &columns, &item)
-            } else if const { C::WIDEST > 4 } {
-                self.sweep_by::<2, C, A>(n, &columns, &item)
-            } else if const { C::WIDEST > 2 } {
-                self.sweep_by::<4, C, A>(n, &columns, &item)
-            } else {
-                self.sweep_by::<8, C, A>(n, &columns, &item)
-            }
-        }
-    }
-
-    /// Gives each thread `N` neighbouring items at a time, unless there are threads to spare.
-    #[inline(always)]
-    unsafe fn sweep_by<const N: usize, C: Columns, A: Accumulator>(
-        &self,
-        n: usize,
-        columns: &C,
-        item: &impl Fn(usize, &mut C::Row, &mut A),
-    ) -> A {
-        let mut total = A::identity();
-        let mut done = 0;
-        // SAFETY: the two calls split the indices below `n`, and the first starts at zero.
-        unsafe {
-            if const { N > 1 } && n > ptx::blocks() as usize * TILE {
-                self.tiles::<N, C, A>(0, n / N, columns, item, &mut total);
-                done = n - n % N;
-            }
-            self.tiles::<1, C, A>(done, n - done, columns, item, &mut total);
-        }
-        ptx::note_item(crate::abi::NO_ITEM as usize);
-        total
-    }
-
-    /// Deals `vectors` runs of `N` items, from item `first` on, to the grid a block's worth at a time.
-    #[inline(always)]
-    unsafe fn tiles<const N: usize, C: Columns, A>(
-        &self,
-        first: usize,
-        vectors: usize,
-        columns: &C,
-        item: &impl Fn(usize, &mut C::Row, &mut A),
-        total: &mut A,
-    ) {
-        let tiles = vectors.div_ceil(TILE);
-        let mut visit = ptx::block() as usize;
-        while visit < tiles {
-            let tile = if self.header.backwards != 0 { tiles - 1 - visit } else { visit };
-            let vector = tile * TILE + ptx::thread() as usize;
-            if vector < vectors {
-                // SAFETY: the caller vouches for the items, and each goes to one thread.
-                unsafe { run_lanes::<N, C, A>(columns, first + vector * N, 0, item, total) };
-            }
-            visit += ptx::blocks() as usize;
-        }
-    }
-
     /// Each role is a block of one thread, in a cooperative launch.
     #[inline(always)]
     pub unsafe fn together(&self, roles: usize, role: impl Fn(usize)) {
@@ -340,43 +275,3 @@ fn slot_address(frame: usize, slot: usize) -> usize {
     frame + size_of::<Frame>() + slot * size_of::<Slot>()
 }
 
-/// Runs items `first..first + N`.
-///
-/// # Safety
-/// As for [`Columns::load`].
-#[inline(always)]
-unsafe fn run_lanes<const N: usize, C: Columns, A>(
-    columns: &C,
-    first: usize,
-    turn: usize,
-    item: &impl Fn(usize, &mut C::Row, &mut A),
-    total: &mut A,
-) {
-    // SAFETY: the caller vouches for the items.
-    unsafe {
-        let mut lanes = columns.load::<N>(first, turn);
-        run_loaded::<N, C, A>(&mut lanes, first, item, total);
-        columns.store(first, turn, lanes);
-    }
-}
-
-#[inline(always)]
-fn run_loaded<const N: usize, C: Columns, A>(
-    lanes: &mut C::Lanes<N>,
-    first: usize,
-    item: &impl Fn(usize, &mut C::Row, &mut A),
-    total: &mut A,
-) {
-    // Written out, since a loop that LLVM left rolled would put the lanes in local memory.
-    macro_rules! each_lane {
-        ($($lane:literal)*) => {$(
-            if const { $lane < N } {
-                let mut row = C::get(lanes, $lane);
-                ptx::note_item(first + $lane);
-                item(first + $lane, &mut row, total);
-                C::set(lanes, $lane, row);
-            }
-        )*};
-    }
-    each_lane!(0 1 2 3 4 5 6 7);
-}

@@ -6,10 +6,12 @@
 
 use bytemuck::Pod;
 
-use super::block::{self, RESULT_COLUMN, WARP};
-use super::{Context, ptx, run_lanes, run_loaded};
+use super::block::{self, RESULT_COLUMN};
+use super::sweep::Sweep;
+use super::warp::{self, WARP};
+use super::{Context, ptx};
 use crate::abi::{EXCHANGE_CELL_BYTES, NO_ITEM, RESIDENT_BLOCKS};
-use crate::{Accumulator, Column, Columns};
+use crate::{Accumulator, Column, Columns, Items, Space, Width};
 
 /// The most items whose elements a thread keeps in registers.
 pub const MOST_TURNS: usize = 4;
@@ -109,20 +111,21 @@ impl<'a> Resident<'a> {
     }
 
     #[inline(always)]
-    pub unsafe fn sweep<const WIDE: bool, C: Columns, A: Accumulator>(
+    pub unsafe fn sweep<W: Width, S: Space, C: Columns, A: Accumulator>(
         &mut self,
-        n: usize,
+        items: Items<S>,
         columns: C,
         mut total: A,
-        item: impl Fn(usize, &mut C::Row, &mut A),
+        item: impl Fn(S::Point, &mut C::Row, &mut A),
     ) -> A {
+        let (n, sweep) = (items.0.items(), Sweep { items, columns, item });
         // SAFETY: the caller vouches for the columns, and each item has one owner.
         unsafe {
             if self.holds() {
                 self.each_held_item(
                     n,
                     #[inline(always)]
-                    |index, turn| run_lanes::<1, C, A>(&columns, index, turn, &item, &mut total),
+                    |index, turn| sweep.run::<1, A>(index, turn, &mut total),
                 );
             } else {
                 // The runtime keeps ranges far enough below 2³² that nothing here wraps onto one.
@@ -133,17 +136,17 @@ impl<'a> Resident<'a> {
                     stride = stride.wrapping_neg();
                 }
                 // An elementwise item has few loads, so two at a time keep the memory busy.
-                while WIDE && index < n as u32 && index.wrapping_add(stride) < n as u32 {
+                while const { W::IS_WIDE && S::IS_DENSE } && index < n as u32 && index.wrapping_add(stride) < n as u32 {
                     let [first, second] =
                         [index, index.wrapping_add(stride)].map(|index| index as usize);
-                    let mut ahead = columns.load::<1>(second, 0);
-                    run_lanes::<1, C, A>(&columns, first, 0, &item, &mut total);
-                    run_loaded::<1, C, A>(&mut ahead, second, &item, &mut total);
-                    columns.store(second, 0, ahead);
+                    let mut ahead = sweep.columns.load::<1>(second, 0);
+                    sweep.run::<1, A>(first, 0, &mut total);
+                    sweep.run_loaded::<1, A>(&mut ahead, second, &mut total);
+                    sweep.columns.store(second, 0, ahead);
                     index = (second as u32).wrapping_add(stride);
                 }
                 while index < n as u32 {
-                    run_lanes::<1, C, A>(&columns, index as usize, 0, &item, &mut total);
+                    sweep.run::<1, A>(index as usize, 0, &mut total);
                     index = index.wrapping_add(stride);
                 }
                 self.backwards = !self.backwards;
@@ -169,7 +172,7 @@ impl<'a> Resident<'a> {
                     ptx::arrive(counter);
                 }
                 // An acquiring load empties the L1 cache, so only the last one is.
-                self.spin(
+                warp::spin(
                     #[inline(always)]
                     || ptx::load_word(counter).wrapping_sub(self.arrivals) as i32 >= 0,
                 );
@@ -223,7 +226,7 @@ impl<'a> Resident<'a> {
             });
         }
         let mut gathered = A::identity();
-        self.spin(
+        warp::spin(
             #[inline(always)]
             || {
                 let mut stale = 0;
@@ -249,19 +252,7 @@ impl<'a> Resident<'a> {
         if fenced {
             ptx::fence();
         }
-        block::warp_total(gathered)
+        warp::total::<32, A>(gathered)
     }
 
-    /// A whole warp spins, and leaves together: lanes that left one by one would take the
-    /// hardware's slow path through each later shuffle and barrier.
-    #[inline(always)]
-    fn spin(&self, mut ready: impl FnMut() -> bool) {
-        let mut tries = 0u32;
-        while !ptx::whole_warp(ready()) {
-            tries = tries.wrapping_add(1);
-            if tries % 64 == 0 {
-                ptx::leave_on_fault();
-            }
-        }
     }
-}

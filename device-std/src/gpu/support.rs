@@ -17,8 +17,13 @@ unsafe extern "ptx-kernel" fn warpweft_condition(condition: Condition) {
     // SAFETY: the runtime passes the frame, a slot of it, and the handle of a node in this graph.
     unsafe {
         let fault = ptx::load_now(condition.frame) as u32;
-        let flag = ptx::load_now(slot_address(condition.frame, condition.slot));
-        cudaGraphSetConditional(condition.handle, u32::from(fault == 0 && flag != 0));
+        let slot = slot_address(condition.frame, condition.slot);
+        let left = ptx::load_now(slot);
+        let goes_on = fault == 0 && left >= condition.trips.max(1);
+        if goes_on {
+            *Context::mutable::<u64>(slot) = left - condition.trips;
+        }
+        cudaGraphSetConditional(condition.handle, u32::from(goes_on));
     }
 }
 

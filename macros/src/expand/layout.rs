@@ -80,10 +80,9 @@ impl Layout {
         (&self.values[position].1, self.counts(position))
     }
 
-    /// The type of the kernels' parameter.
-    pub fn params(&self) -> TokenStream {
-        let [buffers, slots] = self.counts(self.values.len());
-        quote!(__warpweft::abi::Params<{ #buffers }, { #slots }>)
+    /// How many buffers and slots a launch has.
+    pub fn totals(&self) -> [TokenStream; 2] {
+        self.counts(self.values.len())
     }
 
     fn counts(&self, values: usize) -> [TokenStream; 2] {

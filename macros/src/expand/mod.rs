@@ -5,21 +5,24 @@
 //! stage, for the prelude and for the resident kernel. The CPU calls `body` with an arm's number;
 //! each PTX entry calls it with a constant, which leaves only that arm.
 
-mod image;
+mod instance;
 mod layout;
 mod ops;
 mod resident;
+mod shell;
 mod stage;
+mod sweep;
 mod tables;
 
-use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
-use syn::spanned::Spanned;
-use syn::{Ident, Lifetime};
+use proc_macro2::{Literal, TokenStream};
+use quote::quote;
+use syn::Ident;
 
-use crate::graph::{Place, Schedule};
-use crate::group::{ParameterKind, Signature, Source, local};
+use crate::graph::{Action, Place, Schedule, Work};
+use crate::group::{Signature, Source, local};
+pub use instance::instantiate;
 use layout::Layout;
+use shell::shell;
 
 /// The resident kernels that each group gets, as items per thread and threads per block.
 /// Fewer threads leave each more registers. Zero items means any number, streamed from memory.
@@ -39,92 +42,38 @@ pub fn group(signature: &Signature, source: &Source, schedule: &Schedule) -> Tok
     let layout = Layout::new(&schedule.program, &schedule.stored, source);
     let expansion = Expansion { signature, source, schedule, layout, cx: local("context", 0) };
     let (body, entries, tables) = (expansion.body(), expansion.entries(), expansion.tables());
-    let shell = shell(signature, expansion.submit(), quote!(&SCHEDULE));
-    let Shell { outside, inside } = shell;
+    let (title, (generics, arguments, bounds)) = (signature.title(), signature.generics.split_for_impl());
+    let (shell, [buffers, slots]) = (shell(signature, true), expansion.layout.totals());
+    let instance = signature.generics.params.is_empty().then(|| instance::instance(title, signature.id, quote!(())));
+    let schedule = expansion.schedule_table();
     quote! {
-        #outside
+        #shell
         const _: () = {
             use ::warpweft::__private as __warpweft;
-            #body
-            #[cfg(target_arch = "nvptx64")]
-            const _: () = { #entries };
+            unsafe impl #generics __warpweft::Template for #title #arguments #bounds {
+                const BUFFERS: usize = #buffers;
+                const SLOTS: usize = #slots;
+                #body
+                #entries
+            }
             #[cfg(not(target_arch = "nvptx64"))]
-            const _: () = { #tables #inside };
+            const _: () = {
+                #schedule
+                impl #generics __warpweft::Tables for #title #arguments #bounds { #tables }
+            };
         };
+        #instance
     }
 }
 
 /// The errors, with enough of the group that its callers raise no more.
 pub fn refused(signature: &Signature, error: syn::Error) -> TokenStream {
-    let error = error.into_compile_error();
-    let Shell { outside, inside } =
-        shell(signature, quote!(::core::unreachable!()), quote!(::core::unreachable!()));
-    quote! {
-        #error
-        #outside
-        #[cfg(not(target_arch = "nvptx64"))]
-        #[allow(unused_variables)]
-        const _: () = { #inside };
-    }
+    [error.into_compile_error(), shell(signature, false)].into_iter().collect()
 }
 
-/// The items that users call: those beside the group, and those that need its private tables.
-struct Shell {
-    outside: TokenStream,
-    inside: TokenStream,
-}
-
-fn shell(signature: &Signature, submit: TokenStream, schedule: TokenStream) -> Shell {
-    let Signature { attributes, visibility, name, output, .. } = signature;
-    let (title, borrow) = (signature.title(), Lifetime::new("'buffers", Span::call_site()));
-    let names: Vec<_> = signature.parameters.iter().map(|parameter| &parameter.name).collect();
-    let types: Vec<_> = signature
-        .parameters
-        .iter()
-        .map(|parameter| match &parameter.kind {
-            ParameterKind::Buffer { element, mutable: true } => {
-                quote!(&#borrow mut ::warpweft::Buffer<#element>)
-            }
-            ParameterKind::Buffer { element, mutable: false } => {
-                quote!(&#borrow ::warpweft::Buffer<#element>)
-            }
-            ParameterKind::Value(ty) => {
-                quote_spanned!(ty.span()=> <#ty as ::warpweft::__private::HostArg>::Host<#borrow>)
-            }
-        })
-        .collect();
-    let parameters =
-        quote!(<#borrow>(#(#names: #types),*) -> ::warpweft::Command<#borrow, #output>);
-    let lints = quote!(#[allow(clippy::too_many_arguments, clippy::type_complexity)]);
-    let about = format!("The schedule of [`{title}()`].");
-    let (function, method) = match signature.owner {
-        Some(_) => {
-            (quote!(), quote!(#(#attributes)* #lints #visibility fn #name #parameters { #submit }))
-        }
-        None => (
-            quote! {
-                #[cfg(not(target_arch = "nvptx64"))]
-                #(#attributes)* #lints #visibility fn #name #parameters { #name::command(#(#names),*) }
-            },
-            quote!(#lints fn command #parameters { #submit }),
-        ),
-    };
-    Shell {
-        outside: quote! {
-            #[doc = #about]
-            #[allow(non_camel_case_types, dead_code)]
-            #visibility struct #title {}
-            #function
-        },
-        inside: quote! {
-            #[allow(dead_code)]
-            impl #title {
-                /// What the analysis made of the steps.
-                pub fn schedule() -> &'static ::warpweft::schedule::Schedule { #schedule }
-                #method
-            }
-        },
-    }
+/// `text` as part of a kernel's name.
+fn symbol(text: &str) -> String {
+    text.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').collect()
 }
 
 impl Expansion<'_> {
@@ -152,7 +101,7 @@ impl Expansion<'_> {
         });
         quote! {
             #[inline(always)]
-            fn __warpweft_body(#arm: usize, #cx: &__warpweft::Context) {
+            fn body(#arm: usize, #cx: &__warpweft::Context) {
                 #(let #vars = __warpweft::Var::NEW;)*
                 #(#declarations)*
                 #[allow(unused, clippy::all, clippy::pedantic, clippy::restriction)]
@@ -169,84 +118,54 @@ impl Expansion<'_> {
         }
     }
 
-    fn stage_entry(&self, stage: usize) -> String {
-        let steps = &self.schedule.program.steps;
-        let labels = self.schedule.stages[stage].steps().map(|step| steps[step].label.as_str());
-        let is_word = |label: &&str| {
-            label.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
-        };
-        let kernels = labels.filter(is_word).filter(|label| *label != "parallel_for").take(3);
-        kernels.fold(format!("{}_stage{stage}", self.signature.symbol), |entry, kernel| {
-            format!("{entry}_{kernel}")
-        })
+    /// What profilers show after the group's name.
+    fn stage_label(&self, stage: usize) -> String {
+        let labels = self.schedule.stages[stage].steps().map(|step| &self.program().steps[step].label);
+        let kernels = labels.filter(|label| **label == symbol(label) && *label != "parallel_for").take(3);
+        kernels.fold(format!("stage{stage}"), |label, kernel| format!("{label}_{kernel}"))
     }
 
-    fn resident_entry(&self, (turns, threads): (usize, u32)) -> String {
-        format!("{}_resident_{turns}x{threads}", self.signature.symbol)
+    /// The size of a stage's teams, if it has any.
+    fn team_size(&self, stage: usize) -> Option<&TokenStream> {
+        match self.steps(&self.schedule.stages[stage].parallel).next()?.action {
+            Action::Team { code, .. } => self.source.team_sizes.get(&code),
+            _ => None,
+        }
+    }
+
+    fn resident_arm(&self, turns: usize) -> usize {
+        self.prelude_arm() + 1 + turns
     }
 
     fn entries(&self) -> TokenStream {
-        let (symbol, temporaries) = (&self.signature.symbol, self.layout.temporaries.len());
-        let entry = |name: String, threads: TokenStream, turns: usize, arm: usize, root: bool| {
-            let watch = root.then(|| quote!(, watch #temporaries));
-            quote!(__warpweft::entry!(#symbol, #name, __WarpweftParams, #threads, #turns, __warpweft_body, #arm #watch);)
+        let name = symbol(&self.signature.title().to_string());
+        let (name, temporaries) = (if name.starts_with(char::is_alphabetic) { name } else { format!("group{name}") }, self.layout.temporaries.len());
+        let entry = |label: String, arm: usize, turns: usize, is_root: bool| {
+            let (watch, [arm, turns]) = (tables::option(is_root.then_some(temporaries)), [arm, turns].map(Literal::usize_unsuffixed));
+            quote!(__warpweft::entry!(__WarpweftParams, __WARPWEFT_ID, #name, #label, #arm, #turns, #watch);)
         };
         let is_root = |stage| {
-            self.schedule.nodes.iter().any(|node| {
-                node.after.is_empty()
-                    && matches!(node.work, crate::graph::Work::Stage(root) if root == stage)
-            })
+            let mut roots = self.schedule.nodes.iter().filter(|node| node.after.is_empty());
+            roots.any(|node| matches!(node.work, Work::Stage(root) if root == stage))
         };
-        let stages = (0..self.prelude_arm()).map(|stage| {
-            entry(
-                self.stage_entry(stage),
-                quote!(__warpweft::abi::STAGE_THREADS),
-                0,
-                stage,
-                is_root(stage),
-            )
-        });
+        let stages = (0..self.prelude_arm()).map(|stage| entry(self.stage_label(stage), stage, 0, is_root(stage)));
         let shapes = RESIDENT_SHAPES.into_iter().filter(|_| self.schedule.residence.is_ok());
-        let resident = shapes.map(|shape @ (turns, threads)| {
-            entry(
-                self.resident_entry(shape),
-                quote!(#threads),
-                turns,
-                self.prelude_arm() + 1 + turns,
-                true,
-            )
+        let resident = shapes.map(|(turns, threads)| entry(format!("resident_{turns}x{threads}"), self.resident_arm(turns), turns, true));
+        let arms = RESIDENT_SHAPES.iter().map(|(turns, _)| self.resident_arm(*turns)).max().unwrap_or_default();
+        let threads = (0..=arms).map(|arm| match RESIDENT_SHAPES.iter().find(|(turns, _)| self.resident_arm(*turns) == arm) {
+            Some((_, threads)) => quote!(#threads),
+            None if arm < self.prelude_arm() && let Some(size) = self.team_size(arm) => quote!(__warpweft::abi::team_threads(#size)),
+            None => quote!(__warpweft::abi::STAGE_THREADS),
         });
-        let params = self.layout.params();
-        quote!(type __WarpweftParams = #params; #(#stages)* #(#resident)*)
-    }
-
-    /// The body of the function that users call.
-    fn submit(&self) -> TokenStream {
-        let (bindings, results) = (local("bindings", 0), local("results", 0));
-        let parameters = &self.signature.parameters;
-        let buffers = parameters
-            .iter()
-            .filter(|parameter| matches!(parameter.kind, ParameterKind::Buffer { .. }))
-            .map(|parameter| &parameter.name);
-        let values = parameters.iter().filter_map(|parameter| match &parameter.kind {
-            ParameterKind::Value(ty) => Some((&parameter.name, ty)),
-            ParameterKind::Buffer { .. } => None,
-        });
-        let values = values
-            .map(|(name, ty)| quote!(<#ty as __warpweft::HostArg>::bind(#name, &mut #bindings);));
-        let mut decoded =
-            (0..self.signature.results().len()).map(|index| quote!(#results[#index].get()));
-        let decoded = match self.signature.output {
-            syn::Type::Tuple(_) => quote!((#(#decoded,)*)),
-            _ => decoded.next().unwrap_or_default(),
-        };
         quote! {
-            #[allow(unused_mut)]
-            let mut #bindings = __warpweft::Bindings::new(&GROUP);
-            #(#bindings.buffer(#buffers);)*
-            #(#values)*
-            #[allow(unused_variables)]
-            unsafe { #bindings.into_command(|#results| #decoded) }
+            #[cfg(target_arch = "nvptx64")]
+            const THREADS: &[u32] = &[#(#threads),*];
+
+            #[cfg(target_arch = "nvptx64")]
+            fn entries<__WarpweftParams: __warpweft::gpu::Parameters, const __WARPWEFT_ID: u32>() {
+                #(#stages)*
+                #(#resident)*
+            }
         }
     }
 }

@@ -6,13 +6,13 @@
 use std::collections::BTreeSet;
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, quote};
 use syn::Type;
 
 use super::Expansion;
 use super::layout::as_arg;
 use crate::graph::{
-    Action, BufferId, Column, Guard, Mode, Origin, Place, Program, Reduction, ScalarId, Shape,
+    Action, BufferId, Column, Cut, Guard, Mode, Origin, Place, Program, Reduction, ScalarId, Shape,
     Stage, Step,
 };
 use crate::group::local;
@@ -30,16 +30,21 @@ impl Needs {
     pub fn of<'a>(program: &Program, steps: impl IntoIterator<Item = &'a Step>) -> Self {
         let mut needs = Self::default();
         for step in steps {
-            needs.scalars.extend(step.inputs().chain(step.writes));
-            needs.viewed.extend(step.reads.iter().filter(|_| step.shape != Shape::Scalar));
+            needs.scalars.extend(step.values().chain(step.writes));
+            needs.viewed.extend(step.reads.iter().chain(&step.also_reads).filter(|_| step.shape != Shape::Scalar));
             step.accesses.iter().for_each(|access| needs.add_buffer(program, access.buffer));
         }
         needs
     }
 
     pub fn add_buffer(&mut self, program: &Program, buffer: BufferId) {
-        self.buffers.insert(buffer);
-        self.scalars.insert(program.buffers[buffer].len);
+        self.buffers.insert(program.root(buffer));
+        for buffer in program.lineage(buffer) {
+            self.scalars.extend([program.buffers[buffer].len, program.buffers[buffer].shape]);
+            if let Some(Cut::Slice(start)) = program.part(buffer).map(|part| part.cut) {
+                self.scalars.extend(start);
+            }
+        }
     }
 
     pub fn add_shadows(&mut self, program: &Program, stage: &Stage) {
@@ -75,7 +80,7 @@ pub fn exchange(first: &Ident, second: &Ident) -> TokenStream {
 }
 
 /// `(first, (second, ()))`, as an expression or a pattern.
-fn list(parts: impl DoubleEndedIterator<Item = TokenStream>) -> TokenStream {
+pub fn list(parts: impl DoubleEndedIterator<Item = TokenStream>) -> TokenStream {
     parts.rfold(quote!(()), |rest, part| quote!((#part, #rest)))
 }
 
@@ -94,7 +99,7 @@ impl Expansion<'_> {
     pub fn element(&self, buffer: BufferId) -> &Type {
         match self.program().buffers[buffer].origin {
             Origin::Shadow(of) | Origin::Spare(of) | Origin::Home(of) => self.element(of),
-            Origin::Argument | Origin::Temporary => &self.source.elements[buffer],
+            Origin::Argument | Origin::Temporary | Origin::Part(_) => &self.source.elements[buffer],
         }
     }
 
@@ -155,6 +160,11 @@ impl Expansion<'_> {
     }
 
     pub fn pointer(&self, buffer: BufferId) -> TokenStream {
+        if let Some(part) = self.program().part(buffer) {
+            let start = if let Cut::Slice(start) = part.cut { start } else { None };
+            let (whole, start) = (self.pointer(part.whole), start.map(scalar).into_iter());
+            return quote!(#whole #(.add(#start))*);
+        }
         let (element, address) = (self.element(buffer), address(buffer));
         match self.program().buffers[buffer].origin == Origin::Argument
             && !self.program().is_written(buffer)
@@ -167,23 +177,26 @@ impl Expansion<'_> {
         }
     }
 
-    fn slice(&self, buffer: BufferId, mode: Mode) -> TokenStream {
+    /// All of a buffer as a closure takes it: a slice, or else the pointer that it makes a view from.
+    pub fn slice(&self, buffer: BufferId, mode: Mode) -> TokenStream {
         let (pointer, len) = (self.pointer(buffer), scalar(self.program().buffers[buffer].len));
         match mode.writes() {
+            _ if mode == Mode::Scatter || !self.program().is_slice(buffer) => pointer,
             true => quote!(::core::slice::from_raw_parts_mut(#pointer, #len)),
             false => quote!(::core::slice::from_raw_parts(#pointer, #len)),
         }
     }
 
     /// Calls the closure of `step`.
-    fn call(&self, step: &Step, code: usize) -> TokenStream {
+    pub fn call(&self, step: &Step, code: usize) -> TokenStream {
         let index = step.range().map(|_| local("index", 0)).into_iter();
-        let buffers = step.accesses.iter().map(|access| {
-            let (own, whole) = (local("own", access.buffer), local("whole", access.buffer));
+        let given = step.accesses.len() - if matches!(step.action, Action::Scan(..)) { 2 } else { 0 };
+ let buffers = step.accesses[..given].iter().map(|access| {
+ let (own, whole) = (local("own", access.buffer), local("whole", access.buffer));
             match access.mode {
                 Mode::ReadOwn => quote!(&*#own),
                 Mode::UpdateOwn | Mode::OverwriteOwn => quote!(&mut *#own),
-                Mode::Gather if step.range().is_some() => quote!(#whole),
+                Mode::Gather | Mode::Scatter if step.range().is_some() => quote!(#whole),
                 Mode::Signals => {
                     let (cx, pointer, len) = (
                         &self.cx,
@@ -192,7 +205,7 @@ impl Expansion<'_> {
                     );
                     quote!(::warpweft::Signals::new(#pointer, #len, #cx))
                 }
-                Mode::Gather | Mode::UpdateAll => self.slice(access.buffer, access.mode),
+                Mode::Gather | Mode::Scatter | Mode::UpdateAll => self.slice(access.buffer, access.mode),
             }
         });
         let scalars =
@@ -200,8 +213,8 @@ impl Expansion<'_> {
                 (Shape::Scalar, Place::Argument) => local("shape", id),
                 _ => scalar(id),
             });
-        let code = local("code", code);
-        quote!(#code(#(#index,)* #(#buffers,)* #(#scalars,)*))
+        let (code, team) = (local("code", code), matches!(step.action, Action::Team { .. }).then(team_parameters));
+        quote!(#code(#(#index,)* #(#buffers,)* #(#scalars,)* #team))
     }
 
     /// A step that runs once, without its guards.
@@ -228,7 +241,7 @@ impl Expansion<'_> {
                 quote!(if #range == #len { 0 } else { #len })
             }
             Action::Play(roles) => return self.play(step, &self.program().roles[roles]),
-            Action::Reduce(..) | Action::Zero | Action::Copy => unreachable!("a parallel action"),
+            Action::Reduce(..) | Action::Team { .. } | Action::Scan(..) | Action::Zero | Action::Copy => unreachable!("a parallel action"),
         };
         let target = step.writes.map(scalar).into_iter();
         quote!(#(#target =)* #value;)
@@ -242,9 +255,9 @@ impl Expansion<'_> {
             let count = role.range().map_or(quote!(1), |count| scalar(count).into_token_stream());
             let views = role.accesses.iter().filter(|_| role.range().is_some()).map(|access| {
                 let (own, whole, pointer) = (local("own", access.buffer), local("whole", access.buffer), self.pointer(access.buffer));
-                let slice = self.slice(access.buffer, Mode::Gather);
+                let slice = self.slice(access.buffer, access.mode);
                 match access.mode {
-                    Mode::Gather => quote!(let #whole = #slice;),
+                    Mode::Gather | Mode::Scatter => quote!(let #whole = #slice;),
                     _ => quote!(let #own = #pointer.wrapping_add(#index);),
                 }
             });
@@ -260,7 +273,7 @@ impl Expansion<'_> {
     }
 
     /// What one item does for `step`.
-    fn per_item(&self, step: &Step) -> TokenStream {
+    pub fn per_item(&self, step: &Step) -> TokenStream {
         let own = |access: &crate::graph::Access| local("own", access.buffer);
         match step.action {
             Action::Call(code) => {
@@ -308,7 +321,7 @@ impl Expansion<'_> {
         quote!(let #pattern = #totals; #(#results = #parts.0;)* #(#flips)*)
     }
 
-    fn totals_pattern(&self, stage: &Stage) -> TokenStream {
+    pub fn totals_pattern(&self, stage: &Stage) -> TokenStream {
         list(
             self.steps(&stage.parallel)
                 .filter(|step| step.is_reduction())
@@ -329,54 +342,12 @@ impl Expansion<'_> {
             (self.element(buffer), self.pointer(buffer), self.pointer(target));
         quote!(__warpweft::Column::<#element, #load, #store>::new(#from, #to))
     }
+}
 
-    /// An expression that runs the stage's parallel steps through `sweep` and gives this thread's totals.
-    pub fn sweep(
-        &self,
-        stage: &Stage,
-        sweep: TokenStream,
-        column: impl Fn(&Column) -> TokenStream,
-    ) -> TokenStream {
-        let steps = self.steps(&stage.parallel);
-        let range = steps.clone().find_map(Step::range).map(scalar);
-        let accesses = steps.clone().flat_map(|step| &step.accesses);
-        let gathered: BTreeSet<_> = accesses
-            .filter(|access| access.mode == Mode::Gather)
-            .map(|access| access.buffer)
-            .collect();
-        let slices = gathered.into_iter().map(|buffer| {
-            let (whole, slice) = (local("whole", buffer), self.slice(buffer, Mode::Gather));
-            quote!(let #whole = #slice;)
-        });
-        let checks = stage.parallel.iter().map(|step| self.length_checks(*step));
-        let columns = list(stage.columns.iter().map(column));
-        let row = list(
-            stage.columns.iter().map(|column| local("own", column.buffer)).map(|own| quote!(#own)),
-        );
-        let (index, totals, identity) =
-            (local("index", 0), self.totals_pattern(stage), self.identity(stage));
-        let items = steps.map(|step| self.per_item(step));
-        quote!({
-            #(#checks)*
-            #(#slices)*
-            #sweep(#range, #columns, #identity, #[inline(always)] move |#index, #row, #totals| { #(#items)* })
-        })
-    }
-
-    fn length_checks(&self, id: usize) -> TokenStream {
-        let step = &self.program().steps[id];
-        let range = step.range().filter(|_| step.checks_lengths).map(scalar);
-        let own = step.accesses.iter().filter(|access| range.is_some() && access.mode.is_own());
-        own.map(|access| {
-            let buffer = &self.program().buffers[access.buffer];
-            let (len, message) = (
-                scalar(buffer.len),
-                format!("the step has more items than `{}` has elements", buffer.name),
-            );
-            quote_spanned!(self.source.spans[id]=> if #range > #len { ::core::panic!(#message) })
-        })
-        .collect()
-    }
+/// What a team's closure gets after the scalars.
+pub fn team_parameters() -> TokenStream {
+    let (team, arena) = (local("team", 0), local("arena", 0));
+    quote!(#team, #arena)
 }
 
 fn total(step: &Step) -> Ident {
@@ -388,5 +359,6 @@ fn operator(reduction: Reduction) -> TokenStream {
         Reduction::Sum => quote!(__warpweft::Sum),
         Reduction::Min => quote!(__warpweft::Min),
         Reduction::Max => quote!(__warpweft::Max),
+Reduction::Combined => quote!(__warpweft::Combined),
     }
 }

@@ -15,7 +15,7 @@ impl Expansion<'_> {
     pub fn resident(&self, residence: &Residence, turns: TokenStream) -> TokenStream {
         let (cx, grid, program) = (&self.cx, grid(), self.program());
         let mut needs = Needs::of(program, &program.steps);
-        needs.buffers.extend(0..program.buffers.len());
+        needs.buffers.extend((0..program.buffers.len()).map(|buffer| program.root(buffer)));
         let fetch = self.fetch(&needs, false);
         let (mut holds, mut releases) = (Vec::new(), Vec::new());
         for held in &residence.held {
@@ -47,7 +47,10 @@ impl Expansion<'_> {
             Work::Loop { control, body } => {
                 let (grid, flag, body) =
                     (grid(), scalar(control.flag), self.resident_nodes(body, residence));
-                quote!(while #flag { #grid.trip(); #body })
+                match control.counted {
+                    true => quote!(while #flag > 0 { #flag -= 1; #grid.trip(); #body }),
+                    false => quote!(while #flag { #grid.trip(); #body }),
+                }
             }
         };
         nodes.iter().map(node).collect()
@@ -74,9 +77,8 @@ impl Expansion<'_> {
             let flips = stage.columns.iter().filter_map(|column| {
                 Some(exchange(&address(column.buffer), &address(spare(column)?)))
             });
-            let (totals, wide) = (local("totals", 0), self.wide(stage));
-            let sweep = self.sweep(stage, quote!(#grid.sweep::<{ #wide }, _, _>), column);
-            let conclude = match self.steps(&stage.parallel).any(Step::is_reduction) {
+            let (totals, sweep) = (local("totals", 0), self.sweep(stage, &grid, column));
+let conclude = match self.steps(&stage.parallel).any(Step::is_reduction) {
                 true => self.conclude(stage, &quote!(#grid.total(#totals, #fenced))),
                 false => self.conclude(stage, &quote!(#totals)),
             };

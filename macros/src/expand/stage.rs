@@ -4,9 +4,9 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::Expansion;
-use super::layout::as_arg;
+
 use super::ops::{Needs, address, condition, scalar};
-use crate::graph::{Place, Shape, Stage};
+use crate::graph::{Shape, Stage};
 use crate::group::local;
 
 impl Expansion<'_> {
@@ -25,10 +25,11 @@ impl Expansion<'_> {
         needs.add_shadows(program, stage);
         // Results are written by one thread, after the sweep.
         needs.scalars.retain(|id| parallel.clone().all(|step| step.writes != Some(*id)));
-        needs.scalars.extend(stage.loop_flag);
+        let loop_flag = stage.control.filter(|control| !control.counted).map(|control| control.flag);
+needs.scalars.extend(loop_flag);
         let fetch = self.fetch(&needs, true);
         // The runtime unrolls loops, so a stage also runs, and leaves at once, after the last trip.
-        let looping = stage.loop_flag.map(scalar).into_iter();
+        let looping = loop_flag.map(scalar).into_iter();
         let enter = quote!(#fetch if !(#cx.healthy() #(& #looping)*) { return; });
 
         let Some(first) = parallel.clone().next() else {
@@ -40,11 +41,12 @@ impl Expansion<'_> {
             };
         };
         let (runs, totals) = (local("runs", 0), local("totals", 0));
-        let (condition, identity, wide) =
-            (condition(&first.guards), self.identity(stage), self.wide(stage));
-        let sweep = self.sweep(stage, quote!(#cx.sweep::<{ #wide }, _, _>), |column| {
-            self.column(stage, column, None)
-        });
+        let (condition, identity) = (condition(&first.guards), self.identity(stage));
+        let sweep = self.sweep(stage, cx, |column| self.column(stage, column, None));
+        if let (true, Some(result)) = (first.runs_alone(), first.writes) {
+            let (name, var, store) = (scalar(result), local("var", result), self.store(result));
+            return quote!(#enter if #condition { if let ::core::option::Option::Some(#name) = #sweep { let #name = #var.typed(#name); #store } });
+        }
         let has_tail = !stage.serial.is_empty()
             || !stage.renamed.is_empty()
             || parallel.clone().any(|step| step.is_reduction());
@@ -86,16 +88,4 @@ impl Expansion<'_> {
         quote!(#fetch #first #(#code)* #(#stores)* #(#addresses)*)
     }
 
-    /// Whether a thread should take several neighbouring items at once. That would scatter a
-    /// warp's gathers, and only rustc knows which value arguments hold buffers.
-    pub fn wide(&self, stage: &Stage) -> TokenStream {
-        let steps = self.steps(&stage.parallel);
-        let elementwise = self.signature.passes.vectors
-            && steps.clone().flat_map(|step| &step.accesses).all(|access| access.mode.is_own());
-        let values = steps
-            .flat_map(|step| &step.reads)
-            .filter(|id| self.program().scalars[**id].place == Place::Argument);
-        let values = values.map(|id| as_arg(self.layout.value(*id).0));
-        quote!(#elementwise #(&& #values::BUFFERS == 0)*)
     }
-}

@@ -1,25 +1,34 @@
-//! The statics that describe a group: `SCHEDULE` for people and tests, `GROUP` for the runtime.
+//! The tables that describe a group: its schedule for people and tests, the rest for the runtime.
 
 use std::collections::BTreeSet;
 
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Expansion, RESIDENT_SHAPES, image};
+use super::{Expansion, RESIDENT_SHAPES};
 use crate::graph::{
-    BufferId, Guard, Hazard, HazardKind, Node, Origin, Place, Resource, ScalarId, Shape, Stage,
+    Action, Buffer, BufferId, Fit, Guard, Hazard, HazardKind, Node, Origin, Place, Resource, ScalarId, Shape, Stage,
     Step, Work,
 };
 
-/// The most bytes of parameters that a kernel may have.
-const MOST_PARAMETER_BYTES: usize = 32764;
-
 impl Expansion<'_> {
-    pub fn tables(&self) -> TokenStream {
-        let (program, layout) = (self.program(), &self.layout);
+    pub fn schedule_table(&self) -> TokenStream {
         let (name, notes) = (self.signature.title().to_string(), &self.schedule.notes);
         let stages = self.schedule.stages.iter().map(|stage| self.stage_table(stage));
         let nodes = self.node_table(&self.schedule.nodes);
+        quote! {
+            use ::warpweft::schedule as __schedule;
+            static __SCHEDULE: __schedule::Schedule = __schedule::Schedule {
+                name: #name,
+                stages: &[#(#stages),*],
+                nodes: #nodes,
+                notes: &[#(#notes),*],
+            };
+        }
+    }
+
+    pub fn tables(&self) -> TokenStream {
+        let (program, layout) = (self.program(), &self.layout);
         let temporaries = layout.temporaries.iter().map(|&buffer| {
             let (len, element) = (self.size(program.buffers[buffer].len), self.element(buffer));
             quote!(__warpweft::Temporary { len: #len, element: ::core::alloc::Layout::new::<#element>() })
@@ -38,25 +47,11 @@ impl Expansion<'_> {
             .count();
         let kernels = (0..self.schedule.stages.len()).map(|stage| self.kernel_table(stage));
         let results = program.results.iter().map(|result| layout.scalar_slot[*result] as u16);
-        let (host_slots, frame_slots, count) =
-            (layout.host_slots, layout.frame_slots, self.schedule.stages.len());
-        let (checks, resident, params) = (self.checks(), self.resident_table(), layout.params());
-        let image = image::embed(self.signature);
-        let too_large = format!(
-            "the arguments and temporaries of `{name}` take more than {MOST_PARAMETER_BYTES} bytes to describe: put large values in buffers"
-        );
+        let (host_slots, frame_slots) = (layout.host_slots, layout.frame_slots);
+        let (checks, resident) = (self.checks(), self.resident_table());
         quote! {
-            use ::warpweft::schedule as __schedule;
-            const _: () = ::core::assert!(::core::mem::size_of::<#params>() <= #MOST_PARAMETER_BYTES, #too_large);
-            static SCHEDULE: __schedule::Schedule = __schedule::Schedule {
-                name: #name,
-                stages: &[#(#stages),*],
-                nodes: #nodes,
-                notes: &[#(#notes),*],
-            };
-            static PACE: [__warpweft::Pace; #count] = [const { __warpweft::Pace::new() }; #count];
-            static GROUP: __warpweft::Group = __warpweft::Group {
-                schedule: &SCHEDULE,
+            const GROUP: __warpweft::Group = __warpweft::Group {
+                schedule: &__SCHEDULE,
                 file: ::core::file!(),
                 temporaries: &[#(#temporaries),*],
                 spares: #spares,
@@ -67,11 +62,10 @@ impl Expansion<'_> {
                 results: &[#(#results),*],
                 kernels: &[#(#kernels),*],
                 resident: #resident,
-                body: |arm, context| __warpweft_body(arm, context),
-                pace: &PACE,
-                image: #image,
+                body: |arm, context| <Self as __warpweft::Template>::body(arm, context),
+                pace: &[],
+                image: ::core::result::Result::Err(""),
             };
-            __warpweft::inventory::submit!(__warpweft::Registered(&GROUP));
         }
     }
 
@@ -96,52 +90,30 @@ impl Expansion<'_> {
         quote!(&[#((#slots, #wanted)),*])
     }
 
-    /// The comparisons of lengths that a submission must pass.
+    /// The comparisons of shapes that a submission must pass.
     fn checks(&self) -> Vec<TokenStream> {
         let program = self.program();
+        let same = |[first, second]: [BufferId; 2]| Fit { buffer: second, needed: program.buffers[first].shape, exact: true, partner: Some(first) };
+        let mut fits: Vec<(Fit, &[Guard], usize)> = Vec::new();
+        fits.extend(self.source.same_lengths.iter().map(|pair| (same(pair.buffers), &pair.guards[..], pair.line)));
+        for step in program.steps.iter().chain(program.roles.iter().flatten()).filter(|step| !step.checks_lengths) {
+            // Arguments that can trade memory go home together, whichever swaps ran.
+            let homes = step.accesses.iter().filter_map(|access| match program.buffers[access.buffer].origin {
+                Origin::Home(argument) => Some(same([step.accesses[0].buffer, argument])),
+                _ => None,
+            });
+            fits.extend(step.fits.iter().copied().chain(homes).map(|fit| (fit, &step.guards[..], step.line)));
+        }
         let mut seen = BTreeSet::new();
-        let mut checks = Vec::new();
-        let mut check = |needed: ScalarId,
-                         buffer: BufferId,
-                         partner: Option<BufferId>,
-                         guards: &[Guard],
-                         line: usize| {
-            let (name, len, guards) = (
-                &program.buffers[buffer].name,
-                program.buffers[buffer].len,
-                self.guard_table(guards, true),
-            );
-            if needed != len && seen.insert((needed, len, partner, guards.to_string())) {
-                let (needed, len, line) = (self.size(needed), self.size(len), line as u32);
+        let check = |(Fit { buffer, needed, exact, partner }, guards, line): (Fit, &[Guard], usize)| {
+            let (Buffer { name, shape, rank, .. }, guards) = (&program.buffers[buffer], self.guard_table(guards, true));
+            (needed != *shape && seen.insert((needed, *shape, exact, guards.to_string()))).then(|| {
+                let (needed, shape, line) = (self.size(needed), self.size(*shape), line as u32);
                 let partner = option(partner.map(|partner| &program.buffers[partner].name));
-                checks.push(quote!(__warpweft::Check { needed: #needed, len: #len, buffer: #name, partner: #partner, guards: #guards, line: #line }));
-            }
+                quote!(__warpweft::Check { needed: #needed, shape: #shape, rank: #rank, exact: #exact, buffer: #name, partner: #partner, guards: #guards, line: #line })
+            })
         };
-        for same in &self.source.same_lengths {
-            let [first, second] = same.buffers;
-            check(program.buffers[first].len, second, Some(first), &same.guards, same.line);
-        }
-        for step in program
-            .steps
-            .iter()
-            .chain(program.roles.iter().flatten())
-            .filter(|step| !step.checks_lengths)
-        {
-            let Some(range) = step.range() else { continue };
-            for access in step.accesses.iter().filter(|access| access.mode.is_own()) {
-                // Arguments that can trade memory go home together, whichever swaps ran.
-                let partner = matches!(program.buffers[access.buffer].origin, Origin::Home(_))
-                    .then(|| step.accesses[0].buffer);
-                match program.buffers[access.buffer].origin {
-                    Origin::Home(argument) => {
-                        check(range, argument, partner, &step.guards, step.line)
-                    }
-                    _ if step.action == crate::graph::Action::Copy => {}
-                    _ => check(range, access.buffer, None, &step.guards, step.line),
-                }
-            }
-        }
-        checks
+        fits.into_iter().filter_map(check).collect()
     }
 
     fn kernel_table(&self, id: usize) -> TokenStream {
@@ -149,12 +121,17 @@ impl Expansion<'_> {
         let mut steps = stage.steps().map(|step| &self.program().steps[step]);
         let main = steps.find(|step| step.shape != Shape::Scalar);
         let kind = match main.map(|step| (step.shape, step)) {
-            Some((Shape::Parallel(range), _)) => {
-                let (range, reductions) = (
-                    self.size(range),
-                    self.steps(&stage.parallel).filter(|step| step.is_reduction()).count(),
-                );
-                quote!(Parallel { range: #range, reductions: #reductions })
+            Some((Shape::Parallel(range), step)) => {
+                let (range, size) = (self.size(range), self.team_size(id));
+                let reductions: usize = self.steps(&stage.parallel).map(Step::reduced_size).sum();
+                match step.action {
+                    Action::Team { shared, .. } => {
+                        let shared = self.size(shared);
+                        quote!(Teams { range: #range, size: #size, shared_bytes: #shared })
+                    }
+                    Action::Scan(..) => quote!(Scan { range: #range }),
+                    _ => quote!(Parallel { range: #range, reductions: #reductions }),
+                }
             }
             Some((Shape::Concurrent(roles), _)) => {
                 let roles = self.size(roles);
@@ -164,9 +141,8 @@ impl Expansion<'_> {
             Some((Shape::Task, _)) => quote!(Task),
             Some((Shape::Scalar, _)) | None => quote!(Scalars),
         };
-        let (entry, guards) =
-            (self.stage_entry(id), self.guard_table(main.map_or(&[], |step| &step.guards), true));
-        quote!(__warpweft::Kernel { entry: #entry, kind: __warpweft::Kind::#kind, guards: #guards })
+        let guards = self.guard_table(main.map_or(&[], |step| &step.guards), true);
+        quote!(__warpweft::Kernel { kind: __warpweft::Kind::#kind, guards: #guards })
     }
 
     fn host_task_table(&self, step: &Step) -> TokenStream {
@@ -201,16 +177,16 @@ impl Expansion<'_> {
         };
         let (mut barriers, mut reductions) = (0usize, 0usize);
         for (id, stage) in
-            self.schedule.stages.iter().enumerate().filter(|(_, stage)| stage.loop_flag.is_some())
+            self.schedule.stages.iter().enumerate().filter(|(_, stage)| stage.control.is_some())
         {
             let tasks = self.steps(&stage.serial).filter(|step| step.shape == Shape::Task).count();
             barriers += usize::from(residence.barriers.before[id]) + 2 * tasks;
             reductions += usize::from(self.steps(&stage.parallel).any(Step::is_reduction));
         }
         let held = residence.held.iter().map(|held| &self.program().buffers[held.buffer].name);
-        let shapes = RESIDENT_SHAPES.into_iter().map(|shape @ (turns, threads)| {
-            let entry = self.resident_entry(shape);
-            quote!(__warpweft::ResidentKernel { entry: #entry, turns: #turns, threads: #threads })
+        let shapes = RESIDENT_SHAPES.into_iter().map(|(turns, threads)| {
+            let arm = self.resident_arm(turns);
+            quote!(__warpweft::ResidentKernel { arm: #arm, turns: #turns, threads: #threads })
         });
         quote!(::core::result::Result::Ok(__warpweft::Resident { kernels: &[#(#shapes),*], barriers: #barriers, reductions: #reductions, held: &[#(#held),*] }))
     }
@@ -238,8 +214,8 @@ impl Expansion<'_> {
                 Work::Stage(stage) => quote!(__schedule::Work::Stage(#stage)),
                 Work::Loop { control, body } => {
                     let (flag, body) = (self.layout.scalar_slot[control.flag], self.node_table(body));
-                    let trips = option(control.trips.map(|trips| self.size(trips)));
-                    quote!(__schedule::Work::Loop { control: __warpweft::Control { flag: #flag, trips: #trips }, body: #body })
+                    let (trips, counted) = (option(control.trips.map(|trips| self.size(trips))), control.counted);
+                    quote!(__schedule::Work::Loop { control: __warpweft::Control { flag: #flag, trips: #trips, counted: #counted }, body: #body })
                 }
             };
             let edges = node.after.iter().map(|edge| {
@@ -265,7 +241,7 @@ impl Expansion<'_> {
     }
 }
 
-fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
+pub fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
     match value {
         Some(value) => quote!(::core::option::Option::Some(#value)),
         None => quote!(::core::option::Option::None),

@@ -1,8 +1,9 @@
 //! Where a resident kernel's threads must wait for each other.
 //!
-//! A thread owns the same items in every stage, so only gathers and single tasks need a barrier.
+//! A thread has the same items in every stage, so a barrier is needed only where an element may pass
+//! from one item to another.
 
-use super::{BufferId, Node, Program, Shape, Stage, StageId, Work};
+use super::{BufferId, Node, Owners, Program, Shape, Stage, StageId, Work};
 
 pub struct Barriers {
     /// For each stage, whether a barrier comes before it.
@@ -33,7 +34,7 @@ impl Barriers {
 
     /// How many of them are inside loops.
     pub fn repeated(&self, stages: &[Stage]) -> usize {
-        let looped = (0..stages.len()).filter(|stage| stages[*stage].loop_flag.is_some());
+        let looped = (0..stages.len()).filter(|stage| stages[*stage].control.is_some());
         looped.map(|stage| usize::from(self.before[stage]) + usize::from(self.fenced[stage])).sum()
     }
 }
@@ -43,6 +44,8 @@ impl Barriers {
 struct Pending {
     family: BufferId,
     writes: bool,
+    /// For an own access, unless they vary.
+    owners: Option<Owners>,
     /// Whether a write may now hit the memory that it used. An alternated buffer's next write goes
     /// to the spare, and only the one after that comes back.
     is_exposed: bool,
@@ -98,25 +101,23 @@ impl Walk<'_> {
         if barriers.before[id] {
             pending.clear();
         }
-        let access = |buffer: BufferId, writes: bool| Pending {
-            family: self.families[buffer],
-            writes,
+        let access = |buffer: BufferId, writes: bool, owners| Pending { family: self.families[buffer], writes, owners,
             is_exposed: writes || !self.alternated.contains(&buffer),
             reduction: None,
         };
         let accesses =
             steps().filter(|step| step.range().is_some()).flat_map(|step| &step.accesses);
-        let gathers =
-            accesses.filter(|used| !used.mode.is_own()).map(|used| access(used.buffer, false));
-        let stores = stage
-            .columns
-            .iter()
-            .filter(|column| column.store)
-            .map(|column| access(column.buffer, true));
-        let new: Vec<_> = gathers.chain(stores).collect();
+        let strays = accesses.filter(|used| !used.mode.is_own()).map(|used| access(used.buffer, used.mode.writes(), None));
+        let own = stage.columns.iter().filter(|column| column.load || column.store).map(|column| {
+            let first = &self.program.steps[stage.parallel[0]];
+            access(column.buffer, column.store, self.program.owners(first, column.buffer))
+        });
+        let new: Vec<_> = strays.chain(own).collect();
 
         let meets = |old: &Pending| {
-            new.iter().any(|new| new.family == old.family && new.writes != old.writes)
+            new.iter().any(|new| {
+                new.family == old.family && (new.writes || old.writes) && (new.owners.is_none() || new.owners != old.owners)
+            })
         };
         // `None` sorts first: if one clash needs a barrier, that barrier serves the rest.
         if let Some(reduction) =

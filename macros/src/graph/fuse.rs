@@ -187,7 +187,7 @@ impl<'a> Fuser<'a> {
         let Some(first) = parallel.first() else {
             return Ok(Vec::new());
         };
-        if parallel.iter().any(|step| step.shape != first.shape) {
+        if parallel.iter().any(|step| !self.program.have_same_items(step, first)) {
             return Err("their ranges are not known to be equal".into());
         }
         if parallel.iter().any(|step| step.guards != first.guards) {
@@ -197,7 +197,7 @@ impl<'a> Fuser<'a> {
             parallel.iter().flat_map(|step| &step.accesses).map(|access| access.buffer).collect();
         buffers.sort_unstable();
         buffers.dedup();
-        let reductions = parallel.iter().filter(|step| step.is_reduction()).count();
+        let reductions: usize = parallel.iter().map(|step| step.reduced_size()).sum();
         if parallel.len() > MOST_STEPS
             || buffers.len() > MOST_BUFFERS
             || reductions > MOST_REDUCTIONS
@@ -218,8 +218,7 @@ impl<'a> Fuser<'a> {
                             self.program,
                             self.passes,
                             self.enclosing,
-                            buffer,
-                            first.shape,
+                            buffer, first,
                         )?;
                         renamed.push(buffer);
                     }

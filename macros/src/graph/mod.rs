@@ -7,6 +7,7 @@
 mod barriers;
 mod columns;
 mod fuse;
+mod geometry;
 mod hazard;
 mod order;
 mod program;
@@ -16,6 +17,7 @@ mod resident;
 mod tests;
 
 pub use columns::Column;
+pub use geometry::{Cut, Owners, Part, Space, SpaceKind};
 pub use hazard::{Hazard, HazardKind, Resource};
 pub use program::*;
 pub use resident::{Held, Residence};
@@ -45,8 +47,8 @@ pub struct Stage {
     /// Buffers that the stage gathers from while it writes their shadows. The two then trade places.
     pub renamed: Vec<BufferId>,
     pub columns: Vec<Column>,
-    /// The flag of the innermost loop around the stage.
-    pub loop_flag: Option<ScalarId>,
+    /// The innermost loop around the stage.
+    pub control: Option<Control>,
 }
 
 pub struct Node {

@@ -4,12 +4,12 @@ use fixedbitset::FixedBitSet;
 
 use super::fuse::Unit;
 use super::hazard::Hazards;
-use super::{Edge, Hazard, Node, Program, ScalarId, Stage, Work};
+use super::{Control, Edge, Hazard, Node, Program, Stage, Work};
 
 pub fn order(
     program: &Program,
     units: Vec<Unit>,
-    loop_flag: Option<ScalarId>,
+    control: Option<Control>,
     stages: &mut Vec<Stage>,
 ) -> Vec<Node> {
     let hazards = Hazards::new(program);
@@ -40,12 +40,12 @@ pub fn order(
         ancestry.push(ancestors);
         let work = match unit {
             Unit::Loop { control, body } => {
-                Work::Loop { control, body: order(program, body, Some(control.flag), stages) }
+                Work::Loop { control, body: order(program, body, Some(control), stages) }
             }
             Unit::Stage { steps, renamed } => {
                 let (parallel, serial) =
                     steps.iter().partition(|step| program.steps[**step].range().is_some());
-                stages.push(Stage { parallel, serial, renamed, loop_flag, columns: Vec::new() });
+                stages.push(Stage { parallel, serial, renamed, control, columns: Vec::new() });
                 Work::Stage(stages.len() - 1)
             }
         };

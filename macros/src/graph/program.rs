@@ -1,8 +1,11 @@
 //! A group before scheduling.
 
+use super::{Part, Space};
+
 pub type BufferId = usize;
 pub type ScalarId = usize;
 pub type StepId = usize;
+pub type SpaceId = usize;
 /// A closure that holds the user's code.
 pub type CodeId = usize;
 
@@ -10,6 +13,7 @@ pub type CodeId = usize;
 pub struct Program {
     pub buffers: Vec<Buffer>,
     pub scalars: Vec<Scalar>,
+    pub spaces: Vec<Space>,
     pub steps: Vec<Step>,
     /// Steps that depend on the arguments alone, run once at submit.
     pub prelude: Vec<Step>,
@@ -23,7 +27,7 @@ pub struct Program {
 #[derive(Clone)]
 pub enum Item {
     Step(StepId),
-    /// `while flag { body }`. The flag guards every step of the body.
+    
     Loop {
         control: Control,
         body: Vec<Item>,
@@ -32,9 +36,12 @@ pub enum Item {
 
 #[derive(Clone, Copy)]
 pub struct Control {
+    /// The loop goes on while this is not zero. It guards every step of the body, unless `counted`.
     pub flag: ScalarId,
     /// The most trips, where that is known at submit.
     pub trips: Option<ScalarId>,
+    /// The loop makes exactly those trips, and whatever runs it counts `flag` down.
+    pub counted: bool,
 }
 
 #[derive(Clone)]
@@ -42,6 +49,9 @@ pub struct Buffer {
     pub name: String,
     /// Always known at submit.
     pub len: ScalarId,
+    /// Likewise. With one axis it is `len`.
+    pub shape: ScalarId,
+    pub rank: usize,
     pub origin: Origin,
 }
 
@@ -55,6 +65,7 @@ pub enum Origin {
     Spare(BufferId),
     /// The memory that an argument came with, whichever name has it by now.
     Home(BufferId),
+    Part(Part),
 }
 
 #[derive(Clone)]
@@ -86,14 +97,32 @@ pub struct Step {
     pub label: String,
     pub line: usize,
     pub shape: Shape,
+    /// The indices of a parallel step, unless they are simply the numbers below its range.
+    pub space: Option<SpaceId>,
     pub action: Action,
     pub guards: Vec<Guard>,
     /// At most one access for each buffer.
     pub accesses: Vec<Access>,
     pub reads: Vec<ScalarId>,
+    /// Scalars that running the step takes, but that its closure is not given.
+    pub also_reads: Vec<ScalarId>,
+    /// The flags of the counted loops around it.
+    pub counters: Vec<ScalarId>,
     pub writes: Option<ScalarId>,
-    /// The kernel compares range and lengths, since that cannot be done at submit.
+    pub fits: Vec<Fit>,
+    /// The kernel checks `fits`, since that cannot be done at submit.
     pub checks_lengths: bool,
+}
+
+/// What a step needs of a buffer's shape.
+#[derive(Clone, Copy)]
+pub struct Fit {
+    pub buffer: BufferId,
+    pub needed: ScalarId,
+    /// Whether a larger one will not do.
+    pub exact: bool,
+    /// The buffer whose shape `needed` is.
+    pub partner: Option<BufferId>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -114,6 +143,10 @@ pub enum Shape {
 pub enum Action {
     Call(CodeId),
     Reduce(CodeId, Reduction),
+    /// Runs a team for each item, with so many bytes of shared memory.
+    Team { code: CodeId, shared: ScalarId },
+    /// The last two accesses are the output and the blocks' records. The closure gets the rest.
+    Scan(CodeId, Scan),
     /// Plays the roles at this index of the program's list.
     Play(usize),
     /// Declares a temporary.
@@ -133,6 +166,15 @@ pub enum Reduction {
     Sum,
     Min,
     Max,
+    /// By the value's own operator.
+    Combined,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scan {
+    Exclusive,
+    Inclusive,
+    Compact,
 }
 
 #[derive(Clone, Copy)]
@@ -149,6 +191,8 @@ pub enum Mode {
     OverwriteOwn,
     Gather,
     UpdateAll,
+    /// Items write elements other than their own: atomically, or through disjoint views.
+    Scatter,
     /// Shared by the roles of a concurrent step.
     Signals,
 }
@@ -174,8 +218,9 @@ impl Step {
             label: label.into(),
             line,
             shape,
-            action,
-            guards: Vec::new(),
+ space: None,
+ action,
+ guards: Vec::new(), also_reads: Vec::new(), counters: Vec::new(), fits: Vec::new(),
             accesses: Vec::new(),
             reads: Vec::new(),
             writes: None,
@@ -197,13 +242,26 @@ impl Step {
 
     /// Whether the step needs a launch of its own, which nothing can be fused into.
     pub fn runs_alone(&self) -> bool {
-        matches!(self.shape, Shape::Host | Shape::Concurrent(_))
+        matches!(self.shape, Shape::Host | Shape::Concurrent(_)) || matches!(self.action, Action::Team { .. } | Action::Scan(..))
     }
 
     /// Every scalar that the step looks at, its range and guards included.
-    pub fn inputs(&self) -> impl Iterator<Item = ScalarId> {
+    pub fn values(&self) -> impl Iterator<Item = ScalarId> {
         let guards = self.guards.iter().map(|guard| guard.flag);
-        self.reads.iter().copied().chain(self.range()).chain(guards)
+        self.reads.iter().chain(&self.also_reads).copied().chain(self.range()).chain(guards)
+    }
+
+    /// Every scalar that it must wait for.
+    pub fn inputs(&self) -> impl Iterator<Item = ScalarId> {
+        self.values().chain(self.counters.iter().copied())
+    }
+
+    /// The room that its reduction takes, in units of eight bytes.
+    pub fn reduced_size(&self) -> usize {
+        match self.action {
+            Action::Reduce(_, Reduction::Combined) => 4,
+            _ => usize::from(self.is_reduction()),
+        }
     }
 
     pub fn is_reduction(&self) -> bool {
@@ -216,7 +274,8 @@ impl Item {
         let keep = |item: &Self| match item {
             Self::Step(step) => (!steps.contains(step)).then_some(Self::Step(*step)),
             Self::Loop { control, body } => {
-                Some(Self::Loop { control: *control, body: Self::without(body, steps) })
+                let body = Self::without(body, steps);
+                (!body.is_empty()).then_some(Self::Loop { control: *control, body })
             }
         };
         items.iter().filter_map(keep).collect()
@@ -243,7 +302,13 @@ impl Program {
         len: ScalarId,
         origin: Origin,
     ) -> BufferId {
-        self.buffers.push(Buffer { name: name.into(), len, origin });
+        self.buffers.push(Buffer { name: name.into(), len, shape: len, rank: 1, origin });
+        self.buffers.len() - 1
+    }
+
+    /// Adds a buffer with the shape of `like`.
+    pub fn add_like(&mut self, name: impl Into<String>, like: BufferId, origin: Origin) -> BufferId {
+        self.buffers.push(Buffer { name: name.into(), origin, ..self.buffers[like] });
         self.buffers.len() - 1
     }
 
@@ -261,13 +326,13 @@ impl Program {
     }
 
     /// For each buffer, the lowest-numbered one that it can share memory with through swaps,
-    /// shadows and homes.
+    /// shadows, homes and parts.
     pub fn families(&self) -> Vec<BufferId> {
         let swaps = self.steps.iter().filter(|step| step.action == Action::Swap);
         let swapped = swaps.map(|step| (step.accesses[0].buffer, step.accesses[1].buffer));
         let derived =
             self.buffers.iter().enumerate().filter_map(|(id, buffer)| match buffer.origin {
-                Origin::Shadow(of) | Origin::Home(of) => Some((id, of)),
+                Origin::Shadow(of) | Origin::Home(of) | Origin::Part(Part { whole: of, .. }) => Some((id, of)),
                 Origin::Argument | Origin::Temporary | Origin::Spare(_) => None,
             });
         let mut families: Vec<_> = (0..self.buffers.len()).collect();
@@ -285,30 +350,28 @@ impl Program {
     /// Whether each buffer's memory can change hands while the group runs.
     pub fn movable(&self) -> Vec<bool> {
         let families = self.families();
+        let is_part = |buffer: BufferId| self.part(buffer).is_some();
         let mut members = vec![0; families.len()];
-        families.iter().for_each(|family| members[*family] += 1);
-        let buffers = self.buffers.iter().zip(families);
-        buffers
-            .map(|(buffer, family)| {
-                members[family] > 1 && !matches!(buffer.origin, Origin::Home(_))
-            })
-            .collect()
+        (0..families.len()).filter(|id| !is_part(*id)).for_each(|id| members[families[id]] += 1);
+        let has_memory = |id: BufferId| !is_part(id) && !matches!(self.buffers[id].origin, Origin::Home(_));
+        (0..families.len()).map(|id| members[families[id]] > 1 && has_memory(id)).collect()
     }
 
+    /// Whether anything writes the buffer or a part of it.
     pub fn is_written(&self, buffer: BufferId) -> bool {
         let mut accesses = self.steps.iter().flat_map(|step| &step.accesses);
-        accesses.any(|access| access.buffer == buffer && access.mode.writes())
+        accesses.any(|access| access.mode.writes() && self.overlap(access.buffer, buffer))
     }
 
     /// The range with which the group overwrites `buffer` before anything can look at it.
     pub fn overwritten_over(&self, buffer: BufferId) -> Option<ScalarId> {
         let steps = self.body.iter().flat_map(Item::steps).map(|step| &self.steps[step]);
         let mut uses = steps.filter_map(|step| {
-            Some((step, step.accesses.iter().find(|access| access.buffer == buffer)?))
+            Some((step, step.accesses.iter().find(|access| self.overlap(access.buffer, buffer))?))
         });
         let (step, access) = uses.next()?;
-        step.range().filter(|range| {
-            !access.mode.reads() && step.guards.is_empty() && self.known_at_submit(*range)
-        })
+        let is_sure = step.guards.is_empty() && step.counters.is_empty();
+        let overwrites = access.buffer == buffer && !access.mode.reads();
+        step.range().filter(|_| is_sure && overwrites && self.has_fixed_items(step))
     }
 }

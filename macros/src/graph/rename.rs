@@ -4,13 +4,13 @@
 use super::fuse::Unit;
 use super::{Action, BufferId, Guard, Mode, Origin, Passes, Place, Program, Shape, Step, StepId};
 
-/// Whether a stage of this shape, inside a loop made of the `enclosing` steps, may rename `buffer`.
+/// Whether a stage with the items of `like`, inside a loop made of the `enclosing` steps, may rename `buffer`.
 pub fn allowed(
     program: &Program,
     passes: Passes,
     enclosing: Option<&[StepId]>,
     buffer: BufferId,
-    shape: Shape,
+    like: &Step,
 ) -> Result<(), String> {
     let refuse = |reason| {
         Err(format!(
@@ -18,21 +18,21 @@ pub fn allowed(
             program.buffers[buffer].name
         ))
     };
-    let (Some(enclosing), Shape::Parallel(range)) = (enclosing, shape) else {
+    let (Some(enclosing), Some(range)) = (enclosing, like.range()) else {
         return refuse("renaming pays only in a loop");
     };
     if !passes.renaming {
         return refuse("renaming is switched off");
     }
+    if program.part(buffer).is_some() {
+        return refuse("it is part of another buffer");
+    }
     // Elements past the range are copied to the shadow once, before the loop.
     let mut steps = enclosing.iter().map(|step| &program.steps[*step]);
-    let rest_is_constant = program.known_at_submit(range)
+    let rest_is_constant = program.has_fixed_items(like)
         && steps.all(|step| {
-            step.shape == shape
-                || !step
-                    .accesses
-                    .iter()
-                    .any(|access| access.buffer == buffer && access.mode.writes())
+            let mut writes = step.accesses.iter().filter(|access| access.mode.writes() && program.overlap(access.buffer, buffer));
+            writes.all(|write| write.buffer == buffer && write.mode.is_own() && program.have_same_items(step, like))
         });
     match range == program.buffers[buffer].len || rest_is_constant {
         true => Ok(()),
@@ -50,7 +50,7 @@ pub fn prepare(program: &mut Program, unit: &Unit, notes: &mut Vec<String>) -> V
         let (name, len) = (program.buffers[buffer].name.clone(), program.buffers[buffer].len);
         let shadow = program.with_origin(Origin::Shadow(buffer)).unwrap_or_else(|| {
             notes.push(format!("`{name}` is renamed: a stage gathers from it while writing a second buffer, and the two trade places"));
-            program.add_buffer(format!("{name}'"), len, Origin::Shadow(buffer))
+            program.add_like(format!("{name}'"), buffer, Origin::Shadow(buffer))
         });
         let mut steps = unit.steps().into_iter().map(|step| &program.steps[step]);
         let writes = |step: &&Step| {
@@ -110,9 +110,7 @@ pub fn settle(program: &mut Program) -> Vec<StepId> {
             copy = copy.access(*buffer, Mode::ReadOwn);
         }
         for buffer in family {
-            let home = program.add_buffer(
-                program.buffers[*buffer].name.clone(),
-                len,
+            let home = program.add_like(program.buffers[*buffer].name.clone(), *buffer,
                 Origin::Home(*buffer),
             );
             copy = copy.access(home, Mode::OverwriteOwn);

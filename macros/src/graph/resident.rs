@@ -1,7 +1,7 @@
 //! Plans the group as one kernel: which buffers stay in registers, and where the barriers go.
 
 use super::barriers::Barriers;
-use super::{BufferId, Node, Origin, Program, Shape, Stage, Step, Work};
+use super::{BufferId, Mode, Node, Origin, Program, Shape, Stage, Step, Work};
 
 /// More would spill, which is no better than memory.
 const MOST_HELD: usize = 8;
@@ -36,7 +36,7 @@ pub fn plan(
         return Err("a range is computed on the device");
     }
     if program.steps.iter().any(Step::runs_alone) {
-        return Err("a host task or a concurrent step needs a launch of its own");
+        return Err("a host task, a concurrent step, a team step or a scan needs a launch of its own");
     }
     let held = choose_held(program, stages, &program.families());
     let (mut barriers, mut alternated, movable) =
@@ -52,8 +52,7 @@ pub fn plan(
         }
     }
     for buffer in alternated {
-        let original = program.buffers[buffer].clone();
-        program.add_buffer(original.name, original.len, Origin::Spare(buffer));
+        program.add_like(program.buffers[buffer].name.clone(), buffer, Origin::Spare(buffer));
     }
     Ok(Residence { held, barriers })
 }
@@ -69,7 +68,7 @@ fn choose_held(program: &Program, stages: &[Stage], families: &[BufferId]) -> Ve
             .any(|access| families[access.buffer] == family)
     };
     let in_loops =
-        stages.iter().filter(|stage| stage.loop_flag.is_some()).flat_map(|stage| &stage.columns);
+        stages.iter().filter(|stage| stage.control.is_some()).flat_map(|stage| &stage.columns);
     let mut held: Vec<Held> = Vec::new();
     for column in in_loops.filter(|column| column.load && program.is_written(column.buffer)) {
         let family = families[column.buffer];
@@ -82,7 +81,7 @@ fn choose_held(program: &Program, stages: &[Stage], families: &[BufferId]) -> Ve
             .collect();
         if held.iter().any(|held| held.buffer == column.buffer)
             || held.len() + members.len() > MOST_HELD
-            || touched_whole(family, |shape| shape == Shape::Task)
+            || touched_whole(family, |shape| shape == Shape::Task) || members.iter().any(|member| !has_one_owner(program, *member))
         {
             continue;
         }
@@ -90,6 +89,15 @@ fn choose_held(program: &Program, stages: &[Stage], families: &[BufferId]) -> Ve
         held.extend(members.into_iter().map(|buffer| Held { buffer, write_through }));
     }
     held
+}
+
+/// Whether no item but the `k`th ever owns or writes the element at offset `k`.
+fn has_one_owner(program: &Program, buffer: BufferId) -> bool {
+    let keeps_to_that = |step: &Step| {
+        let mut accesses = step.accesses.iter().filter(|access| access.buffer == buffer);
+        accesses.all(|access| access.mode != Mode::Scatter && !(access.mode.is_own() && program.sparse_space(step).is_some()))
+    };
+    !program.is_split(buffer) && program.steps.iter().all(keeps_to_that)
 }
 
 /// Whether every store to the buffer writes all of it, so that it could as well write a spare.
@@ -106,6 +114,6 @@ fn can_alternate(program: &Program, stages: &[Stage], buffer: BufferId, is_movab
         .any(|access| access.buffer == buffer && !access.mode.is_own());
     program.buffers[buffer].origin == Origin::Temporary
         && is_gathered
-        && !is_movable
+        && !is_movable && has_one_owner(program, buffer)
         && stages.iter().filter(stores).all(covers)
 }

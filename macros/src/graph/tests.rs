@@ -45,7 +45,7 @@ impl Generator {
             items.push(self.guarded(test.clone(), guards));
             let mut body = self.items(&inside);
             body.push(self.guarded(test, &inside));
-            items.push(Item::Loop { control: Control { flag, trips: None }, body });
+            items.push(Item::Loop { control: Control { flag, trips: None, counted: false }, body });
         }
         items
     }

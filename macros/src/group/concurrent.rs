@@ -3,10 +3,11 @@
 use syn::spanned::Spanned;
 use syn::{Expr, ExprCall, Ident, parse_quote_spanned};
 
+use super::closure::Output;
 use super::lower::Lowering;
 use super::scope::unwrapped;
 use super::steps::{as_closure, callee};
-use super::uses::{BufferUse, Setting, classify_in, generated};
+use super::uses::{BufferUse, Setting, generated};
 use crate::graph::{Action, Mode, Shape, Step};
 
 impl Lowering<'_> {
@@ -46,37 +47,27 @@ impl Lowering<'_> {
         let call = if let Expr::Call(call) = unwrapped(role) { Some(call) } else { None };
         let word = call.and_then(callee).map(|callee| callee.ident.to_string()).unwrap_or_default();
         let arguments: Vec<_> = call.iter().flat_map(|call| &call.args).collect();
-        let (closure, index, shape) = match (word.as_str(), &arguments[..]) {
-            ("role", [code])
-                if let Some(closure) =
-                    as_closure(code).filter(|closure| closure.inputs.is_empty()) =>
-            {
-                (closure, None, Shape::Task)
-            }
+        let (closure, indexing) = match (word.as_str(), &arguments[..]) {
+            ("role", [code]) if let Some(closure) = as_closure(code).filter(|closure| closure.inputs.is_empty()) => (closure, None),
             ("roles", [count, code]) => {
-                let range = self.size((*count).clone());
-                if !self.program.known_at_submit(range) {
-                    self.errors.at(count, "roles are counted at submit, so this may depend only on the arguments and their lengths");
+                let (indexing, closure) = self.indexed(count, code, None)?;
+                self.must_be_known(indexing.items, count, "roles are counted");
+                if indexing.space.is_some() {
+                    self.errors.at(count, "expected the number of roles");
                 }
-                let (closure, index) = self.indexed_closure(code)?;
-                (closure, Some(index), Shape::Parallel(range))
+                (closure, Some(indexing))
             }
             _ => {
                 self.errors.at(role, "expected `role(|| ..)` or `roles(n, |i| ..)`");
                 return None;
             }
         };
-        let (mut code, setting) = (
-            (*closure.body).clone(),
-            index.as_ref().map_or(Setting::Serial(None), Setting::Parallel),
-        );
-        let uses = classify_in(&mut code, setting, true, &self.scope, &self.program, self.errors);
-        let step = self.call(word, shape, index.as_ref(), &uses, &code, None);
+        let mut code = (*closure.body).clone();
+        let uses = self.classify_in(&mut code, indexing.as_ref().map_or(Setting::Serial(None), Setting::Parallel), true);
         for used in &uses.buffers {
             let races = |other: &&BufferUse| {
-                other.buffer == used.buffer
-                    && (other.mode.writes() || used.mode.writes())
-                    && (other.mode, used.mode) != (Mode::Signals, Mode::Signals)
+                self.program.overlap(other.buffer, used.buffer) && (other.mode.writes() || used.mode.writes())
+                    && (other.mode, used.mode, other.buffer) != (Mode::Signals, Mode::Signals, used.buffer)
             };
             if let Some(other) = seen.iter().find(races) {
                 let name = &used.name;
@@ -84,7 +75,10 @@ impl Lowering<'_> {
                 self.errors.at(&other.name, format!("the other role uses `{name}` here"));
             }
         }
-        seen.extend(uses.buffers);
-        Some(step)
+        seen.extend(uses.buffers.iter().cloned());
+        Some(match &indexing {
+            Some(indexing) => self.parallel_call(word, indexing, uses, &code, Output::Nothing),
+            None => self.serial_call(word, Shape::Task, uses, &code, None),
+        })
     }
 }

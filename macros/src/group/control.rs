@@ -1,5 +1,5 @@
 //! Branches and loops. A branch becomes guards on its steps; a loop becomes a flag that is set
-//! before its body and again at the body's end.
+//! before its body and again at the body's end, or a count if that is all that it needs.
 
 use proc_macro2::{Span, TokenTree};
 use quote::{ToTokens, quote};
@@ -21,14 +21,29 @@ pub struct LoopContext {
     this_trip: Option<ScalarId>,
 }
 
+/// Gives a loop's body what depends on its counter.
+pub type WithCounter<'a, 'b> = &'a dyn Fn(&mut Lowering<'b>, ScalarId);
+
 /// What a `for` has that a `while` lacks.
 #[derive(Default)]
-struct Counting<'a> {
-    index: Option<(&'a Ident, ScalarId)>,
+struct Counting<'a, 'b> {
+    counter: Option<(WithCounter<'a, 'b>, ScalarId)>,
     trips: Option<ScalarId>,
 }
 
-impl Lowering<'_> {
+fn has_word(body: &Block, word: &str) -> bool {
+    flatten(body.to_token_stream()).iter().any(|token| match token {
+        TokenTree::Ident(name) => name == word,
+        // A format string may name a variable.
+        other => other.to_string().contains(&format!("{{{word}")),
+    })
+}
+
+pub fn has_jump(body: &Block) -> bool {
+    has_word(body, "break") || has_word(body, "continue")
+}
+
+impl<'b> Lowering<'b> {
     pub fn branch(&mut self, branch: ExprIf) {
         if let Expr::Let(test) = &*branch.cond {
             return self.errors.at(
@@ -60,30 +75,36 @@ impl Lowering<'_> {
     }
 
     pub fn for_loop(&mut self, repeat: ExprForLoop) {
-        let Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) =
-            unwrapped(&repeat.expr)
-        else {
-            return self.errors.at(
-                repeat.expr,
-                "expected `start..end` or `start..=end`: write any other loop with `while`",
-            );
-        };
+        if self.colour_loop(&repeat) {
+            return;
+        }
         let name = match &*repeat.pat {
-            Pat::Ident(name) if name.mutability.is_none() && name.by_ref.is_none() => {
-                Some(&name.ident)
-            }
+            Pat::Ident(name) if name.mutability.is_none() && name.by_ref.is_none() => Some(&name.ident),
             Pat::Wild(_) => None,
             other => return self.errors.at(other, "expected a name or `_`"),
         };
-        let span = generated(repeat.expr.span());
+        let name = name.filter(|name| has_word(&repeat.body, &name.to_string()));
+        let bind = name.map(|name| move |lowering: &mut Self, counter| lowering.bind(name, Meaning::Scalar(counter), false));
+        self.range_loop(repeat.label, &repeat.expr, repeat.body, bind.as_ref().map(|bind| bind as _));
+    }
+
+    pub fn range_loop(&mut self, label: Option<Label>, range: &Expr, body: Block, with_counter: Option<WithCounter<'_, 'b>>) {
+        let Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) = unwrapped(range) else {
+            return self.errors.at(range, "expected `start..end`, `start..=end` or a buffer's `colours(..)`: write any other loop with `while`");
+        };
+        let span = generated(range.span());
         let outer = self.scope.0.len();
         let bounds = [(start, "the start of the range"), (end, "the end of the range")]
             .map(|(bound, name)| self.evaluate((**bound).clone(), name, None, false));
         let [start, end] = bounds.map(|bound| self.alias(bound, span));
         let is_known = bounds.iter().all(|bound| self.program.known_at_submit(*bound));
         let trips = is_known.then(|| self.size(parse_quote_spanned!(span=> ::core::iter::Iterator::size_hint(&(#start #limits #end)).0)));
+        if let Some(trips) = trips.filter(|_| with_counter.is_none() && !has_jump(&body)) {
+            self.counted_loop(trips, body, span);
+            return self.scope.0.truncate(outer);
+        }
         // Naming both ends in one array gives a literal the other's type.
-        let title = name.map_or(format!("counter@{}", span.start().line), Ident::to_string);
+        let title = format!("counter@{}", span.start().line);
         let counter =
             self.evaluate(parse_quote_spanned!(span=> [#start, #end][0]), &title, None, true);
         let count = self.variable(counter, span);
@@ -94,10 +115,8 @@ impl Lowering<'_> {
             parse_quote_spanned!(span=> #count < #end)
         };
         self.repeat(
-            repeat.label,
-            first_test,
-            Counting { index: name.map(|name| (name, counter)), trips },
-            repeat.body,
+            label, first_test,
+            Counting { counter: with_counter.map(|with| (with, counter)), trips }, body,
             |going| {
                 let (advance, test) = (
                     parse_quote_spanned!(span=> #count += 1),
@@ -110,12 +129,24 @@ impl Lowering<'_> {
         self.scope.0.truncate(outer);
     }
 
+    /// A loop whose steps need not know which trip it is, or whether it goes on.
+    fn counted_loop(&mut self, trips: ScalarId, body: Block, span: Span) {
+        let all = self.alias(trips, span);
+        let flag = self.evaluate(parse_quote_spanned!(span=> #all), &format!("loop@{}", span.start().line), Some(quote!(usize)), true);
+        let outer_items = std::mem::take(&mut self.items);
+        self.counters.push(flag);
+        self.block(body);
+        self.counters.pop();
+        let (body, control) = (std::mem::replace(&mut self.items, outer_items), Control { flag, trips: Some(trips), counted: true });
+        self.items.extend((!body.is_empty()).then_some(Item::Loop { control, body }));
+    }
+
     /// Lowers a loop. `latch` gives the assignments that end each trip, from the flag's name.
     fn repeat(
         &mut self,
         label: Option<Label>,
         first_test: Expr,
-        counting: Counting,
+        counting: Counting<'_, 'b>,
         body: Block,
         latch: impl FnOnce(&Ident) -> Vec<Expr>,
     ) {
@@ -127,21 +158,14 @@ impl Lowering<'_> {
             true,
         );
         let going_name = self.variable(going, span);
-        let continues = flatten(body.to_token_stream())
-            .iter()
-            .any(|token| matches!(token, TokenTree::Ident(word) if word == "continue"));
-        let this_trip = continues
-            .then(|| self.program.add_scalar(format!("trip@{}", span.start().line), Place::Device));
+        let this_trip = has_word(&body, "continue").then(|| self.program.add_scalar(format!("trip@{}", span.start().line), Place::Device));
         this_trip.into_iter().for_each(|flag| self.pin(flag, quote!(bool), span));
 
         let outer_items = std::mem::take(&mut self.items);
         self.loops.push(LoopContext { label: label.map(|label| label.name), going, this_trip });
         self.guarded(going, true, |lowering| {
             let outer = lowering.scope.0.len();
-            counting
-                .index
-                .into_iter()
-                .for_each(|(name, counter)| lowering.bind(name, Meaning::Scalar(counter), false));
+            counting.counter.inspect(|(with, counter)| with(lowering, *counter));
             match this_trip {
                 Some(flag) => {
                     lowering.set(flag, true, "start a trip", span);
@@ -155,7 +179,7 @@ impl Lowering<'_> {
         self.loops.pop();
         let body = std::mem::replace(&mut self.items, outer_items);
         self.items
-            .push(Item::Loop { control: Control { flag: going, trips: counting.trips }, body });
+            .push(Item::Loop { control: Control { flag: going, trips: counting.trips, counted: false }, body });
     }
 
     /// Lowers `break` if `leaves`, else `continue`.

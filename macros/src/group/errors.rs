@@ -16,7 +16,7 @@ impl Errors {
     }
 
     pub fn at(&mut self, tokens: impl ToTokens, message: impl Display) {
-        self.push(syn::Error::new_spanned(tokens, message));
+        self.push(syn::Error::new_spanned(tokens, super::fields::shown(message)));
     }
 
     pub fn into_result(self) -> syn::Result<()> {

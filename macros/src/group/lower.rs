@@ -1,20 +1,19 @@
-//! Walks a group's statements and builds its program. `steps`, `values` and `control` each
+//! Walks a group's statements and builds its program. The modules beside this one each
 //! handle one kind of statement.
 
 use std::collections::HashMap;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::Span;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Block, Expr, Ident, Stmt, Type};
 
 use super::control::LoopContext;
+use super::fields::shown;
 use super::scope::{Binding, Meaning, Scope, unwrapped};
-use super::uses::{Uses, assigned_place, generated};
-use super::{Errors, Group, ParameterKind, Signature, Source, local};
-use crate::graph::{
-    Access, Action, Guard, Item, Mode, Origin, Place, Program, ScalarId, Shape, Step,
-};
+use super::uses::{assigned_place, generated};
+use super::{Errors, Group, Parameter, ParameterKind, Signature, Source, local, point};
+use crate::graph::{Guard, Item, Origin, Place, Program, ScalarId, Step};
 
 /// Far above real use; the analysis is quadratic in the steps.
 const MOST_STEPS: usize = 4096;
@@ -30,6 +29,10 @@ pub struct Lowering<'a> {
     /// How many enclosing branches are decided on the device.
     pub device_branches: usize,
     pub loops: Vec<LoopContext>,
+    /// The flags of the enclosing loops that are counted.
+    pub counters: Vec<ScalarId>,
+    /// The scalars that are known to be arrays, with their lengths.
+    pub ranks: HashMap<ScalarId, usize>,
     /// Ranges and lengths computed at submit, by their text and inputs, so that equal ones fuse.
     pub sizes: HashMap<String, ScalarId>,
 }
@@ -43,7 +46,7 @@ pub fn lower(signature: Signature, mut body: Block, errors: &mut Errors) -> Grou
         items: Vec::new(),
         guards: Vec::new(),
         device_branches: 0,
-        loops: Vec::new(),
+        loops: Vec::new(), counters: Vec::new(), ranks: HashMap::new(),
         sizes: HashMap::new(),
     };
     lowering.parameters(&signature);
@@ -68,26 +71,40 @@ pub fn lower(signature: Signature, mut body: Block, errors: &mut Errors) -> Grou
 
 impl Lowering<'_> {
     fn parameters(&mut self, signature: &Signature) {
-        for parameter in &signature.parameters {
-            let name = &parameter.name;
-            match &parameter.kind {
-                ParameterKind::Buffer { element, mutable } => {
-                    let len = self.program.add_scalar(
-                        format!("{name}.len()"),
-                        Place::Length(self.program.buffers.len()),
-                    );
+        for Parameter { name, kind } in signature.inputs() {
+            match kind {
+                ParameterKind::Buffer { element, rank, mutable } => {
+                    let (shown, id) = (shown(name), self.program.buffers.len());
+                    let len = self.program.add_scalar(format!("{shown}.len()"), Place::Length(id));
                     self.pin(len, quote!(usize), name.span());
-                    let buffer = self.program.add_buffer(name.to_string(), len, Origin::Argument);
+                    self.program.add_buffer(&shown, len, Origin::Argument);
                     self.source.elements.push(element.clone());
-                    self.bind(name, Meaning::Buffer(buffer), *mutable);
+                    if *rank > 1 {
+                        // The shape comes as a value, and the runtime compares only host scalars.
+                        let given = self.value(&shown, &point(*rank));
+                        let given = self.alias(given, name.span());
+                        let ty = Some(point(*rank).into_token_stream());
+                        let shape = self.evaluate(syn::parse_quote!(#given), &format!("{shown}.shape()"), ty, false);
+                        (self.program.buffers[id].shape, self.program.buffers[id].rank) = (shape, *rank);
+                    }
+                    self.bind(name, Meaning::Buffer(id), *mutable);
                 }
                 ParameterKind::Value(ty) => {
-                    let scalar = self.program.add_scalar(name.to_string(), Place::Argument);
-                    self.source.values.push((scalar, ty.clone()));
+                    let scalar = self.value(&name.to_string(), ty);
                     self.bind(name, Meaning::Scalar(scalar), false);
                 }
+                ParameterKind::Fields(_) => {}
             }
         }
+    }
+
+    fn value(&mut self, name: &str, ty: &Type) -> ScalarId {
+        let scalar = self.program.add_scalar(name, Place::Argument);
+        self.source.values.push((scalar, ty.clone()));
+        if let Type::Array(array) = ty && let Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(len), .. }) = &array.len {
+            self.ranks.extend(len.base10_parse().map(|rank| (scalar, rank)));
+        }
+        scalar
     }
 
     fn results(&mut self, tail: Expr, output: &Type) {
@@ -175,12 +192,24 @@ impl Lowering<'_> {
 
     /// Adds a step under the current guards.
     pub fn push(&mut self, mut step: Step, span: Span) {
-        step.guards = self.guards.clone();
+        (step.guards, step.counters) = (self.guards.clone(), self.counters.clone());
         step.checks_lengths = step
             .range()
             .is_some_and(|range| self.device_branches > 0 || !self.program.known_at_submit(range));
         self.items.push(Item::Step(self.program.add_step(step)));
         self.source.spans.push(span);
+    }
+
+    /// Like [`push`](Self::push), for a step that is known by the line where `span` starts.
+    pub fn push_at(&mut self, step: Step, span: Span) {
+        self.push(Step { line: span.start().line, ..step }, span);
+    }
+
+    /// Refuses a size that the device computes. `what` happens at submit.
+    pub fn must_be_known(&mut self, size: ScalarId, tokens: impl ToTokens, what: &str) {
+        if !self.program.known_at_submit(size) {
+            self.errors.at(tokens, format!("{what} at submit, so this may depend only on the arguments and their lengths"));
+        }
     }
 
     /// The current guards that are decided at submit.
@@ -192,84 +221,4 @@ impl Lowering<'_> {
             .collect()
     }
 
-    /// Wraps the user's `code` in a closure, and returns a step that calls it. The closure takes
-    /// the index, then the buffers, then the scalars, in the step's order.
-    pub fn call(
-        &mut self,
-        label: String,
-        shape: Shape,
-        index: Option<&Ident>,
-        uses: &Uses,
-        code: &Expr,
-        result: Option<ScalarId>,
-    ) -> Step {
-        let index = index.map(|index| quote!(#[allow(unused_variables)] #index: usize,));
-        let buffers = uses.buffers.iter().map(|used| {
-            let (name, element) = (&used.name, &self.source.elements[used.buffer]);
-            match used.mode {
-                Mode::ReadOwn => quote!(#name: &#element),
-                Mode::UpdateOwn | Mode::OverwriteOwn => quote!(#name: &mut #element),
-                Mode::Gather => quote!(#name: &[#element]),
-                Mode::Signals => quote!(#name: ::warpweft::Signals<'_>),
-                Mode::UpdateAll => quote!(#[allow(unused_mut)] mut #name: &mut [#element]),
-            }
-        });
-        let (scalars, typed): (Vec<_>, Vec<_>) = uses
-            .scalars
-            .iter()
-            .map(|(scalar, name)| self.scalar_parameter(*scalar, name, shape, result))
-            .unzip();
-        let span = generated(code.span());
-        let (output, returns) = match result.map(|result| local("var", result)) {
-            Some(var) => {
-                (TokenStream::new(), quote_spanned!(span=> if false { return #var.zero(); }))
-            }
-            None => (quote!(-> ()), TokenStream::new()),
-        };
-        let id = self.source.declarations.len();
-        let name = local("code", id);
-        let target = (shape == Shape::Host).then(|| quote!(#[cfg(not(target_arch = "nvptx64"))]));
-        self.source.declarations.push(quote! {
-            #target
-            let #name = ::warpweft::__private::code(#[inline(always)] move |#index #(#buffers,)* #(#scalars,)*| #output {
-                #(#typed)*
-                #returns
-                #code
-            });
-        });
-        Step {
-            accesses: uses
-                .buffers
-                .iter()
-                .map(|used| Access { buffer: used.buffer, mode: used.mode })
-                .collect(),
-            reads: uses.scalars.iter().map(|(scalar, _)| *scalar).collect(),
-            writes: result,
-            ..Step::new(label, code.span().start().line, shape, Action::Call(id))
-        }
     }
-
-    /// A closure's parameter for `scalar`, and the statement that gives it its type.
-    fn scalar_parameter(
-        &self,
-        scalar: ScalarId,
-        name: &Ident,
-        shape: Shape,
-        result: Option<ScalarId>,
-    ) -> (TokenStream, TokenStream) {
-        match self.source.values.iter().find(|(value, _)| *value == scalar) {
-            Some((_, ty)) if shape == Shape::Scalar => {
-                (quote!(#name: <#ty as ::warpweft::__private::Arg>::Shape), quote!())
-            }
-            Some((_, ty)) => (quote!(#name: #ty), quote!()),
-            None => {
-                let (var, mutability) =
-                    (local("var", scalar), (result == Some(scalar)).then(|| quote!(mut)));
-                (
-                    quote!(#name),
-                    quote!(#[allow(unused_variables, unused_assignments)] let #mutability #name = #var.typed(#name);),
-                )
-            }
-        }
-    }
-}

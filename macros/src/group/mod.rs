@@ -1,23 +1,36 @@
 //! From the tokens of a group to a [`Program`](crate::graph::Program).
 
+mod closure;
 mod concurrent;
 mod control;
 mod errors;
+mod fields;
+mod lend;
 mod lower;
+mod parts;
+mod requests;
+mod scans;
 mod scope;
 mod signature;
+mod spaces;
 mod steps;
+mod teams;
 mod uses;
 mod values;
+mod verdict;
+
+use std::collections::HashMap;
 
 use proc_macro2::{Span, TokenStream};
 use syn::parse::{ParseStream, Parser};
 use syn::{Ident, ItemFn, Type};
 
-use crate::graph::{self, BufferId, Guard, Program, ScalarId};
+use crate::graph::{self, BufferId, CodeId, Guard, Program, ScalarId};
 pub use errors::Errors;
-pub use signature::{Parameter, ParameterKind, Signature};
-pub use uses::overwrites_first;
+pub use fields::field_key;
+pub use signature::{Parameter, ParameterKind, Signature, instance_id, point};
+pub use spaces::space_constructor;
+pub use verdict::overwrites_first;
 
 /// A checked group, ready to schedule.
 pub struct Group {
@@ -38,9 +51,11 @@ pub struct Source {
     /// Where each of the user's steps is.
     pub spans: Vec<Span>,
     pub same_lengths: Vec<SameLength>,
+    /// The constant size of each team step's teams.
+    pub team_sizes: HashMap<CodeId, TokenStream>,
 }
 
-/// Two buffers that `copy` or `swap` needs to be equally long.
+/// Two buffers that `copy` or `swap` needs to have one shape.
 pub struct SameLength {
     pub buffers: [BufferId; 2],
     pub guards: Vec<Guard>,
@@ -65,9 +80,10 @@ pub fn expand_all(input: TokenStream) -> TokenStream {
 }
 
 /// The code for one group. With `owner`, it is an associated function of that kernel's type.
-pub fn expand(function: ItemFn, owner: Option<&Ident>) -> TokenStream {
+pub fn expand(mut function: ItemFn, owner: Option<&Ident>) -> TokenStream {
     let mut errors = Errors::default();
-    let signature = Signature::parse(&function, owner, &mut errors);
+    let mut signature = Signature::parse(&function, owner, &mut errors);
+    fields::separate(&mut signature, &mut function.block, &mut errors);
     let group = lower::lower(signature, *function.block, &mut errors);
     match errors.into_result() {
         Ok(()) => {

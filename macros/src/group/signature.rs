@@ -3,7 +3,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use quote::ToTokens;
-use syn::{Attribute, FnArg, Ident, ItemFn, Pat, ReturnType, Type, Visibility};
+use proc_macro2::Span;
+use syn::{Attribute, FnArg, GenericArgument, Generics, Ident, ItemFn, Pat, PathArguments, ReturnType, Type, Visibility};
 
 use super::Errors;
 use crate::graph::Passes;
@@ -19,8 +20,11 @@ pub struct Signature {
     pub parameters: Vec<Parameter>,
     pub output: Type,
     pub passes: Passes,
-    /// Names the group's PTX. The host and device builds compute the same one.
-    pub symbol: String,
+    pub generics: Generics,
+    /// Names the PTX of a group that is not generic.
+    pub id: u32,
+    /// The buffers of `&mut` structs that the group uses, each with its struct and its field.
+    pub fields: Vec<(Parameter, [Ident; 2])>,
 }
 
 pub struct Parameter {
@@ -29,15 +33,17 @@ pub struct Parameter {
 }
 
 pub enum ParameterKind {
-    Buffer { element: Type, mutable: bool },
+    Buffer { element: Type, rank: usize, mutable: bool },
     Value(Type),
+    /// A struct of buffers, each of which is tracked by itself.
+    Fields(Type),
 }
 
 impl Signature {
     pub fn parse(function: &ItemFn, owner: Option<&Ident>, errors: &mut Errors) -> Self {
         let signature = &function.sig;
-        if !signature.generics.params.is_empty() {
-            errors.at(&signature.generics, "a group cannot be generic");
+        if let Some(lifetime) = signature.generics.lifetimes().next() {
+            errors.at(lifetime, "a group is generic over types and constants only: leave lifetimes out");
         }
         if signature.constness.is_some()
             || signature.asyncness.is_some()
@@ -66,7 +72,9 @@ impl Signature {
                 ReturnType::Type(_, output) => (**output).clone(),
             },
             passes: passes(&options, errors),
-            symbol: symbol(function, owner.unwrap_or(&signature.ident)),
+            generics: signature.generics.clone(),
+id: instance_id(function, owner.unwrap_or(&signature.ident).span()),
+fields: Vec::new(),
         };
         if parsed.results().len() > MOST_RESULTS {
             errors.at(
@@ -84,6 +92,11 @@ impl Signature {
         self.owner.as_ref().unwrap_or(&self.name)
     }
 
+    /// The parameters, and then the fields.
+    pub fn inputs(&self) -> impl Iterator<Item = &Parameter> {
+        self.parameters.iter().chain(self.fields.iter().map(|(field, _)| field))
+    }
+
     pub fn results(&self) -> Vec<&Type> {
         match &self.output {
             Type::Tuple(tuple) => tuple.elems.iter().collect(),
@@ -93,23 +106,37 @@ impl Signature {
 }
 
 impl ParameterKind {
-    /// Tells a slice from a value. Any other reference is an error.
+    /// Tells buffers from values. Any other reference is an error.
     pub fn of(ty: &Type) -> syn::Result<Self> {
-        match ty {
-            Type::Group(group) => Self::of(&group.elem),
-            Type::Reference(reference) => match &*reference.elem {
-                Type::Slice(slice) => Ok(Self::Buffer {
-                    element: (*slice.elem).clone(),
-                    mutable: reference.mutability.is_some(),
-                }),
-                _ => Err(syn::Error::new_spanned(
-                    ty,
-                    "expected a slice for a buffer, or a value without `&`",
-                )),
-            },
-            _ => Ok(Self::Value(ty.clone())),
+        let reference = match ty {
+            Type::Group(group) => return Self::of(&group.elem),
+            Type::Reference(reference) => reference,
+            _ => return Ok(Self::Value(ty.clone())),
+        };
+        let mutable = reference.mutability.is_some();
+        let buffer = |element: &Type, rank| Ok(Self::Buffer { element: element.clone(), rank, mutable });
+        match &*reference.elem {
+            Type::Slice(slice) => buffer(&slice.elem, 1),
+            grid if let Some(element) = Self::inside(grid, "Grid2") => buffer(element, 2),
+            grid if let Some(element) = Self::inside(grid, "Grid3") => buffer(element, 3),
+            Type::Path(_) if mutable => Ok(Self::Fields((*reference.elem).clone())),
+            _ => Err(syn::Error::new_spanned(ty, "expected a slice, `Grid2` or `Grid3` for a buffer, or a value without `&`")),
         }
     }
+
+    /// The `T` of `wrapper<T>`.
+    pub fn inside<'a>(ty: &'a Type, wrapper: &str) -> Option<&'a Type> {
+        let Type::Path(path) = ty else { return None };
+        match &path.path.segments.last().filter(|last| last.ident == wrapper)?.arguments {
+            PathArguments::AngleBracketed(types) if let GenericArgument::Type(inner) = types.args.last()? => Some(inner),
+            _ => None,
+        }
+    }
+}
+
+/// The type of an index with so many axes.
+pub fn point(rank: usize) -> Type {
+    if rank == 1 { syn::parse_quote!(usize) } else { syn::parse_quote!([usize; #rank]) }
 }
 
 impl Parameter {
@@ -158,21 +185,11 @@ fn passes(options: &[Attribute], errors: &mut Errors) -> Passes {
     passes
 }
 
-/// The position tells apart groups with the same tokens in different modules. A module path
-/// would too, but one in an exported name aborts LLVM.
-fn symbol(function: &ItemFn, name: &Ident) -> String {
+/// A number that the host's build and the GPU's agree on. The position tells apart the same tokens
+/// in different modules. A module path would too, but one in an exported name aborts LLVM.
+pub fn instance_id(tokens: impl ToTokens, at: Span) -> u32 {
     let mut hasher = DefaultHasher::new();
-    function.to_token_stream().to_string().hash(&mut hasher);
-    let (start, file) = (name.span().start(), name.span().file());
-    (start.line, std::path::Path::new(&file).file_name()).hash(&mut hasher);
-    let stem: String = name
-        .to_string()
-        .chars()
-        .filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_')
-        .collect();
-    format!(
-        "{}_{:08x}",
-        stem.trim_start_matches(|letter: char| letter.is_ascii_digit()),
-        hasher.finish() as u32
-    )
+    tokens.to_token_stream().to_string().hash(&mut hasher);
+    (at.start().line, std::path::Path::new(&at.file()).file_name()).hash(&mut hasher);
+    hasher.finish() as u32
 }

@@ -4,12 +4,13 @@
 use proc_macro2::Span;
 use quote::ToTokens;
 use syn::spanned::Spanned;
-use syn::{Expr, ExprCall, ExprClosure, GenericArgument, Ident, Pat, PathArguments, ReturnType};
+use syn::{Expr, ExprCall, ExprClosure, GenericArgument, Ident, PathArguments, ReturnType, Type};
 
 use super::SameLength;
 use super::lower::Lowering;
+use super::scans::as_scan;
 use super::scope::{Meaning, bare_name, unwrapped};
-use super::uses::{Setting, classify, generated};
+use super::uses::{Setting, generated};
 use crate::graph::{Action, BufferId, Mode, Origin, Place, Reduction, ScalarId, Shape, Step};
 
 /// The name that `call` calls, if it is a single word.
@@ -27,7 +28,7 @@ pub fn as_reduction(call: &ExprCall) -> Option<Reduction> {
     let name = &callee(call)
         .filter(|_| call.args.len() == 2 && matches!(unwrapped(&call.args[1]), Expr::Closure(_)))?
         .ident;
-    let known = [("sum", Reduction::Sum), ("min", Reduction::Min), ("max", Reduction::Max)];
+    let known = [("sum", Reduction::Sum), ("min", Reduction::Min), ("max", Reduction::Max), ("reduce", Reduction::Combined)];
     known.into_iter().find_map(|(word, reduction)| (name == word).then_some(reduction))
 }
 
@@ -37,54 +38,36 @@ impl Lowering<'_> {
         let arguments: Vec<_> = call.args.iter().collect();
         match (name.as_str(), arguments.as_slice()) {
             ("parallel_for", [_, _]) => _ = self.parallel(&call, None),
+            ("teams", [_, _, _]) => _ = self.teams(&call),
+            _ if let Some(scan) = as_scan(&call) => _ = self.scan(&call, scan),
             ("single_task" | "host_task", [_]) => self.task(&call, None),
             ("concurrent", [_, ..]) => self.concurrent(&call),
             ("copy", [from, to]) => _ = self.copy(from, to, call.span()),
             ("fill", [to, value]) => _ = self.fill(to, value, call.span()),
             ("swap", [first, second]) => _ = self.swap(first, second, call.span()),
-            _ => self.errors.at(call, "expected `parallel_for(n, |i| ..)`, `single_task(|| ..)`, `host_task(|| ..)`, `concurrent(..)`, `copy(from, to)`, `fill(buffer, value)` or `swap(a, b)`"),
+            _ => self.errors.at(call, "expected `parallel_for(n, |i| ..)`, `teams(n, SIZE, |i, team| ..)`, `scan(n, out, |i| ..)`, `single_task(|| ..)`, `host_task(|| ..)`, `concurrent(..)`, `copy(from, to)`, `fill(buffer, value)` or `swap(a, b)`"),
         }
     }
 
     /// Lowers `parallel_for` or a reduction, and returns the latter's result.
     pub fn parallel(&mut self, call: &ExprCall, reduction: Option<Reduction>) -> Option<ScalarId> {
-        let range = self.size(call.args[0].clone());
+        let indexed = self.indexed(&call.args[0], &call.args[1], None);
         let word = call.func.to_token_stream().to_string();
         let result = reduction.map(|_| {
             self.program.add_scalar(format!("{word}@{}", call.span().start().line), Place::Device)
         });
-        let Some((closure, index)) = self.indexed_closure(&call.args[1]) else {
+        let Some((indexing, closure)) = indexed else {
             return result;
         };
         let mut code = self.closure_body(closure, result);
-        let label =
-            kernel_called(&code).filter(|_| reduction.is_none()).map_or(word, Ident::to_string);
-        let uses =
-            classify(&mut code, Setting::Parallel(&index), &self.scope, &self.program, self.errors);
-        let mut step = self.call(label, Shape::Parallel(range), Some(&index), &uses, &code, result);
+        let label = if reduction.is_none() { label(&code, &word) } else { word };
+        let uses = self.classify(&mut code, Setting::Parallel(&indexing));
+        let mut step = self.parallel_call(label, &indexing, uses, &code, result.into());
         if let (Action::Call(code), Some(reduction)) = (step.action, reduction) {
             step.action = Action::Reduce(code, reduction);
         }
-        step.line = call.span().start().line;
-        self.push(step, call.span());
+        self.push_at(step, call.span());
         result
-    }
-
-    /// A closure over one index, and the name of that.
-    pub fn indexed_closure<'e>(&mut self, expr: &'e Expr) -> Option<(&'e ExprClosure, Ident)> {
-        let Some((closure, index)) =
-            as_closure(expr).and_then(|closure| Some((closure, index_name(closure)?)))
-        else {
-            self.errors.at(expr, "expected a closure over one index, such as `|i| ..`");
-            return None;
-        };
-        if let Some(Meaning::Buffer(_)) = self.scope.find(&index).map(|binding| binding.meaning) {
-            self.errors.at(
-                &index,
-                format!("`{index}` is one of the group's buffers: give the index another name"),
-            );
-        }
-        Some((closure, index))
     }
 
     /// Lowers `single_task` or `host_task`.
@@ -107,13 +90,15 @@ impl Lowering<'_> {
             );
         }
         let mut code = self.closure_body(closure, result);
-        let uses =
-            classify(&mut code, Setting::Serial(None), &self.scope, &self.program, self.errors);
-        for (scalar, name) in uses.scalars.iter().filter(|_| shape == Shape::Host) {
-            self.check_type_on_device(*scalar, name);
+        let uses = self.classify(&mut code, Setting::Serial(None));
+        if shape == Shape::Host {
+            uses.scalars.iter().for_each(|(scalar, name)| self.check_type_on_device(*scalar, name));
+            for part in uses.buffers.iter().filter(|used| self.program.part(used.buffer).is_some()) {
+                self.errors.at(&part.name, "whole buffers move to the host: use the one that this is a part of");
+            }
         }
-        let step = self.call(word, shape, None, &uses, &code, result);
-        self.push(Step { line: call.span().start().line, ..step }, call.span());
+        let step = self.serial_call(word, shape, uses, &code, result);
+        self.push_at(step, call.span());
     }
 
     /// A literal takes its type from its uses, and the GPU's build does not see those in a host
@@ -154,31 +139,39 @@ impl Lowering<'_> {
                 syn::parse_quote!(u8)
             }
         };
-        let len = self.size(call.args.first()?.clone());
-        if !self.program.known_at_submit(len) {
-            self.errors.at(&call.args, format!("`{name}` is allocated at submit, so its length may depend only on the arguments and their lengths"));
-        }
-        let buffer = self.program.add_buffer(name.to_string(), len, Origin::Temporary);
-        self.source.elements.push(element);
-        let zero = Step::new(
-            format!("temp {name}"),
-            call.span().start().line,
-            Shape::Parallel(len),
-            Action::Zero,
-        );
-        self.push(zero.access(buffer, Mode::OverwriteOwn), call.span());
+        let (size, span) = (call.args.first()?, call.span());
+        let rank = self.rank(size);
+        let shape = self.measure(size.clone(), rank);
+        self.must_be_known(shape, size, &format!("`{name}` is allocated"));
+        let whole = (rank > 1).then(|| self.whole(shape, rank, generated(span)));
+        let len = whole.map_or(shape, |whole| self.program.spaces[whole].items);
+        let buffer = self.add_temporary(&name.to_string(), element, len, span);
+        (self.program.buffers[buffer].shape, self.program.buffers[buffer].rank) = (shape, rank);
         Some(buffer)
     }
 
+    pub fn add_temporary(&mut self, name: &str, element: Type, len: ScalarId, span: Span) -> BufferId {
+        let buffer = self.program.add_buffer(name, len, Origin::Temporary);
+        self.source.elements.push(element);
+        let zero = Step::new(format!("temp {name}"), 0, Shape::Parallel(len), Action::Zero);
+        self.push_at(zero.access(buffer, Mode::OverwriteOwn), span);
+        buffer
+    }
+
     fn copy(&mut self, from: &Expr, to: &Expr, span: Span) -> Option<()> {
-        let [source, _] = self.same_length(from, false, to, span)?;
+        let [source, target] = self.same_length(from, false, to, span)?;
         let (from, to) = (operand_name(from)?, operand_name(to)?);
-        // The lengths are equal, so take the one that is likelier to fuse.
+        // The shapes are equal, so take the one that is likelier to fuse.
         let recent = self.program.steps.iter().rev().find_map(Step::range);
-        let measured = if recent == Some(self.program.buffers[source].len) { from } else { to };
-        let index = Ident::new("item", generated(span));
-        self.parallel(&syn::parse_quote_spanned!(span=> copy(#measured.len(), |#index| #to[#index] = #from[#index])), None);
+        let is_source = self.program.is_subset(source) || (recent == Some(self.program.buffers[source].len) && !self.program.is_subset(target));
+        let (range, index) = (if is_source { self.all_of(source, from) } else { self.all_of(target, to) }, Ident::new("item", generated(span)));
+        self.parallel(&syn::parse_quote_spanned!(span=> copy(#range, |#index| #to[#index] = #from[#index])), None);
         Some(())
+    }
+
+    /// The range of a buffer's elements.
+    fn all_of(&self, buffer: BufferId, name: &Ident) -> Expr {
+        if self.program.is_subset(buffer) { syn::parse_quote!(#name) } else { syn::parse_quote!(#name.shape()) }
     }
 
     fn fill(&mut self, to: &Expr, value: &Expr, span: Span) -> Option<()> {
@@ -195,8 +188,8 @@ impl Lowering<'_> {
             }
         };
         let (to, index) = (operand_name(to)?, Ident::new("item", generated(span)));
-        self.parallel(
-            &syn::parse_quote_spanned!(span=> fill(#to.len(), |#index| #to[#index] = #value)),
+        let range = self.all_of(buffer, to);
+        self.parallel(&syn::parse_quote_spanned!(span=> fill(#range, |#index| #to[#index] = #value)),
             None,
         );
         Some(())
@@ -204,6 +197,9 @@ impl Lowering<'_> {
 
     fn swap(&mut self, first: &Expr, second: &Expr, span: Span) -> Option<()> {
         let [first, second] = self.same_length(first, true, second, span)?;
+        if [first, second].iter().any(|buffer| self.program.part(*buffer).is_some()) {
+            self.errors.push(syn::Error::new(span, "only whole buffers can trade their memory: `copy` the parts"));
+        }
         let (left, right) = (&self.source.elements[first], &self.source.elements[second]);
         self.source
             .declarations
@@ -225,6 +221,10 @@ impl Lowering<'_> {
             self.errors.at(second, "expected two different buffers");
             return None;
         }
+        if self.program.buffers[buffers[0]].rank != self.program.buffers[buffers[1]].rank {
+            self.errors.at(second, "expected two buffers with the same number of axes");
+            return None;
+        }
         self.source.same_lengths.push(SameLength {
             buffers,
             guards: self.host_guards(),
@@ -233,7 +233,7 @@ impl Lowering<'_> {
         Some(buffers)
     }
 
-    fn operand(&mut self, expr: &Expr, written: bool) -> Option<BufferId> {
+    pub fn operand(&mut self, expr: &Expr, written: bool) -> Option<BufferId> {
         match operand_name(expr).and_then(|name| self.scope.find(name)) {
             Some(binding) if let Meaning::Buffer(buffer) = binding.meaning => {
                 if written && !binding.mutable {
@@ -258,14 +258,12 @@ pub fn operand_name(expr: &Expr) -> Option<&Ident> {
     }
 }
 
-/// The function that `code` ends by calling, which names the step.
-fn kernel_called(code: &Expr) -> Option<&Ident> {
+/// The function that `code` ends by calling, which names the step, or else `otherwise`.
+pub fn label(code: &Expr, otherwise: &str) -> String {
     match unwrapped(code) {
-        Expr::Call(call) => Some(&callee(call)?.ident),
-        Expr::Block(block) if let Some(syn::Stmt::Expr(last, _)) = block.block.stmts.last() => {
-            kernel_called(last)
-        }
-        _ => None,
+        Expr::Call(call) if let Some(kernel) = callee(call) => kernel.ident.to_string(),
+        Expr::Block(block) if let Some(syn::Stmt::Expr(last, _)) = block.block.stmts.last() => label(last, otherwise),
+        _ => otherwise.into(),
     }
 }
 
@@ -276,16 +274,3 @@ pub fn as_closure(expr: &Expr) -> Option<&ExprClosure> {
     }
 }
 
-fn index_name(closure: &ExprClosure) -> Option<Ident> {
-    let pattern = match closure.inputs.first().filter(|_| closure.inputs.len() == 1)? {
-        Pat::Type(typed) => &typed.pat,
-        untyped => untyped,
-    };
-    match pattern {
-        Pat::Ident(name) if name.mutability.is_none() && name.by_ref.is_none() => {
-            Some(name.ident.clone())
-        }
-        Pat::Wild(wild) => Some(Ident::new("_item", generated(wild.span()))),
-        _ => None,
-    }
-}

@@ -8,146 +8,93 @@ use quote::{ToTokens, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{BinOp, Expr, Ident, Stmt, Token};
+use syn::{BinOp, Expr, Ident, Token, Type};
 
-use super::scope::{Binding, Meaning, Scope, bare_name, unwrapped};
+use super::lend::Request;
+use super::lower::Lowering;
+use super::scope::{Binding, Meaning, Scope, bare_name};
+use super::spaces::Indexing;
+use super::verdict::{Sighting, judge};
 use super::{Errors, local};
-use crate::graph::{BufferId, Mode, Program, ScalarId};
+use crate::graph::{BufferId, Cut, Mode, Program, ScalarId};
 
 /// Methods of a slice that a single task can call without counting as a writer.
-const READING_METHODS: [&str; 8] =
-    ["iter", "first", "last", "get", "contains", "chunks", "windows", "binary_search"];
+const READING_METHODS: [&str; 9] = ["row", "iter", "first", "last", "get", "contains", "chunks", "windows", "binary_search"];
 
 pub struct Uses {
     pub buffers: Vec<BufferUse>,
     pub scalars: Vec<(ScalarId, Ident)>,
+    /// The element type and the layout of each of a team's arrays in shared memory.
+    pub rooms: Vec<(Type, Expr)>,
 }
 
+#[derive(Clone)]
 pub struct BufferUse {
     pub buffer: BufferId,
     pub name: Ident,
     pub mode: Mode,
+    pub request: Option<Request>,
 }
 
 /// Where the code runs.
 #[derive(Clone, Copy)]
 pub enum Setting<'a> {
-    /// For each work-item, whose index has this name.
-    Parallel(&'a Ident),
+    /// For each work-item or team.
+    Parallel(&'a Indexing),
     /// Once. It may assign this scalar.
     Serial(Option<ScalarId>),
 }
 
-/// Finds the uses in `code`, and rewrites own elements and lengths to the names they are bound to.
-pub fn classify(
-    code: &mut Expr,
-    setting: Setting,
-    scope: &Scope,
-    program: &Program,
-    errors: &mut Errors,
-) -> Uses {
-    classify_in(code, setting, false, scope, program, errors)
-}
+impl Lowering<'_> {
+    /// Finds the uses in `code`, and rewrites own elements, views and lengths to the names that
+    /// they are bound to.
+    pub fn classify(&mut self, code: &mut Expr, setting: Setting) -> Uses {
+        self.classify_in(code, setting, false)
+    }
 
-/// Like [`classify`]. Only if `is_role` may the code use `signals(buffer)`.
-pub fn classify_in(
-    code: &mut Expr,
-    setting: Setting,
-    is_role: bool,
-    scope: &Scope,
-    program: &Program,
-    errors: &mut Errors,
-) -> Uses {
-    let mut scan = Scan {
-        setting,
-        is_role,
-        scope,
-        program,
-        errors,
-        locals: Vec::new(),
-        sightings: Vec::new(),
-        scalars: Vec::new(),
-    };
-    scan.visit_expr_mut(code);
-    let Scan { sightings, scalars, .. } = scan;
-    let mut buffers: Vec<BufferUse> = Vec::new();
-    for sighting in &sightings {
-        if buffers.iter().all(|known| known.buffer != sighting.buffer) {
-            let all: Vec<_> =
-                sightings.iter().filter(|other| other.buffer == sighting.buffer).collect();
-            let mode = verdict(&all, setting, code, errors);
-            buffers.push(BufferUse { buffer: sighting.buffer, name: sighting.name.clone(), mode });
+    /// Like [`classify`](Self::classify). Only if `is_role` may the code use `signals(buffer)`.
+    pub fn classify_in(&mut self, code: &mut Expr, setting: Setting, is_role: bool) -> Uses {
+        let mut scan = Scan {
+            setting,
+            is_role,
+            scope: &self.scope,
+            program: &self.program,
+            errors: self.errors,
+            locals: Vec::new(),
+            sightings: Vec::new(),
+            scalars: Vec::new(),
+            rooms: Vec::new(),
+            open_loop: None,
+            shows_order: None,
+        };
+        scan.visit_expr_mut(code);
+        scan.refuse_spinning();
+        let Scan { sightings, mut scalars, mut rooms, .. } = scan;
+        let mut buffers = judge(&sightings, setting, code, &self.program, self.errors);
+        OwnElements(&buffers).visit_expr_mut(code);
+
+        // Sizes must be the same for every item, so each is a constant or is computed before the step.
+        let views = buffers.iter_mut().filter_map(|used| match &mut used.request {
+            Some(Request::Tile { size, .. }) => Some(&mut **size),
+            _ => None,
+        });
+        for size in views.chain(rooms.iter_mut().map(|(_, layout)| layout)) {
+            *size = if self.mentions_a_name(size) {
+                let scalar = self.evaluate(size.clone(), "a size", None, false);
+                let name = self.alias(scalar, size.span());
+                bind_scalar(&mut scalars, scalar, name.clone());
+                syn::parse_quote!(#name)
+            } else {
+                syn::parse_quote!(const { #size })
+            };
         }
+        Uses { buffers, scalars, rooms }
     }
-    OwnElements(&buffers).visit_expr_mut(code);
-    Uses { buffers, scalars }
 }
 
-struct Sighting {
-    buffer: BufferId,
-    name: Ident,
-    tokens: TokenStream,
-    own: bool,
-    writes: bool,
-    signals: bool,
-    binding: Binding,
-}
-
-fn verdict(sightings: &[&Sighting], setting: Setting, code: &Expr, errors: &mut Errors) -> Mode {
-    let Sighting { name, binding, .. } = sightings[0];
-    let write = sightings.iter().find(|sighting| sighting.writes);
-    let whole = sightings.iter().find(|sighting| !sighting.own);
-    let Some(write) = write else {
-        return if whole.is_some() { Mode::Gather } else { Mode::ReadOwn };
-    };
-    if !binding.mutable {
-        binding.refuse_write(&write.tokens, errors);
-    }
-    if let Some(signal) = sightings.iter().find(|sighting| sighting.signals) {
-        if let Some(plain) = sightings.iter().find(|sighting| !sighting.signals) {
-            errors.at(&plain.tokens, format!("other roles may be changing `{name}`: use it only through `signals({name})` here"));
-            errors.at(&signal.tokens, format!("`{name}` is shared here"));
-        }
-        return Mode::Signals;
-    }
-    let Setting::Parallel(index) = setting else {
-        return Mode::UpdateAll;
-    };
-    if let Some(scatter) = sightings.iter().find(|sighting| sighting.writes && !sighting.own) {
-        errors.at(&scatter.tokens, format!(
-            "another work-item may own this part of `{name}`: a step writes only `{name}[{index}]`; have each item gather what it needs instead, or use `single_task`"
-        ));
-        errors.at(index, format!("each work-item owns the element of `{name}` at this index"));
-    } else if let Some(gather) = whole {
-        errors.at(&write.tokens, format!(
-            "`{name}` is written in a step that also gathers from it, so work-items would race: split the step in two, writing a `temp` first and `{name}` second"
-        ));
-        errors.at(&gather.tokens, format!("`{name}` is gathered here"));
-    }
-    let own_element = |place: &Expr| matches!(place, Expr::Index(element) if bare_name(&element.expr) == Some(name));
-    if overwrites_first(code, name, own_element) { Mode::OverwriteOwn } else { Mode::UpdateOwn }
-}
-
-/// Whether `code` is sure to assign to a place that `is_target` before it looks at `name`.
-pub fn overwrites_first(code: &Expr, name: &Ident, is_target: impl Fn(&Expr) -> bool) -> bool {
-    let statements = match unwrapped(code) {
-        Expr::Block(block) if block.label.is_none() => block.block.stmts.clone(),
-        single => vec![Stmt::Expr(single.clone(), None)],
-    };
-    // A macro may hide a `return`.
-    let hinders = |tokens: TokenStream| {
-        let tokens = flatten(tokens);
-        let is_macro = |call: &[TokenTree]| matches!(call, [TokenTree::Ident(_), TokenTree::Punct(bang)] if bang.as_char() == '!' && bang.spacing() == proc_macro2::Spacing::Alone);
-        tokens.windows(2).any(is_macro)
-            || tokens.iter().any(
-                |token| matches!(token, TokenTree::Ident(word) if word == name || word == "return"),
-            )
-    };
-    match statements.iter().find(|statement| hinders(statement.to_token_stream())) {
-        Some(Stmt::Expr(Expr::Assign(assignment), _)) => {
-            is_target(&assignment.left) && !hinders(assignment.right.to_token_stream())
-        }
-        _ => false,
+pub fn bind_scalar(scalars: &mut Vec<(ScalarId, Ident)>, scalar: ScalarId, name: Ident) {
+    if scalars.iter().all(|(_, known)| *known != name) {
+        scalars.push((scalar, name));
     }
 }
 
@@ -185,59 +132,69 @@ pub fn assigned_place(expr: &mut Expr) -> Option<(&mut Expr, &mut Expr)> {
     }
 }
 
-struct Scan<'a> {
-    setting: Setting<'a>,
-    is_role: bool,
+pub(super) struct Scan<'a> {
+    pub setting: Setting<'a>,
+    pub is_role: bool,
     scope: &'a Scope,
-    program: &'a Program,
-    errors: &'a mut Errors,
+    pub program: &'a Program,
+    pub errors: &'a mut Errors,
     /// Names that the code binds for itself, which hide the group's.
-    locals: Vec<Ident>,
-    sightings: Vec<Sighting>,
+    pub locals: Vec<Ident>,
+    pub sightings: Vec<Sighting>,
     scalars: Vec<(ScalarId, Ident)>,
+    pub rooms: Vec<(Type, Expr)>,
+    /// A `while` or a `loop`, and a use of atomics that it could be waiting on.
+    pub open_loop: Option<TokenStream>,
+    pub shows_order: Option<TokenStream>,
 }
 
-impl Scan<'_> {
-    fn binding(&self, name: &Ident) -> Option<Binding> {
-        let is_index = matches!(self.setting, Setting::Parallel(index) if index == name);
-        self.scope.find(name).filter(|_| !is_index && !self.locals.contains(name)).cloned()
+impl<'a> Scan<'a> {
+    pub fn indexing(&self) -> Option<&'a Indexing> {
+        if let Setting::Parallel(indexing) = self.setting { Some(indexing) } else { None }
     }
 
-    fn buffer(&self, expr: &Expr) -> Option<(BufferId, Ident, Binding)> {
+    /// The closure's own parameters.
+    pub fn parameters(&self) -> impl Iterator<Item = &'a Ident> + use<'a> {
+        let indexing = self.indexing().into_iter();
+        indexing.flat_map(|indexing| indexing.names.iter().chain(indexing.team.iter().map(|team| &team.name)))
+    }
+
+    fn binding(&self, name: &Ident) -> Option<Binding> {
+        let is_hidden = self.parameters().any(|own| own == name) || self.locals.contains(name);
+        self.scope.find(name).filter(|_| !is_hidden).cloned()
+    }
+
+    pub fn buffer(&self, expr: &Expr) -> Option<(BufferId, Ident, Binding)> {
         let name = bare_name(expr)?;
         let binding = self.binding(name)?;
-        match binding.meaning {
-            Meaning::Buffer(buffer) => Some((buffer, name.clone(), binding)),
-            Meaning::Scalar(_) => None,
-        }
+        if let Meaning::Buffer(buffer) = binding.meaning { Some((buffer, name.clone(), binding)) } else { None }
     }
 
     /// Records a use of `subject` if it is a buffer.
-    fn sight(&mut self, subject: &Expr, tokens: impl ToTokens, own: bool, writes: bool) -> bool {
+    pub fn sight(&mut self, subject: &Expr, tokens: impl ToTokens, own: bool, writes: bool) -> bool {
         let Some((buffer, name, binding)) = self.buffer(subject) else {
             return false;
         };
-        self.sightings.push(Sighting {
-            buffer,
-            name,
-            tokens: tokens.into_token_stream(),
-            own,
-            writes,
-            signals: false,
-            binding,
-        });
+        let tokens = tokens.into_token_stream();
+        self.sightings.push(Sighting { buffer, name, tokens, own, writes, request: None, binding });
         true
+    }
+
+    fn is_own(&self, element: &syn::ExprIndex) -> bool {
+        let (Some(indexing), Some((buffer, ..))) = (self.indexing(), self.buffer(&element.expr)) else {
+            return false;
+        };
+        let is_inside = match self.program.part(buffer).map(|part| part.cut) {
+            Some(Cut::Inside(space)) => indexing.space == Some(space),
+            Some(Cut::Outside(_)) => false,
+            Some(Cut::Slice(_)) | None => true,
+        };
+        is_inside && indexing.rank == self.program.buffers[buffer].rank && indexing.is_index(&element.index)
     }
 
     fn read_scalar(&mut self, name: &Ident) {
         if let Some(Binding { meaning: Meaning::Scalar(scalar), .. }) = self.binding(name) {
-            self.bind_scalar(scalar, name.clone());
-        }
-    }
-
-    fn bind_scalar(&mut self, scalar: ScalarId, name: Ident) {
-        if self.scalars.iter().all(|(_, known)| *known != name) {
-            self.scalars.push((scalar, name));
+            bind_scalar(&mut self.scalars, scalar, name.clone());
         }
     }
 
@@ -248,8 +205,8 @@ impl Scan<'_> {
         }
         match place {
             Expr::Index(element) => {
-                let own = matches!(self.setting, Setting::Parallel(index) if bare_name(&element.index) == Some(index));
-                if !self.sight(&element.expr, &*element, own, writes) {
+                let own = self.is_own(element);
+if !self.sight(&element.expr, &*element, own, writes) {
                     self.place(&mut element.expr, writes);
                 }
                 self.visit_expr_mut(&mut element.index);
@@ -286,33 +243,19 @@ impl Scan<'_> {
         self.errors.at(&declared, format!("`{name}` is declared here"));
     }
 
-    /// Rewrites `v.len()` and `v.is_empty()`, which look at no element.
+    /// Rewrites `v.len()`, `v.is_empty()` and `v.shape()`, which look at no element.
     fn length(&mut self, call: &syn::ExprMethodCall) -> Option<Expr> {
         let (buffer, ..) = self.buffer(&call.receiver).filter(|_| call.args.is_empty())?;
-        let len = self.program.buffers[buffer].len;
-        let (name, span) = (local("length", len), generated(call.span()));
+        let buffer = &self.program.buffers[buffer];
+        let measure = if call.method == "shape" { buffer.shape } else { buffer.len };
+        let (name, span) = (local("measure", measure), generated(call.span()));
         let rewritten = match call.method.to_string().as_str() {
-            "len" => syn::parse_quote!(#name),
+            "len" | "shape" => syn::parse_quote!(#name),
             "is_empty" => Expr::Verbatim(quote_spanned!(span=> (#name == 0))),
             _ => return None,
         };
-        self.bind_scalar(len, name);
+        bind_scalar(&mut self.scalars, measure, name);
         Some(rewritten)
-    }
-
-    /// Rewrites `signals(v)` to `v`, which is then bound to them.
-    fn signals(&mut self, call: &syn::ExprCall) -> Option<Expr> {
-        let buffer = call.args.first().filter(|_| {
-            call.args.len() == 1 && bare_name(&call.func).is_some_and(|word| word == "signals")
-        })?;
-        let name = super::steps::operand_name(buffer)?;
-        let buffer = syn::parse_quote!(#name);
-        self.sight(&buffer, call, false, true).then_some(())?;
-        self.sightings.last_mut()?.signals = true;
-        if !self.is_role {
-            self.errors.at(call, format!("waiting on `{name}` could hang here, since whatever sets it may not be running: make both sides roles of one `concurrent` step"));
-        }
-        Some(buffer)
     }
 
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
@@ -327,6 +270,12 @@ impl VisitMut for Scan<'_> {
         if let Some((place, value)) = assigned_place(expr) {
             self.place(place, true);
             return self.visit_expr_mut(value);
+        }
+        match expr {
+            Expr::MethodCall(call) => self.room(call),
+            Expr::While(repeat) => self.open_loop = Some(repeat.while_token.to_token_stream()),
+            Expr::Loop(repeat) => self.open_loop = Some(repeat.loop_token.to_token_stream()),
+            _ => {}
         }
         // A task that hands on a whole mutable buffer may be writing it.
         let may_write = matches!(self.setting, Setting::Serial(_))
@@ -346,7 +295,8 @@ impl VisitMut for Scan<'_> {
             Expr::Reference(reference) => {
                 self.place(&mut reference.expr, reference.mutability.is_some())
             }
-            Expr::Call(call) if let Some(signals) = self.signals(call) => *expr = signals,
+            Expr::Call(call) if let Some(shared) = self.sharing(call) => *expr = shared,
+            Expr::MethodCall(call) if let Some(view) = self.view(call) => *expr = view,
             Expr::MethodCall(call) if let Some(length) = self.length(call) => *expr = length,
             Expr::MethodCall(call)
                 if READING_METHODS.iter().any(|method| call.method == method) =>
@@ -397,9 +347,7 @@ impl VisitMut for Scan<'_> {
 
     fn visit_pat_ident_mut(&mut self, pattern: &mut syn::PatIdent) {
         let name = &pattern.ident;
-        if let Setting::Parallel(index) = self.setting
-            && name == index
-        {
+        if let Some(index) = self.indexing().and_then(|indexing| indexing.names.iter().find(|index| *index == name)) {
             self.errors.at(name, format!("`{name}` is the step's index, which decides the elements that an item owns: give this variable another name"));
             self.errors.at(index, format!("the index `{name}` is declared here"));
         } else if let Some(Binding { meaning: Meaning::Buffer(_), name: declared, .. }) =
@@ -439,7 +387,7 @@ impl VisitMut for Scan<'_> {
 }
 
 /// Visits a macro's arguments if they are expressions, as those of `assert!` are.
-fn visit_arguments(visitor: &mut impl VisitMut, call: &mut syn::Macro) -> bool {
+pub fn visit_arguments(visitor: &mut impl VisitMut, call: &mut syn::Macro) -> bool {
     let Ok(mut arguments) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
     else {
         return false;

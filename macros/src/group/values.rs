@@ -12,7 +12,8 @@ use syn::{Expr, Ident, Local, Pat};
 use super::lower::Lowering;
 use super::scope::{Meaning, bare_name, unwrapped};
 use super::steps::{as_reduction, callee, operand_name};
-use super::uses::{Setting, Uses, assigned_place, classify, generated};
+use super::uses::{Setting, Uses, assigned_place, flatten, generated};
+use super::{point, scans::as_scan, spaces::has_bounds};
 use crate::graph::{Place, ScalarId, Shape, Step};
 
 impl Lowering<'_> {
@@ -20,11 +21,14 @@ impl Lowering<'_> {
         let Some(init) = declaration.init.clone().filter(|init| init.diverge.is_none()) else {
             return self.errors.at(declaration, "expected `let name = value;`");
         };
+        if self.split_declaration(&declaration.pat, &init.expr) {
+            return;
+        }
         // Every value is computed before any name is bound, as in Rust.
         let mut bindings = Vec::new();
         self.destructure(&declaration.pat, None, *init.expr, &mut bindings);
         for (name, meaning) in bindings {
-            self.bind(&name.ident, meaning, name.mutability.is_some());
+            self.bind(&name.ident, meaning, name.mutability.is_some() && !matches!(meaning, Meaning::Space(_)));
         }
     }
 
@@ -50,6 +54,19 @@ impl Lowering<'_> {
                     self.destructure(pattern, ty, value.clone(), bindings);
                 }
             }
+            (Pat::Slice(patterns), _) => {
+                let (span, len) = (generated(pattern.span()), patterns.elems.len());
+                let array = self.evaluate(value, "an array", ty.map(ToTokens::to_token_stream), false);
+                let array = self.alias(array, span);
+                for (position, pattern) in patterns.elems.iter().enumerate() {
+                    let element = syn::parse_quote_spanned!(span=> <[_; #len] as ::core::convert::From<[_; #len]>>::from(#array)[#position]);
+                    self.destructure(pattern, None, element, bindings);
+                }
+            }
+            (Pat::Wild(_), _) => _ = self.evaluate(value, "_", None, false),
+            (Pat::Ident(name), _) if has_bounds(&value) => {
+                bindings.extend(self.space(&value).map(|space| (name.clone(), Meaning::Space(space))));
+            }
             (Pat::Ident(name), Expr::Call(call))
                 if callee(call).is_some_and(|callee| callee.ident == "temp") =>
             {
@@ -60,19 +77,16 @@ impl Lowering<'_> {
             }
             (Pat::Ident(name), _) if name.by_ref.is_none() && name.subpat.is_none() => {
                 let meaning = self.refuse_alias(&name.ident, &value).unwrap_or_else(|| {
-                    let ty = ty.map(ToTokens::to_token_stream);
-                    Meaning::Scalar(self.evaluate(
-                        value,
-                        &name.ident.to_string(),
-                        ty,
-                        name.mutability.is_some(),
-                    ))
+                    let (ty, len) = (ty.map(ToTokens::to_token_stream), self.array_len(&value));
+                    let scalar = self.evaluate(value, &name.ident.to_string(), ty, name.mutability.is_some());
+                    self.ranks.extend(len.map(|len| (scalar, len)));
+                    Meaning::Scalar(scalar)
                 });
                 bindings.push((name.clone(), meaning));
             }
             _ => self
                 .errors
-                .at(pattern, "expected a name, or a tuple of names for a tuple of values"),
+                .at(pattern, "expected a name, an array of names, or a tuple of names for a tuple of values"),
         }
     }
 
@@ -99,7 +113,7 @@ impl Lowering<'_> {
         let (span, first_new) = (expr.span(), self.program.scalars.len());
         self.hoist_steps(&mut expr);
         let uses =
-            classify(&mut expr, Setting::Serial(None), &self.scope, &self.program, self.errors);
+            self.classify(&mut expr, Setting::Serial(None));
         if let (Some(word), [(scalar, _)]) = (bare_name(&expr), uses.scalars.as_slice()) {
             let (scalar, new) = (*scalar, *scalar >= first_new);
             let constant = self.scope.find(word).is_none_or(|binding| !binding.mutable);
@@ -119,7 +133,7 @@ impl Lowering<'_> {
         let result =
             self.program.add_scalar(name, if on_host { Place::Host } else { Place::Device });
         ty.into_iter().for_each(|ty| self.pin(result, ty, span));
-        let step = self.serial(format!("let {name}"), &uses, &expr, Some(result));
+        let step = self.serial(format!("let {name}"), uses, &expr, Some(result));
         if on_host {
             self.program.prelude.push(Step { guards: self.host_guards(), ..step });
         } else {
@@ -130,15 +144,13 @@ impl Lowering<'_> {
 
     /// The scalar for a range or a length.
     pub fn size(&mut self, expr: Expr) -> ScalarId {
-        let text = expr.to_token_stream().to_string();
-        let names =
-            super::uses::flatten(expr.to_token_stream()).into_iter().filter_map(
-                |token| match token {
-                    proc_macro2::TokenTree::Ident(name) => Some(self.scope.find(&name)?.meaning),
-                    _ => None,
-                },
-            );
-        let key = format!("{text} {:?}", names.collect::<Vec<_>>());
+        self.measure(expr, 1)
+    }
+
+    /// The scalar for a shape or an index with so many axes.
+    pub fn measure(&mut self, expr: Expr, rank: usize) -> ScalarId {
+        let (text, ty) = (expr.to_token_stream().to_string(), point(rank));
+        let key = format!("{text} {:?}", self.meanings(&expr));
         let guards = self.host_guards();
         // A size computed under fewer guards is good here too.
         if let Some(known) = (0..=guards.len())
@@ -149,15 +161,28 @@ impl Lowering<'_> {
         let scalar = match self.scope.resolve(&expr).map(|binding| binding.meaning) {
             // A variable needs no copy: a step that assigns it cannot be fused with its readers.
             Some(Meaning::Scalar(scalar)) if !self.program.known_at_submit(scalar) => {
-                self.pin(scalar, quote!(usize), expr.span());
+                self.pin(scalar, ty, expr.span());
                 scalar
             }
-            _ => self.evaluate(expr, &text, Some(quote!(usize)), false),
+            _ => self.evaluate(expr, &text, Some(quote!(#ty)), false),
         };
         if self.program.known_at_submit(scalar) {
             self.sizes.insert(format!("{key} {guards:?}"), scalar);
         }
         scalar
+    }
+
+    /// What the group's names in `expr` mean.
+    fn meanings(&self, expr: &Expr) -> Vec<Meaning> {
+        let meaning = |token| match token {
+            proc_macro2::TokenTree::Ident(name) => Some(self.scope.find(&name)?.meaning),
+            _ => None,
+        };
+        flatten(expr.to_token_stream()).into_iter().filter_map(meaning).collect()
+    }
+
+    pub fn mentions_a_name(&self, expr: &Expr) -> bool {
+        !self.meanings(expr).is_empty()
     }
 
     pub fn assignment(&mut self, mut statement: Expr) {
@@ -188,19 +213,13 @@ impl Lowering<'_> {
         let name = bare_name(root(place)).cloned();
         self.hoist_steps(value);
         let target = match binding.meaning {
-            Meaning::Scalar(_) if !binding.mutable => {
+            Meaning::Scalar(_) | Meaning::Space(_) if !binding.mutable => {
                 return binding.refuse_write(name, self.errors);
             }
             Meaning::Scalar(scalar) => Some(scalar),
-            Meaning::Buffer(_) => None,
-        };
-        let uses = classify(
-            &mut statement,
-            Setting::Serial(target),
-            &self.scope,
-            &self.program,
-            self.errors,
-        );
+            Meaning::Buffer(_) | Meaning::Space(_) => None,
+ };
+        let uses = self.classify(&mut statement, Setting::Serial(target));
         let result = target.and(name);
         let code = Expr::Verbatim(quote::quote_spanned!(generated(span)=> { #statement; #result }));
         let step = self.serial(
@@ -210,8 +229,7 @@ impl Lowering<'_> {
                     .name
                     .clone())
             ),
-            &uses,
-            &code,
+            uses, &code,
             target,
         );
         self.push(step, span);
@@ -220,12 +238,12 @@ impl Lowering<'_> {
     fn serial(
         &mut self,
         label: String,
-        uses: &Uses,
+        uses: Uses,
         code: &Expr,
         result: Option<ScalarId>,
     ) -> Step {
         let shape = if uses.buffers.is_empty() { Shape::Scalar } else { Shape::Task };
-        self.call(label, shape, None, uses, code, result)
+        self.serial_call(label, shape, uses, code, result)
     }
 
     /// A name for `scalar` that the user's code cannot collide with.
@@ -271,11 +289,15 @@ impl VisitMut for Hoist<'_, '_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         let outer = self.conditional;
         match expr {
-            Expr::Call(call) if let Some(reduction) = as_reduction(call) => {
+            Expr::Call(call) if as_reduction(call).is_some() || as_scan(call).is_some() => {
                 if self.conditional {
-                    self.lowering.errors.at(&call.func, "a reduction cannot be nested in a block, branch or closure: give it a `let` of its own");
-                } else if let Some(result) = self.lowering.parallel(call, Some(reduction)) {
-                    let name = self.lowering.alias(result, call.span());
+                    return self.lowering.errors.at(&call.func, "a reduction or a scan cannot be nested in a block, branch or closure: give it a `let` of its own");
+                }
+                let result = match as_scan(call) {
+                    Some(scan) => self.lowering.scan(call, scan),
+                    None => self.lowering.parallel(call, as_reduction(call)),
+                };
+                if let Some(name) = result.map(|result| self.lowering.alias(result, call.span())) {
                     *expr = syn::parse_quote!(#name);
                 }
                 return;

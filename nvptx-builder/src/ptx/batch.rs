@@ -69,6 +69,8 @@ pub fn batch_loads(kernel: &mut Function, registers: u32) {
                 .retarget(|target| if target == found.header { start } else { target });
         }
     }
+    // No loop that holds this note has been batched, since it is not a harmless instruction.
+    kernel.take_note(loops::DEALT);
 }
 
 impl Trip {

@@ -18,9 +18,9 @@ pub const DECLARATIONS: &str = "\
 .shared .align 8 .b64 warpweft_noted_items[1024];";
 const ITEM_ADDRESS: &str = ".reg .b32 at, thread; mov.u32 at, warpweft_noted_items; mov.u32 thread, %tid.x; mad.lo.u32 at, thread, 8, at;";
 
-const MOST_ARGUMENTS: usize = 6;
-/// Panics of `core` that take only numbers and a location.
-const STACK_FREE: [&str; 3] = ["panic_bounds_check", "slice_index_fail", "panic_const"];
+const MOST_ARGUMENTS: usize = 8;
+/// Panics of `core` and of the device library that take only numbers and a location.
+const STACK_FREE: [&str; 4] = ["outside_grid", "panic_bounds_check", "slice_index_fail", "panic_const"];
 
 pub fn lower_recall(ptx: &str) -> String {
     let lower = |line: &str| match line

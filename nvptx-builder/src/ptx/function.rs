@@ -150,6 +150,18 @@ impl Function {
         Ok(function)
     }
 
+    /// Exports the kernel under a new name, which its parameter's follows.
+    pub fn rename(&mut self, name: String) {
+        let old = std::mem::replace(&mut self.name, name);
+        let (_, signature) = self.signature.split_once(".entry").unwrap_or_default();
+        self.signature = format!(".visible .entry{}", signature.replace(&old, &self.name));
+        for instruction in self.blocks.iter_mut().flat_map(|block| &mut block.code) {
+            for text in instruction.operands.iter_mut().chain([&mut instruction.opcode]).filter(|text| text.contains(&old)) {
+                *text = text.replace(&old, &self.name);
+            }
+        }
+    }
+
     /// Drops the blocks that nothing leads to.
     pub fn prune(&mut self) {
         let mut reached = vec![false; self.blocks.len()];

@@ -10,8 +10,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use super::function::{BlockId, Exit, Function};
 use super::instruction::{Instruction, ptx};
 use super::loops::{self, Loop, Tree};
-
-pub const DECLARATION: &str = ".extern .shared .align 16 .b8 warpweft_stash[];";
+use super::spaces::DYNAMIC;
 
 const TRIP: &str = "warpweft.trip";
 /// The size of a multiprocessor's register file, on every supported GPU.
@@ -49,7 +48,7 @@ pub fn hoist_invariants(kernel: &mut Function, threads: u32) -> Hoisted {
         kernel.declarations.push(".reg .b32 %stash32, %stash64;".into());
         let address = |bits: u32| {
             ptx!(
-                "{{ .reg .b32 base; mov.u32 base, warpweft_stash; mov.u32 %stash{bits}, %tid.x; mad.lo.u32 %stash{bits}, %stash{bits}, {}, base; }}",
+                "{{ .reg .b32 base; mov.u32 base, {DYNAMIC}; mov.u32 %stash{bits}, %tid.x; mad.lo.u32 %stash{bits}, %stash{bits}, {}, base; }}",
                 bits / 8
             )
         };

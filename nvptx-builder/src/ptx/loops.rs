@@ -8,6 +8,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use super::function::{BlockId, Function};
 use super::instruction::Instruction;
 
+pub const DEALT: &str = "warpweft.dealt";
+
 pub struct Loop {
     pub header: BlockId,
     pub blocks: BTreeSet<BlockId>,

@@ -4,13 +4,17 @@
 //!
 //! | Note | Meaning | Pass |
 //! |---|---|---|
-//! | `warpweft.entry GROUP, THREADS, TURNS` | whose kernel this is, its largest block, and the items that a thread holds | here |
+//! | `warpweft.entry GROUP, ID, LABEL, ARM, THREADS, TURNS` | whose kernel this is and which, its largest block, and the items that a thread holds | here |
 //! | `warpweft.global TO, FROM` | a pointer to global memory | `spaces` |
 //! | `warpweft.constant TO, FROM, BYTES` | the same, of that size and unwritten during the launch | `spaces` |
+//! | `warpweft.shared TO` | a pointer to the block's dynamic shared memory | `spaces` |
+//! | `warpweft.dealt` | the enclosing loop makes few trips, since a team shares it | `batch` |
+//! | `warpweft.unless_idle.BARRIER` | a barrier that is needed only after an access to memory | `barriers` |
 //! | `warpweft.frame`, `warpweft.item` | where a panic is recorded, and its work-item | `faults` |
 //! | `warpweft.recall`, `warpweft.replay` | read those back; make a deferred call | `faults` |
 //! | `warpweft.trip` | the enclosing loop is a group's | `hoist` |
 
+mod barriers;
 mod batch;
 mod early;
 mod faults;
@@ -37,6 +41,7 @@ const DESCRIBE: &str = "warpweft_describe";
 
 /// The PTX of one group.
 pub struct Image {
+    pub id: u32,
     pub symbol: String,
     pub sm_70: String,
     pub sm_90: String,
@@ -47,6 +52,7 @@ pub struct Image {
 
 /// What the runtime needs to know about a kernel.
 pub struct KernelFacts {
+    pub arm: u32,
     pub entry: String,
     /// The dynamic shared memory that it must be launched with.
     pub shared_bytes: u32,
@@ -57,19 +63,21 @@ pub struct KernelFacts {
 }
 
 pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
-    let module = Module::parse(
-        &[faults::DECLARATIONS, hoist::DECLARATION, &faults::lower_recall(ptx)].join("\n"),
+    let dynamic = format!(".extern .shared .align 16 .b8 {}[];", spaces::DYNAMIC);
+let module = Module::parse(&[faults::DECLARATIONS, &dynamic, &faults::lower_recall(ptx)].join("\n"),
     );
-    let mut groups: BTreeMap<String, Vec<(Function, u32, u32)>> = BTreeMap::new();
+    let mut groups: BTreeMap<(u32, String), Vec<(Function, [u32; 3])>> = BTreeMap::new();
     let mut support = Vec::new();
     for name in module.entries() {
         let mut function = Function::parse(&name, module.definition(&name)?)?;
         match function.take_note("warpweft.entry").as_deref() {
-            Some([group, threads, turns]) => groups.entry(group.clone()).or_default().push((
-                function,
-                threads.parse()?,
-                turns.parse()?,
-            )),
+            Some([group, id, label, arm, threads, turns]) => {
+                let id = id.parse()?;
+                let symbol = format!("{group}_{id:08x}");
+                function.rename(format!("{symbol}_{label}"));
+                let shape = [arm.parse()?, threads.parse()?, turns.parse()?];
+                groups.entry((id, symbol)).or_default().push((function, shape));
+            }
             _ if SUPPORT.contains(&name.as_str()) => {
                 spaces::resolve(&mut function);
                 support.push(function.to_string());
@@ -77,13 +85,15 @@ pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
             _ => {}
         }
     }
-    let images = groups.into_iter().map(|(symbol, kernels)| {
+    let images = groups.into_iter().map(|((id, symbol), mut kernels)| {
         let mut deferred = faults::Deferred::default();
         let (mut texts, mut facts) = (support.clone(), Vec::new());
-        for (mut kernel, threads, turns) in kernels {
+        kernels.sort_by_key(|(_, shape)| *shape);
+for (mut kernel, [arm, threads, turns]) in kernels {
             deferred.rewrite_calls(&mut kernel, &module);
             spaces::resolve(&mut kernel);
-            let open_ended = loops::has_open_ended(&kernel);
+            barriers::drop_idle(&mut kernel);
+let open_ended = loops::has_open_ended(&kernel);
             early::start_loads_early(&mut kernel);
             // A resident thread with one item has twice the registers for it.
             batch::batch_loads(&mut kernel, if turns == 1 { 128 } else { 64 });
@@ -91,14 +101,14 @@ pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
                 hoist::hoist_invariants(&mut kernel, threads);
             kernel.bound_threads(threads);
             texts.push(kernel.to_string());
-            facts.push(KernelFacts { entry: kernel.name, shared_bytes, kept_bytes, open_ended });
+            facts.push(KernelFacts { arm, entry: kernel.name, shared_bytes, kept_bytes, open_ended });
         }
         let mut describe = Function::parse(DESCRIBE, module.definition(DESCRIBE)?)?;
         deferred
             .write_replay(&mut describe, &module)
             .context("the device library has no replay note")?;
         let kernels = module.with_dependencies(&texts);
-        Ok(Image {
+        Ok(Image { id,
             symbol,
             sm_70: kernels
                 .lines()

@@ -1,10 +1,13 @@
-//! Turns generic loads and stores into global ones, by following each address back to its buffer.
+//! Turns generic loads and stores into global or shared ones, by following each address back to its buffer.
 //! Loads of what the launch never writes become `ld.global.nc`, which `hoist` may then remove.
 
 use std::collections::HashMap;
 
 use super::function::{Function, register_type};
 use super::instruction::{Instruction, ptx, registers};
+
+/// A kernel's dynamic shared memory, which holds either its teams' arrays or what `hoist` keeps.
+pub const DYNAMIC: &str = "warpweft_dynamic";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Origin<'a> {
@@ -13,6 +16,7 @@ enum Origin<'a> {
     /// With the buffer's address and size, if it is always the same one.
     Constant(Option<[&'a str; 2]>),
     Global,
+    Shared,
     /// Owes something to one, but may point anywhere.
     Mixed,
 }
@@ -43,6 +47,9 @@ pub fn resolve(kernel: &mut Function) {
             instruction.opcode = "mov.b64".into();
             instruction.operands.truncate(2);
         }
+        if instruction.opcode == "warpweft.shared" {
+            return vec![ptx!("cvta.shared.u64 {}, {DYNAMIC}", instruction.operands[0])];
+        }
         let address = instruction.operands.iter().find(|operand| operand.starts_with('['));
         let origin = address.and_then(|address| origins.get(registers(address).next()?));
         // A generic access has nothing between its operation and its vector size or type.
@@ -51,15 +58,18 @@ pub fn resolve(kernel: &mut Function) {
             .split('.')
             .skip(1)
             .all(|modifier| modifier.ends_with(|last: char| last.is_ascii_digit()));
+let is_generic_atomic = instruction.operation() == "atom" && !instruction.has_modifier("global") && !instruction.has_modifier("shared");
         let space = match (instruction.operation(), origin) {
             ("ld", Some(Origin::Constant(buffer))) if is_generic => {
                 instruction.buffer = buffer.map(|operands| operands.map(String::from));
                 ".global.nc"
             }
             ("ld" | "st", Some(Origin::Global)) if is_generic => ".global",
+            ("atom", Some(Origin::Global)) if is_generic_atomic => ".global",
+            ("ld" | "st" | "atom", Some(Origin::Shared)) if is_generic || is_generic_atomic => return in_shared_memory(kernel, instruction),
             _ => return vec![instruction],
         };
-        instruction.opcode.insert_str(2, space);
+        instruction.opcode.insert_str(instruction.operation().len(), space);
         // A widening load is split, so that a value kept across trips takes one register.
         let target = instruction.operands[0].clone();
         if instruction.operation() == "ld"
@@ -74,6 +84,17 @@ pub fn resolve(kernel: &mut Function) {
         }
         vec![instruction]
     });
+}
+
+/// The pointer stays generic, since it may be passed on. The assembler folds the conversions away.
+fn in_shared_memory(kernel: &mut Function, mut access: Instruction) -> Vec<Instruction> {
+    let (shared, mut generic) = (kernel.fresh("%rd"), String::new());
+    for address in access.operands.iter_mut().filter(|operand| operand.starts_with('[')) {
+        generic = registers(address).collect();
+        *address = address.replace(&generic, &shared);
+    }
+    access.opcode.insert_str(access.operation().len(), ".shared");
+    vec![ptx!("cvta.to.shared.u64 {shared}, {generic}"), access]
 }
 
 /// Registers are not single-assignment, so each gets the join of all its definitions.
@@ -112,6 +133,7 @@ fn origin_of_result<'a>(
     };
     match instruction.opcode.as_str() {
         "warpweft.global" => Some(Origin::Global),
+"warpweft.shared" => Some(Origin::Shared),
         "warpweft.constant" => {
             Some(Origin::Constant(Some([&instruction.operands[1], &instruction.operands[2]])))
         }
@@ -126,7 +148,7 @@ fn origin_of_result<'a>(
         {
             operand(3)
         }
-        _ if instruction.operation() == "ld" => Some(Origin::Plain),
+        _ if ["ld", "atom"].contains(&instruction.operation()) => Some(Origin::Plain),
         _ => Some(all_plain(&mut instruction.uses())),
     }
 }

@@ -27,6 +27,8 @@ const PLANS: [(Plan, &str); 3] = [
 
 /// Each role of a concurrent step is a thread.
 const MOST_ROLES: usize = 1024;
+/// More than any GPU has. Each thread keeps as much as its largest team needed.
+const MOST_SHARED_BYTES: usize = 1 << 20;
 
 pub struct Cpu {
     pool: Arc<ThreadPool>,
@@ -105,7 +107,7 @@ impl Cpu {
 }
 
 fn choose(launch: &Launch, forced: Option<Plan>) -> Result<Plan> {
-    launch.check_roles(|_| MOST_ROLES)?;
+    launch.check_limits(|_| MOST_ROLES, |_| MOST_SHARED_BYTES)?;
     match forced {
         Some(plan) if PLANS.iter().all(|(known, _)| *known != plan) => {
             Err(plan.refusal(launch.name(), "it is for a GPU"))

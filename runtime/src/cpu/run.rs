@@ -12,7 +12,7 @@ use warpweft_device::{Arguments, Context};
 
 use super::team::Team;
 use super::{Cpu, panics};
-use crate::group::{Group, Kind};
+use crate::group::{Control, Group, Kind};
 use crate::launch::Launch;
 use crate::schedule::{Node, Work};
 use crate::task::Results;
@@ -106,9 +106,12 @@ impl Walk {
         (self.group.body)(arm, &context);
     }
 
-    fn is_set(&self, flag: usize) -> bool {
+    fn starts_a_trip(&self, control: Control) -> bool {
         // SAFETY: the slot is in the frame, and no stage is running.
-        unsafe { (*self.frame.add(flag)).get() }
+        let [left, ..] = unsafe { &mut (*self.frame.add(control.flag)).0 };
+        let starts = *left != 0;
+        *left -= u64::from(starts && control.counted);
+        starts
     }
 }
 
@@ -128,7 +131,7 @@ impl Leader<'_> {
             }
             match node.work {
                 Work::Loop { control, body } => {
-                    while self.walk.is_set(control.flag) {
+                    while self.walk.starts_a_trip(control) {
                         self.nodes(body);
                     }
                 }

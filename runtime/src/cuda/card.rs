@@ -19,6 +19,8 @@ pub struct Card {
     /// Whether it is sm_90 or later.
     pub(super) is_hopper: bool,
     pub(super) cache_bytes: usize,
+    /// The most shared memory that a block can have.
+    pub(super) shared_bytes: usize,
     pub(super) bytes_per_microsecond: f64,
 }
 
@@ -40,7 +42,8 @@ impl Card {
             is_hopper: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
                 >= 9,
             cache_bytes: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
-            // Two transfers a cycle. A GPU that shares the host's memory may report no clock.
+            shared_bytes: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+// Two transfers a cycle. A GPU that shares the host's memory may report no clock.
             bytes_per_microsecond: (2.0 * kilohertz as f64 / 1e3 * bus_bits as f64 / 8.0).max(1e5),
         })));
         Ok(open[open.len() - 1])

@@ -182,17 +182,16 @@ pub struct Module(sys::CUmodule);
 
 impl Module {
     pub fn load(ptx: &str) -> Result<Self> {
-        use sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+        use sys::CUjit_option::*;
         let mut log = [0u8; 2048];
-        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values: [*mut c_void; 2] =
-            [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len())];
+        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_LINE_INFO];
+        let mut values: [*mut c_void; 3] =
+            [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len()), ptr::without_provenance_mut(1)];
         let ptx = c_string(ptx);
         // SAFETY: the text ends in a zero, and the options match their values.
         let loaded = unsafe {
             fetch!(cuModuleLoadDataEx(
-                ptx.as_ptr().cast(),
-                2,
+                ptx.as_ptr().cast(), options.len() as u32,
                 options.as_mut_ptr(),
                 values.as_mut_ptr()
             ))
@@ -238,16 +237,22 @@ impl Function {
         Ok(size)
     }
 
-    /// How many blocks fit on a multiprocessor at once. Zero if the GPU lacks the shared memory.
-    pub fn blocks_per_multiprocessor(self, threads: u32, shared_bytes: u32) -> Result<usize> {
-        let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    /// Lets a block have all the `bytes` of shared memory that the GPU offers, and returns how many
+    /// are not taken by the kernel's own variables.
+    pub fn allow_shared_memory(self, bytes: usize) -> Result<usize> {
+        use sys::CUfunction_attribute::*;
         // SAFETY: the function is valid.
         unsafe {
-            if shared_bytes > 0
-                && call!(cuFuncSetAttribute(self.0, limit, shared_bytes as i32)).is_err()
-            {
-                return Ok(0);
-            }
+            let left = bytes as i32 - fetch!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, self.0))?;
+            call!(cuFuncSetAttribute(self.0, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, left))?;
+            Ok(left as usize)
+        }
+    }
+
+    /// How many blocks fit on a multiprocessor at once.
+    pub fn blocks_per_multiprocessor(self, threads: u32, shared_bytes: u32) -> Result<usize> {
+        // SAFETY: the function is valid.
+        unsafe {
             fetch!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
                 self.0,
                 threads as i32,

@@ -14,7 +14,7 @@ use super::driver::Stream;
 use super::graph::{Blueprint, BoundGraph};
 use super::kernels::Kernels;
 use super::partition::Scope;
-use crate::group::{HostTask, Kind, Staged};
+use crate::group::{Control, HostTask, Kind, Staged};
 use crate::launch::Launch;
 use crate::memory::HostMemory;
 use crate::schedule::{Node, Work};
@@ -37,8 +37,7 @@ struct Phase {
 enum HostWork {
     Task(usize, &'static HostTask),
     /// A loop with a host task inside.
-    Loop {
-        flag: usize,
+    Loop { control: Control,
         body: Vec<Phase>,
     },
 }
@@ -65,7 +64,7 @@ fn phases(blueprint: Blueprint, nodes: &'static [Node]) -> Result<Vec<Phase>> {
             .filter(|index| numbers[*index] == number && on_host[*index])
             .map(|index| match nodes[index].work {
                 Work::Loop { control, body } => {
-                    Ok(HostWork::Loop { flag: control.flag, body: phases(blueprint, body)? })
+                    Ok(HostWork::Loop { control, body: phases(blueprint, body)? })
                 }
                 Work::Stage(stage) if let Kind::Host(task) = &kernels[stage].kind => {
                     Ok(HostWork::Task(stage, task))
@@ -137,8 +136,13 @@ impl Run<'_> {
             for work in &mut phase.on_host {
                 match work {
                     HostWork::Task(stage, task) => self.task(*stage, task, staging)?,
-                    HostWork::Loop { flag, body } => {
-                        while self.slots()?[*flag] != Slot::default() {
+                    HostWork::Loop { control: Control { flag, counted: true, .. }, body } => {
+                        let trips = self.slots()?[*flag].0[0];
+                        self.copy((&0u64 as *const u64).expose_provenance(), self.slot_address(*flag), size_of::<u64>())?;
+                        (0..trips).try_for_each(|_| self.phases(body, staging))?;
+                    }
+                    HostWork::Loop { control, body } => {
+                        while self.slots()?[control.flag] != Slot::default() {
                             self.phases(body, staging)?;
                         }
                     }

@@ -11,7 +11,7 @@ use super::graph::{Blueprint, BoundGraph};
 use super::hosted::Hosted;
 use super::kernels::Kernels;
 use super::lane::Lane;
-use super::planner::{Layout, MOST_UNROLLED};
+use super::planner::{Layout, MOST_COPIES, MOST_UNROLLED};
 use super::{DeviceMemory, Gpu};
 use crate::group::Kind;
 use crate::launch::Launch;
@@ -37,6 +37,8 @@ impl Key {
             .map(|buffer| buffer.len)
             .chain(items)
             .for_each(|size| key.sizes.push(size));
+        let teams = launch.group.kernels.iter().filter(|kernel| matches!(kernel.kind, Kind::Teams { .. }));
+        key.sizes.extend(teams.map(|kernel| launch.shared_bytes(kernel)));
         add_trips(launch.group.schedule.nodes, launch, &mut key.sizes);
         key
     }
@@ -49,7 +51,12 @@ fn add_trips(nodes: &[Node], launch: &Launch, sizes: &mut SmallVec<[usize; 32]>)
                 control
                     .trips
                     .and_then(|trips| launch.size(trips))
-                    .map(|trips| trips.min(MOST_UNROLLED + 1)),
+                    .map(|trips| match trips {
+                        ..=MOST_UNROLLED => trips,
+                        // The trips that do not fill a WHILE body follow the node.
+                        _ if control.counted => MOST_UNROLLED + 1 + trips % MOST_COPIES,
+                        _ => MOST_UNROLLED + 1,
+                    }),
             );
             add_trips(body, launch, sizes);
         }

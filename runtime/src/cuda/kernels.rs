@@ -2,11 +2,11 @@
 
 #![expect(unsafe_code, reason = "launches the kernel that describes a fault")]
 
-use warpweft_device::abi::{Fault, STAGE_THREADS};
+use warpweft_device::abi::Fault;
 
 use super::driver::{self, Function, Module};
 use super::partition::Scope;
-use crate::group::{Group, Image, Kernel, KernelFacts, Kind};
+use crate::group::{Group, Image, KernelFacts};
 use crate::{Error, Panic, Result};
 
 pub struct Kernels {
@@ -17,6 +17,7 @@ pub struct Kernels {
     pub resident: Vec<Loaded>,
     pub condition: Function,
     pub finish: Function,
+    prints: bool,
     describe: std::sync::OnceLock<Result<(Module, Function)>>,
     _module: Module,
     scope: Scope,
@@ -27,11 +28,7 @@ pub struct Loaded {
     pub facts: &'static KernelFacts,
     /// How many of its largest blocks fit on a multiprocessor.
     pub occupancy: usize,
-}
-
-/// The size of a stage's blocks.
-pub fn threads(kernel: &Kernel) -> u32 {
-    if matches!(kernel.kind, Kind::Parallel { .. }) { STAGE_THREADS } else { 1 }
+    pub most_shared_bytes: usize,
 }
 
 impl Kernels {
@@ -40,15 +37,19 @@ impl Kernels {
         let image = group.image.as_ref().map_err(|reason| missing(reason))?;
         let _current = scope.enter()?;
         let module = Module::load(if scope.card.is_hopper { image.sm_90 } else { image.sm_70 })?;
-        let load = |entry: &str, threads: u32| {
+        let load = |arm: usize, threads: u32| {
             let facts = image
                 .kernels
                 .iter()
-                .find(|facts| facts.entry == entry)
+                .find(|facts| facts.arm == arm)
                 .ok_or_else(|| missing("its PTX is stale: build again"))?;
-            let function = module.kernel(entry)?;
-            let occupancy = function.blocks_per_multiprocessor(threads, facts.shared_bytes)?;
-            Ok(Loaded { function, facts, occupancy })
+            let function = module.kernel(facts.entry)?;
+            let most_shared_bytes = function.allow_shared_memory(scope.card.shared_bytes)?;
+            let occupancy = match facts.shared_bytes as usize <= most_shared_bytes {
+                true => function.blocks_per_multiprocessor(threads, facts.shared_bytes)?,
+                false => 0,
+            };
+            Ok(Loaded { function, facts, occupancy, most_shared_bytes })
         };
         let resident = group.resident.iter().flat_map(|resident| resident.kernels);
         Ok(Self {
@@ -57,17 +58,25 @@ impl Kernels {
             stages: group
                 .kernels
                 .iter()
-                .map(|kernel| load(kernel.entry, threads(kernel)))
+                .enumerate().map(|(stage, kernel)| load(stage, kernel.block().0))
                 .collect::<Result<_>>()?,
             resident: resident
-                .map(|kernel| load(kernel.entry, kernel.threads))
+                .map(|kernel| load(kernel.arm, kernel.threads))
                 .collect::<Result<_>>()?,
             condition: module.kernel("warpweft_condition")?,
             finish: module.kernel("warpweft_finish")?,
-            describe: std::sync::OnceLock::new(),
+            prints: image.sm_70.contains("vprintf"),
+describe: std::sync::OnceLock::new(),
             _module: module,
             scope: scope.clone(),
         })
+    }
+
+    /// Makes the driver write out what finished kernels have printed, which it does when a stream is waited for.
+    pub fn flush_printing(&self) {
+        if self.prints {
+            _ = self.scope.card.context.enter().and_then(|()| driver::finish_thread_stream());
+        }
     }
 
     /// The error for a panic that one of these kernels recorded.

@@ -9,7 +9,7 @@ use warpweft_device::abi::{RESIDENT_BLOCKS, STAGE_THREADS};
 
 use super::Gpu;
 use super::driver::Grid;
-use super::kernels::{self, Kernels};
+use super::kernels::Kernels;
 use crate::group::{Kind, ResidentKernel};
 use crate::launch::Launch;
 use crate::schedule::{Node, Work};
@@ -29,6 +29,9 @@ const BLOCK_REDUCTION: f64 = 0.9;
 /// What one multiprocessor reads in a microsecond: of what it keeps, and from the shared cache.
 const NEAR_BYTES: f64 = 130e3;
 const FAR_BYTES: f64 = 35e3;
+/// How long a load takes from the shared cache, and from memory.
+const CACHE_LATENCY: f64 = 0.35;
+const MEMORY_LATENCY: f64 = 0.8;
 /// What an item keeps besides constant rows: its own elements, and those that it gathers.
 const OWN_BYTES: f64 = 48.0;
 /// A multiprocessor's L1 cache and shared memory together.
@@ -39,7 +42,8 @@ const WHILE_TRIP: f64 = 400.0;
 pub const MOST_UNROLLED: usize = 64;
 /// A streaming kernel counts its items in 32 bits.
 const MOST_STREAMED: usize = 1 << 31;
-const MOST_COPIES: usize = 16;
+/// The most trips in a WHILE body. It holds a power of two.
+pub const MOST_COPIES: usize = 16;
 /// Smaller blocks would only bring more of them to each meeting.
 const FEWEST_THREADS: usize = 256;
 
@@ -116,8 +120,8 @@ impl<'a> Planner<'a> {
         let roles_per_multiprocessor = |stage: usize| {
             if self.gpu.can_cooperate { self.kernels.stages[stage].occupancy } else { 0 }
         };
-        self.launch
-            .check_roles(|stage| self.gpu.multiprocessors * roles_per_multiprocessor(stage))?;
+        let shared_bytes = |stage: usize| self.kernels.stages[stage].most_shared_bytes / self.launch.group.kernels[stage].block().1;
+        self.launch.check_limits(|stage| self.gpu.multiprocessors * roles_per_multiprocessor(stage), shared_bytes)?;
         let verdict = match forced {
             Some(plan) => self.consider(plan),
             None => PLANS
@@ -182,19 +186,20 @@ impl<'a> Planner<'a> {
     fn graph(&self, overlapped: bool) -> (Layout, f64) {
         let (group, card) = (self.launch.group, self.gpu.card);
         let grids = group.kernels.iter().zip(&self.kernels.stages).map(|(kernel, loaded)| {
-            let wave = self.gpu.multiprocessors * loaded.occupancy.max(1);
-            let threads = kernels::threads(kernel);
-            let blocks = self
-                .launch
-                .items(kernel)
-                .map_or(wave, |items| items.div_ceil(threads as usize).clamp(1, wave));
-            Grid {
-                function: loaded.function,
-                blocks: blocks as u32,
-                threads,
-                shared_bytes: loaded.facts.shared_bytes,
-            }
+            let (threads, at_a_time) = kernel.block();
+            let (function, shared_bytes) = (loaded.function, self.launch.shared_bytes(kernel).saturating_mul(at_a_time) as u32);
+            let occupancy = match shared_bytes {
+                0 => loaded.occupancy,
+                _ => function.blocks_per_multiprocessor(threads, shared_bytes).unwrap_or_default(),
+            };
+            let wave = self.gpu.multiprocessors * occupancy.max(1);
+            let blocks = self.launch.items(kernel).map_or(wave, |items| items.div_ceil(at_a_time).clamp(1, wave));
+            Grid { function, blocks: blocks as u32, threads, shared_bytes }
         });
+        let grids = {
+            let _current = self.gpu.scope.enter();
+            grids.collect()
+        };
         let looped: usize = group
             .schedule
             .nodes
@@ -204,18 +209,21 @@ impl<'a> Planner<'a> {
             .sum();
         let time = looped.max(1) as f64 * if overlapped { OVERLAPPED_KERNEL } else { KERNEL }
             + self.bytes / self.bandwidth();
-        let copies = ((WHILE_TRIP / time) as usize).clamp(2, MOST_COPIES).next_multiple_of(2);
+        let copies = ((WHILE_TRIP / time) as usize).clamp(2, MOST_COPIES).next_power_of_two();
         let alternate = self.bytes > card.cache_bytes as f64 / 4.0;
-        (Layout::Graph { overlapped, grids: grids.collect(), copies, alternate }, time)
+        (Layout::Graph { overlapped, grids, copies, alternate }, time)
     }
 
-    /// Bytes a microsecond, from the cache if the launch's data stays there.
+    /// Whether the launch's data stays in the shared cache.
+    fn is_cached(&self) -> bool {
+        self.bytes <= self.gpu.card.cache_bytes as f64 / 2.0
+    }
+
+    /// Bytes a microsecond.
     fn bandwidth(&self) -> f64 {
-        let card = self.gpu.card;
-        if self.bytes > card.cache_bytes as f64 / 2.0 {
-            card.bytes_per_microsecond
-        } else {
-            FAR_BYTES * self.gpu.multiprocessors as f64
+        match self.is_cached() {
+            true => FAR_BYTES * self.gpu.multiprocessors as f64,
+            false => self.gpu.card.bytes_per_microsecond,
         }
     }
 
@@ -261,7 +269,9 @@ impl<'a> Planner<'a> {
         let share = self.bytes / blocks as f64;
         let from_afar = |bytes: f64| bytes / FAR_BYTES.min(self.bandwidth() / blocks as f64);
         let reading = if streams {
-            from_afar(share)
+            // A thread has one item's bytes on their way at a time, which may be too few.
+            let latency = if self.is_cached() { CACHE_LATENCY } else { MEMORY_LATENCY };
+            from_afar(share).max(turns as f64 * latency)
         } else {
             let near = share.min(
                 threads as f64 * (f64::from(loaded.facts.kept_bytes) + turns as f64 * OWN_BYTES),

@@ -1,19 +1,17 @@
 //! A stage's context on the CPU.
 
-use core::mem::MaybeUninit;
-use core::ops::Range;
+mod atomic;
+mod scan;
+mod sweep;
+pub(crate) mod team;
+
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use core::time::Duration;
 use std::sync::LazyLock;
 use std::time::Instant;
 
 use crate::abi::{NO_ITEM, Slot};
-use crate::{Accumulator, Arguments, Columns, Scalar};
-
-/// The most chunks that a range is cut into.
-const MOST_CHUNKS: usize = 256;
-/// Items per pass of the vectorised loop.
-const LANES: usize = 8;
+use crate::{Accumulator, Arguments, Scalar};
 
 /// The threads that share a stage's range. The runtime provides them.
 pub trait Workers {
@@ -112,56 +110,14 @@ impl<'a> Context<'a> {
         unsafe { to.cast::<[T; N]>().write(lanes) }
     }
 
-    /// Runs `item` for each index below `n`, several at a time if `WIDE`.
-    ///
-    /// # Safety
-    /// Every column holds `n` elements, and `item` touches them through its row alone.
-    #[inline(always)]
-    pub unsafe fn sweep<const WIDE: bool, C: Columns, A: Accumulator>(
-        &self,
-        n: usize,
-        columns: C,
-        identity: A,
-        item: impl Fn(usize, &mut C::Row, &mut A),
-    ) -> A {
-        if n == 0 {
-            return identity;
-        }
-        // The cut depends on `n` alone, so that a sum does not vary with the threads.
-        let size = match n.div_ceil((n / 256).clamp(16, MOST_CHUNKS)) {
-            size if size > LANES => size.next_multiple_of(LANES),
-            size => size,
-        };
-        let chunks = n.div_ceil(size);
-        let mut partials = [const { MaybeUninit::<A>::uninit() }; MOST_CHUNKS];
-        let sweep = Sweep {
-            columns,
-            item,
-            partials: partials.as_mut_ptr().cast::<A>(),
-            failed_item: self.failed_item,
-            avx2: self.avx2,
-        };
-        self.workers.share(n, chunks, &|chunk| {
-            let first = chunk * size;
-            // SAFETY: each chunk is run once, so its items and its partial are this thread's.
-            unsafe { sweep.chunk::<WIDE>(chunk, first..first + size.min(n - first)) }
-        });
-        // SAFETY: `share` returned, so every chunk has written its partial.
-        let written = partials[..chunks].iter().map(|partial| unsafe { partial.assume_init() });
-        written.fold(identity, A::combine)
-    }
-
     /// Runs `role` for each number below `roles`, all at once.
     ///
     /// # Safety
     /// The calls share nothing but what they only read, and signals.
     #[inline(always)]
     pub unsafe fn together(&self, roles: usize, role: impl Fn(usize)) {
-        struct Shared<F>(F);
-        // SAFETY: the caller vouches for what the calls share.
-        unsafe impl<F> Sync for Shared<F> {}
-        let role = &Shared(role);
-        self.workers.together(roles, &|number| (role.0)(number));
+        let role = &Lent(role);
+        self.workers.together(roles, &|number| role.get()(number));
     }
 
     /// Runs one role's `code` as work-item `item`.
@@ -170,6 +126,39 @@ impl<'a> Context<'a> {
         let blame = Blame { item, failed_item: self.failed_item, is_role: true };
         code();
         core::mem::forget(blame);
+    }
+
+        /// Runs `code`, and makes a panic in it the work-item's.
+    #[inline(always)]
+    fn blaming<R>(failed_item: &AtomicU64, item: usize, code: impl FnOnce() -> R) -> R {
+        let blame = Blame { item, failed_item, is_role: false };
+        let result = code();
+        core::mem::forget(blame);
+        result
+    }
+
+    /// Calls `work` for each chunk, compiled for the widest instructions that the processor has.
+    #[inline(always)]
+    fn share(&self, items: usize, chunks: usize, work: impl Fn(usize)) {
+        /// Out of line, so that LLVM knows that stores to buffers leave `work` alone.
+        #[inline(never)]
+        fn baseline(work: &impl Fn(usize), chunk: usize) {
+            work(chunk);
+        }
+
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = "avx2,fma")]
+        fn wide(work: &impl Fn(usize), chunk: usize) {
+            work(chunk);
+        }
+
+        let (work, avx2) = (&Lent(work), self.avx2);
+        self.workers.share(items, chunks, &|chunk| match avx2 {
+            // SAFETY: `new`'s caller vouches for the processor.
+            #[cfg(target_arch = "x86_64")]
+            true => unsafe { wide(work.get(), chunk) },
+            _ => baseline(work.get(), chunk),
+        });
     }
 
     /// Lets other roles run, after waiting for so long. Unwinds if one has panicked.
@@ -198,6 +187,11 @@ impl<'a> Context<'a> {
         unsafe { AtomicU32::from_ptr(cell) }.fetch_add(value, Ordering::AcqRel)
     }
 
+    #[doc(hidden)]
+    pub fn print_line(line: core::fmt::Arguments) {
+        std::println!("{line}");
+    }
+
     pub(crate) fn clock() -> Duration {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);
         START.elapsed()
@@ -224,79 +218,17 @@ impl<'a> Context<'a> {
     }
 }
 
-struct Sweep<'a, C, A, F> {
-    columns: C,
-    item: F,
-    partials: *mut A,
-    failed_item: &'a AtomicU64,
-    avx2: bool,
-}
+/// Lets the threads of a stage share a closure.
+struct Lent<F>(F);
 
-// SAFETY: threads touch disjoint items and partials. Generated closures capture only plain data
-// and pointers to buffers that the stage does not write.
-unsafe impl<C, A, F> Sync for Sweep<'_, C, A, F> {}
+// SAFETY: threads touch disjoint items. Generated closures capture only plain data, and pointers
+// to buffers that the schedule lets them share.
+unsafe impl<F> Sync for Lent<F> {}
 
-impl<C: Columns, A: Accumulator, F: Fn(usize, &mut C::Row, &mut A)> Sweep<'_, C, A, F> {
-    #[inline(always)]
-    unsafe fn chunk<const WIDE: bool>(&self, chunk: usize, items: Range<usize>) {
-        // SAFETY: the caller vouches for the items, and `Context::new`'s for the processor.
-        unsafe {
-            let partial = match self.avx2 {
-                #[cfg(target_arch = "x86_64")]
-                true => self.run_avx2::<WIDE>(items),
-                _ => self.run_baseline::<WIDE>(items),
-            };
-            self.partials.add(chunk).write(partial);
-        }
-    }
-
-    /// Out of line, so that LLVM knows that stores to buffers leave `self` alone.
-    #[inline(never)]
-    unsafe fn run_baseline<const WIDE: bool>(&self, items: Range<usize>) -> A {
-        // SAFETY: the caller vouches for the items.
-        unsafe { self.run::<WIDE>(items) }
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2,fma")]
-    unsafe fn run_avx2<const WIDE: bool>(&self, items: Range<usize>) -> A {
-        // SAFETY: the caller vouches for the items.
-        unsafe { self.run::<WIDE>(items) }
-    }
-
-    #[inline(always)]
-    unsafe fn run<const WIDE: bool>(&self, mut items: Range<usize>) -> A {
-        let mut total = [A::identity()];
-        // SAFETY: the caller vouches for the items.
-        unsafe {
-            if WIDE {
-                let mut totals = [A::identity(); LANES];
-                while items.end - items.start >= LANES {
-                    self.lanes(items.start, &mut totals);
-                    items.start += LANES;
-                }
-                total = [totals.into_iter().fold(A::identity(), A::combine)];
-            }
-            for index in items {
-                self.lanes(index, &mut total);
-            }
-        }
-        total[0]
-    }
-
-    #[inline(always)]
-    unsafe fn lanes<const N: usize>(&self, first: usize, totals: &mut [A; N]) {
-        // SAFETY: the caller vouches for the items.
-        let mut lanes = unsafe { self.columns.load::<N>(first, 0) };
-        for (lane, total) in totals.iter_mut().enumerate() {
-            let mut row = C::get(&lanes, lane);
-            let blame = Blame { item: first + lane, failed_item: self.failed_item, is_role: false };
-            (self.item)(first + lane, &mut row, total);
-            core::mem::forget(blame);
-            C::set(&mut lanes, lane, row);
-        }
-        // SAFETY: as above.
-        unsafe { self.columns.store(first, 0, lanes) };
+impl<F> Lent<F> {
+    /// A method, since a closure would capture only the field.
+    fn get(&self) -> &F {
+        &self.0
     }
 }
 

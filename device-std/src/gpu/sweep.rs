@@ -1,0 +1,116 @@
+//! A stage's items, dealt to the threads of a grid.
+
+use super::{Context, ptx};
+use crate::abi::{NO_ITEM, STAGE_THREADS};
+use crate::{Accumulator, Columns, Items, Space, Width};
+
+const TILE: usize = STAGE_THREADS as usize;
+
+#[allow(clippy::missing_safety_doc, reason = "documented on the CPU's context")]
+impl Context<'_> {
+    #[inline(always)]
+    pub unsafe fn sweep<W: Width, S: Space, C: Columns, A: Accumulator>(
+        &self,
+        items: Items<S>,
+        columns: C,
+        _identity: A,
+        item: impl Fn(S::Point, &mut C::Row, &mut A),
+    ) -> A {
+        let sweep = Sweep { items, columns, item };
+        // SAFETY: the caller's promise covers each of these.
+        unsafe {
+            if const { !W::IS_WIDE || !S::IS_DENSE || C::WIDEST == 0 || C::WIDEST > 8 } {
+                self.sweep_by::<1, S, C, A>(&sweep)
+            } else if const { C::WIDEST > 4 } {
+                self.sweep_by::<2, S, C, A>(&sweep)
+            } else if const { C::WIDEST > 2 } {
+                self.sweep_by::<4, S, C, A>(&sweep)
+            } else {
+                self.sweep_by::<8, S, C, A>(&sweep)
+            }
+        }
+    }
+
+    /// Gives each thread `N` neighbouring items at a time, unless there are threads to spare.
+    #[inline(always)]
+    unsafe fn sweep_by<const N: usize, S: Space, C: Columns, A: Accumulator>(
+        &self,
+        sweep: &Sweep<S, C, impl Fn(S::Point, &mut C::Row, &mut A)>,
+    ) -> A {
+        let (n, mut total, mut done) = (sweep.items.0.items(), A::identity(), 0);
+        // SAFETY: the two calls split the items, and the first starts at zero.
+        unsafe {
+            if const { N > 1 } && n > ptx::blocks() as usize * TILE {
+                self.deal(n / N, TILE, ptx::thread(), #[inline(always)] |vector| sweep.run::<N, A>(vector * N, 0, &mut total));
+                done = n - n % N;
+            }
+            self.deal(n - done, TILE, ptx::thread(), #[inline(always)] |item| sweep.run::<1, A>(done + item, 0, &mut total));
+        }
+        ptx::note_item(NO_ITEM as usize);
+        total
+    }
+
+    /// Deals the numbers below `count` to the blocks, `tile` at a time, and visits those that are
+    /// at `place` in this block's tiles.
+    #[inline(always)]
+    pub(super) fn deal(&self, count: usize, tile: usize, place: u32, mut visit: impl FnMut(usize)) {
+        let (mut first, mut stride) = (ptx::block() as usize * tile, ptx::blocks() as usize * tile);
+        let end = count.next_multiple_of(tile);
+        if self.header.backwards != 0 {
+            (first, stride) = (end.wrapping_sub(first + tile), stride.wrapping_neg());
+        }
+        // Going backwards, the end is where `first` wraps.
+        while first < end {
+            if first + (place as usize) < count {
+                visit(first + place as usize);
+            }
+            first = first.wrapping_add(stride);
+        }
+    }
+}
+
+/// What a stage does for its items.
+pub(super) struct Sweep<S: Space, C, F> {
+    pub items: Items<S>,
+    pub columns: C,
+    pub item: F,
+}
+
+impl<S: Space, C: Columns, F> Sweep<S, C, F> {
+    /// Runs items `first..first + N`.
+    ///
+    /// # Safety
+    /// As for [`Columns::load`]. Only a dense space has several items at a time.
+    #[inline(always)]
+    pub unsafe fn run<const N: usize, A>(&self, first: usize, turn: usize, total: &mut A)
+    where
+        F: Fn(S::Point, &mut C::Row, &mut A),
+    {
+        let Some((item, _)) = self.items.find(first) else { return };
+        // SAFETY: the caller vouches for the items.
+        unsafe {
+            let mut lanes = self.columns.load::<N>(item.offset, turn);
+            self.run_loaded::<N, A>(&mut lanes, first, total);
+            self.columns.store(item.offset, turn, lanes);
+        }
+    }
+
+    #[inline(always)]
+    pub fn run_loaded<const N: usize, A>(&self, lanes: &mut C::Lanes<N>, first: usize, total: &mut A)
+    where
+        F: Fn(S::Point, &mut C::Row, &mut A),
+    {
+        // Like `unrolled`, but the compiler is spared the copies that it would only throw away.
+        macro_rules! each_lane {
+            ($($lane:literal)*) => {$(
+                if const { $lane < N } && let Some((item, _)) = self.items.find(first + $lane) {
+                    let mut row = C::get(lanes, $lane);
+                    ptx::note_item(item.offset);
+                    (self.item)(item.index, &mut row, total);
+                    C::set(lanes, $lane, row);
+                }
+            )*};
+        }
+        each_lane!(0 1 2 3 4 5 6 7);
+    }
+}

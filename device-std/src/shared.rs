@@ -1,0 +1,303 @@
+//! Memory that a team's items share, and the parts of it that each gets in a phase.
+
+use core::marker::PhantomData;
+use core::ops::Deref;
+
+use crate::target::team;
+use crate::{Atomic, Grid, OrderDependent, Point, Private};
+
+/// The alignment of each array in shared memory.
+pub(crate) const ALIGNMENT: usize = 16;
+
+/// An array that belongs to one team: in shared memory, or its chunk, row or tile of a buffer.
+///
+/// Anything in the team can read it as a [`Grid`]. Only a phase can write it, and that phase then
+/// cannot read any element but an item's own.
+pub struct Shared<'a, T, P = usize> {
+    grid: Grid<'a, T, P>,
+    /// The shape before any edge cut it short, which the compiler may know.
+    pub(crate) bound: P,
+}
+
+impl<'a, T, P: Point> Deref for Shared<'a, T, P> {
+    type Target = Grid<'a, T, P>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Grid<'a, T, P> {
+        &self.grid
+    }
+}
+
+impl<'a, T, P: Point> Shared<'a, T, P> {
+    /// # Safety
+    /// The grid is one team's to write, and fits `bound`.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn new(grid: Grid<'a, T, P>, bound: P) -> Self {
+        Self { grid, bound }
+    }
+
+    /// For a phase: gives item `k` the `k`th tile of this size, counting along rows. Tiles are
+    /// smaller at an edge, and empty past the last. The phase panics if there are more than items.
+    #[inline(always)]
+    pub fn tiles(&mut self, size: P) -> Tiles<'_, T, P> {
+        let counts = self.bound.pairwise(size, usize::div_ceil);
+        // SAFETY: `self` stays borrowed.
+        Tiles { whole: unsafe { self.alias() }, size, counts }
+    }
+
+    /// For a phase: gives every item all the elements, as atomics.
+    #[inline(always)]
+    pub fn atomic(&mut self) -> Atomics<'_, Atomic<T, true>, P> {
+        // SAFETY: `self` stays borrowed, and the wrapper is transparent.
+        Atomics(unsafe { self.alias() })
+    }
+
+    /// Like [`atomic`](Self::atomic), with operations whose results depend on the items' order.
+    #[inline(always)]
+    pub fn order_dependent(&mut self) -> Atomics<'_, OrderDependent<T, true>, P> {
+        // SAFETY: as above.
+        Atomics(unsafe { self.alias() })
+    }
+}
+
+/// The shape of an array in shared memory: a [`Point`], or [`padded`].
+pub trait Layout: Copy {
+    /// An index.
+    type Point: Point;
+
+    /// The shape, and that of the memory.
+    #[doc(hidden)]
+    fn shapes(self) -> [Self::Point; 2];
+}
+
+impl<P: Point> Layout for P {
+    type Point = P;
+
+    #[inline(always)]
+    fn shapes(self) -> [P; 2] {
+        [self; 2]
+    }
+}
+
+/// What [`padded`] returns.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Padded<P>(P, usize);
+
+// SAFETY: every point is made of `usize`s, so there is no padding between the fields.
+unsafe impl<P: Point> bytemuck::Zeroable for Padded<P> {}
+// SAFETY: as above.
+unsafe impl<P: Point> bytemuck::Pod for Padded<P> {}
+
+/// `shape` with unused elements after each row, so that a column is spread over the memory's banks.
+#[inline(always)]
+pub const fn padded<P: Point>(shape: P, elements: usize) -> Padded<P> {
+    Padded(shape, elements)
+}
+
+impl<P: Point> Layout for Padded<P> {
+    type Point = P;
+
+    #[inline(always)]
+    fn shapes(self) -> [P; 2] {
+        [self.0, self.0.with_last(self.0.last().saturating_add(self.1))]
+    }
+}
+
+/// Shared memory that [`Team::shared`](crate::Team::shared) has yet to fill.
+pub struct Room<'a, T, P>(pub(crate) Shared<'a, T, P>);
+
+/// What is left of a team's shared memory.
+#[doc(hidden)]
+pub struct Arena(pub(crate) *mut u8);
+
+impl Arena {
+    /// How much of it an array takes, or `usize::MAX` if that is more.
+    #[inline(always)]
+    pub fn bytes<T>(layout: impl Layout) -> usize {
+        const { assert!(align_of::<T>() <= ALIGNMENT, "shared memory is aligned to 16 bytes") };
+        let bytes = layout.shapes()[1].volume().saturating_mul(size_of::<T>());
+        bytes.checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX)
+    }
+
+    /// # Safety
+    /// There are that many bytes left.
+    #[inline(always)]
+    pub unsafe fn take<'a, T, L: Layout>(&mut self, layout: L) -> Room<'a, T, L::Point> {
+        let ([shape, memory], first) = (layout.shapes(), self.0);
+        // SAFETY: the caller vouches for the room, and no later array overlaps it.
+        unsafe {
+            core::hint::assert_unchecked(first.addr().is_multiple_of(ALIGNMENT));
+            self.0 = first.add(Self::bytes::<T>(layout));
+            Room(Shared::new(Grid::from_raw(first.cast(), shape, memory), shape))
+        }
+    }
+}
+
+/// What a phase can hand out among a team's items.
+///
+/// | Share | Each item gets |
+/// |---|---|
+/// | `()` | nothing |
+/// | `&mut private` | `&mut T`, its own value |
+/// | `&mut shared` | an iterator over the index and `&mut T` of every `SIZE`th element |
+/// | `shared.tiles(size)` | a [`Grid`] of its own |
+/// | `shared.atomic()`, `shared.order_dependent()` | a [`Grid`] of atomics |
+/// | `atomic(buffer)`, `order_dependent(buffer)` | the same, of the whole buffer |
+/// | a tuple of these | a tuple of those |
+///
+/// # Safety
+/// The parts of different items share nothing that is not atomic.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be handed out among a team's items",
+    note = "a phase takes `()`, `&mut` a private or shared value, tiles, atomics, or a tuple of those"
+)]
+pub unsafe trait Share<const SIZE: usize> {
+    /// What one item gets.
+    type Part<'p>;
+    #[doc(hidden)]
+    const WRITES_MEMORY: bool;
+
+    /// # Safety
+    /// No other part for `item` is alive, and this one ends with the phase.
+    #[doc(hidden)]
+    unsafe fn part<'p>(&mut self, item: usize) -> Self::Part<'p>;
+}
+
+// SAFETY: each item has a value of its own.
+unsafe impl<T: 'static, const SIZE: usize> Share<SIZE> for &mut Private<T, SIZE> {
+    type Part<'p> = &'p mut T;
+    const WRITES_MEMORY: bool = false;
+
+    #[inline(always)]
+    unsafe fn part<'p>(&mut self, item: usize) -> &'p mut T {
+        // SAFETY: the caller vouches for the lifetime.
+        unsafe { &mut *core::ptr::from_mut(&mut self.0[team::place(item)]) }
+    }
+}
+
+/// One item's elements of a [`Shared`], with their indices.
+pub struct Elements<'p, T, P, const SIZE: usize> {
+    whole: Grid<'p, T, P>,
+    bound: P,
+    item: usize,
+    round: usize,
+    elements: PhantomData<&'p mut T>,
+}
+
+impl<'p, T, P: Point, const SIZE: usize> Iterator for Elements<'p, T, P, SIZE> {
+    type Item = (P, &'p mut T);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        // Counting rounds, which are the same for every item, lets the compiler unroll the loop.
+        while self.round < self.bound.volume().div_ceil(SIZE) {
+            let offset = self.round * SIZE + self.item;
+            self.round += 1;
+            let index = self.bound.at(offset);
+            if index.is_inside(self.whole.shape()) {
+                // SAFETY: the element is inside, and no other item or round has its offset.
+                return Some((index, unsafe { &mut *self.whole.address(index) }));
+            }
+        }
+        None
+    }
+}
+
+// SAFETY: an element goes to the item that its offset leaves as a remainder.
+unsafe impl<T: 'static, P: Point, const SIZE: usize> Share<SIZE> for &mut Shared<'_, T, P> {
+    type Part<'p> = Elements<'p, T, P, SIZE>;
+    const WRITES_MEMORY: bool = true;
+
+    #[inline(always)]
+    unsafe fn part<'p>(&mut self, item: usize) -> Self::Part<'p> {
+        // SAFETY: the caller vouches for the lifetime.
+        let whole = unsafe { self.alias() };
+        Elements { whole, bound: self.bound, item, round: 0, elements: PhantomData }
+    }
+}
+
+/// What [`Shared::tiles`] returns.
+pub struct Tiles<'a, T, P> {
+    whole: Grid<'a, T, P>,
+    size: P,
+    counts: P,
+}
+
+// SAFETY: tiles do not overlap, and each item has another.
+unsafe impl<T: 'static, P: Point, const SIZE: usize> Share<SIZE> for Tiles<'_, T, P> {
+    type Part<'p> = Grid<'p, T, P>;
+    const WRITES_MEMORY: bool = true;
+
+    #[inline(always)]
+    unsafe fn part<'p>(&mut self, item: usize) -> Grid<'p, T, P> {
+        assert!(self.counts.volume() <= SIZE, "there are more tiles than the team has items");
+        let index = if item < self.counts.volume() { self.counts.at(item) } else { self.counts };
+        // SAFETY: the caller vouches for the lifetime.
+        unsafe { self.whole.tile(index, self.size) }
+    }
+}
+
+/// Atomics that a phase can hand to all its items. The team's own code cannot reach them, since a
+/// GPU runs that once for each item.
+pub struct Atomics<'a, A, P = usize>(Grid<'a, A, P>);
+
+impl<'a, A, P: Point> Atomics<'a, A, P> {
+    /// # Safety
+    /// The elements of `grid` are atomics, which nothing uses in another way meanwhile.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn new(grid: Grid<'a, A, P>) -> Self {
+        Self(grid)
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn again(&self) -> Atomics<'_, A, P> {
+        // SAFETY: atomics may be shared.
+        Atomics(unsafe { self.0.alias() })
+    }
+}
+
+/// All of an [`Atomics`], as one item of a phase sees it.
+pub struct AtomicGrid<'p, A, P>(Grid<'p, A, P>);
+
+impl<'p, A, P> Deref for AtomicGrid<'p, A, P> {
+    type Target = Grid<'p, A, P>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Grid<'p, A, P> {
+        &self.0
+    }
+}
+
+// SAFETY: the items share only atomics.
+unsafe impl<A: 'static, P: Point, const SIZE: usize> Share<SIZE> for Atomics<'_, A, P> {
+    type Part<'p> = AtomicGrid<'p, A, P>;
+    const WRITES_MEMORY: bool = true;
+
+    #[inline(always)]
+    unsafe fn part<'p>(&mut self, _: usize) -> Self::Part<'p> {
+        // SAFETY: the caller vouches for the lifetime.
+        AtomicGrid(unsafe { self.0.alias() })
+    }
+}
+
+macro_rules! tuples {
+    ($(($($share:ident $position:tt),*))*) => {$(
+        // SAFETY: each member's parts are disjoint, and the members are borrowed apart.
+        unsafe impl<$($share: Share<SIZE>,)* const SIZE: usize> Share<SIZE> for ($($share,)*) {
+            type Part<'p> = ($($share::Part<'p>,)*);
+            const WRITES_MEMORY: bool = false $(|| $share::WRITES_MEMORY)*;
+
+            #[inline(always)]
+            #[allow(clippy::unused_unit, reason = "for the empty tuple")]
+            unsafe fn part<'p>(&mut self, _item: usize) -> Self::Part<'p> {
+                // SAFETY: the caller's promise covers each member.
+                ($(unsafe { self.$position.part(_item) },)*)
+            }
+        }
+    )*};
+}
+tuples!(() (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));

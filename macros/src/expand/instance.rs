@@ -1,0 +1,85 @@
+//! A group with its generic arguments given: its kernels, and the static that the runtime launches.
+//!
+//! The build step names a folder in `WARPWEFT_PTX`. That holds an expression for each instance in
+//! `ID.rs`, and in `otherwise.rs` one for any other: an error that either fails the build or waits
+//! for a submission to a GPU.
+
+use std::path::PathBuf;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::parse::Parser;
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{Path, Token};
+
+use crate::group::instance_id;
+
+const NO_BUILD_STEP: &str =
+    "the crate has no build step: call `nvptx_builder::build([\"MODULE\"])` from its build.rs";
+/// The most bytes of parameters that a kernel may have.
+const MOST_PARAMETER_BYTES: usize = 32764;
+
+/// The expansion of `instantiate!`.
+pub fn instantiate(input: TokenStream) -> syn::Result<TokenStream> {
+    let groups = Punctuated::<Path, Token![,]>::parse_terminated.parse2(input)?;
+    // A type of the user's own lets them implement the trait for another crate's group.
+    let instances = groups.iter().map(|group| {
+        let instance = instance(group, instance_id(group, group.span()), quote!(__WarpweftSite));
+        quote!(const _: () = { pub struct __WarpweftSite; #instance };)
+    });
+    Ok(instances.collect())
+}
+
+pub fn instance(group: &impl ToTokens, id: u32, site: TokenStream) -> TokenStream {
+    let (keep, image) = (format!("warpweft_keep_{id:08x}"), embed(id, group.span()));
+    let too_large = format!(
+        "the arguments and temporaries of `{}` take more than {MOST_PARAMETER_BYTES} bytes to describe: put large values in buffers",
+        group.to_token_stream()
+    );
+    quote! {
+        const _: () = {
+            use ::warpweft::__private as __warpweft;
+            type __WarpweftParams = __warpweft::abi::Params<{ <#group as __warpweft::Template>::BUFFERS }, { <#group as __warpweft::Template>::SLOTS }>;
+            ::core::assert!(::core::mem::size_of::<__WarpweftParams>() <= #MOST_PARAMETER_BYTES, "{}", #too_large);
+
+            #[cfg(target_arch = "nvptx64")]
+            #[unsafe(export_name = #keep)]
+            extern "C" fn __warpweft_keep() {
+                <#group as __warpweft::Template>::entries::<__WarpweftParams, #id>();
+            }
+
+            #[cfg(not(target_arch = "nvptx64"))]
+            const _: () = {
+                const __TABLES: __warpweft::Group = <#group as __warpweft::Tables>::GROUP;
+                static __PACE: [__warpweft::Pace; __TABLES.kernels.len()] = [const { __warpweft::Pace::new() }; __TABLES.kernels.len()];
+                static __GROUP: __warpweft::Group = __warpweft::Group { pace: &__PACE, image: #image, ..__TABLES };
+                __warpweft::inventory::submit!(__warpweft::Registered(&__GROUP));
+                unsafe impl __warpweft::Instantiated<#site> for #group {
+                    #[inline]
+                    fn group() -> &'static __warpweft::Group { &__GROUP }
+                }
+            };
+        };
+    }
+}
+
+/// An expression of type `Result<Image, &str>`.
+fn embed(id: u32, span: Span) -> TokenStream {
+    let Some(folder) = std::env::var_os("WARPWEFT_PTX").map(PathBuf::from) else {
+        return quote!(::core::result::Result::Err(#NO_BUILD_STEP));
+    };
+    let own = folder.join(format!("{id:08x}.rs"));
+    let is_built = own.exists();
+    let path = if is_built { own } else { folder.join("otherwise.rs") }.to_string_lossy().into_owned();
+    if is_built {
+        return quote!(::core::result::Result::Ok(::core::include!(#path)));
+    }
+    // A failing constant, unlike `compile_error!`, lets rustc show the user's own error first.
+    quote_spanned! {span=>
+        match ::core::include!(#path) {
+            (true, reason) => ::core::panic!("{}", reason),
+            (false, reason) => ::core::result::Result::Err(reason),
+        }
+    }
+}

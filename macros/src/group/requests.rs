@@ -1,0 +1,97 @@
+//! What a step asks for by name: `signals`, `atomic`, `order_dependent`, views and shared memory.
+//! Each is rewritten to a name, which the closure binds to what was asked for.
+
+use proc_macro2::TokenTree;
+use quote::{ToTokens, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Expr, ExprCall, ExprMethodCall, GenericArgument, parse_quote};
+
+use super::lend::Request;
+use super::local;
+use super::scope::bare_name;
+use super::steps::operand_name;
+use super::uses::{Scan, flatten, generated};
+
+impl Scan<'_> {
+    fn request(&mut self, buffer: &Expr, tokens: impl ToTokens, request: Request) -> Option<()> {
+        let (id, name, _) = self.buffer(buffer)?;
+        if self.program.is_subset(id) {
+            self.errors.at(&tokens, format!("`{name}` is a halo, a core or a colour, which is only indexed: use the whole buffer here"));
+        }
+        self.sight(buffer, tokens, false, true);
+        self.sightings.last_mut()?.request = Some(request);
+        Some(())
+    }
+
+    /// `signals(v)`, `atomic(v)` or `order_dependent(v)`.
+    pub fn sharing(&mut self, call: &ExprCall) -> Option<Expr> {
+        let name = operand_name(call.args.first().filter(|_| call.args.len() == 1)?)?;
+        let request = match bare_name(&call.func)?.to_string().as_str() {
+            "signals" => Request::Signals,
+            "atomic" => Request::Atomic,
+            "order_dependent" => Request::OrderDependent,
+            _ => return None,
+        };
+        self.request(&parse_quote!(#name), call, request.clone())?;
+        match request {
+            Request::Signals if !self.is_role => self.errors.at(call, format!("waiting on `{name}` could hang here, since whatever sets it may not be running: make both sides roles of one `concurrent` step")),
+            Request::OrderDependent => self.shows_order = Some(call.to_token_stream()),
+            _ => {}
+        }
+        let in_team = self.indexing().is_some_and(|indexing| indexing.team.is_some());
+        Some(if in_team { Expr::Verbatim(quote_spanned!(generated(call.span())=> #name.again())) } else { parse_quote!(#name) })
+    }
+
+    pub fn refuse_spinning(&mut self) {
+        if let (Some(repeat), Some(atomics), false) = (&self.open_loop, &self.shows_order, self.is_role) {
+            self.errors.at(repeat, "this loop could wait for another work-item, which may never run meanwhile: bound it with `for`, use `fetch_update`, or wait in a `concurrent` step");
+            self.errors.at(atomics, "other work-items' changes are seen here");
+        }
+    }
+
+    /// `v.chunk_mut(i, size)`, `v.row_mut(i)` or `v.tile_mut(index, size)`.
+    pub fn view(&mut self, call: &ExprMethodCall) -> Option<Expr> {
+        let (indexing, (buffer, name, _)) = (self.indexing()?, self.buffer(&call.receiver)?);
+        let (rank, method) = (self.program.buffers[buffer].rank, call.method.to_string());
+        let tile = |is_chunk| Request::Tile { size: call.args[1].clone().into(), is_chunk };
+        let (request, ranks) = match (method.as_str(), call.args.len()) {
+            ("chunk_mut", 2) => (tile(true), [1, 1]),
+            ("tile_mut", 2) => (tile(false), [rank, rank]),
+            ("row_mut", 1) => (Request::Row, [2, 1]),
+            _ => return None,
+        };
+        if [rank, indexing.rank] != ranks {
+            self.errors.at(call, format!("`{method}` is for a buffer with {} axes in a step over {}", ranks[0], ranks[1]));
+        } else if !indexing.is_index(&call.args[0]) {
+            self.errors.at(&call.args[0], format!("two work-items could get overlapping views of `{name}`: a view is taken at the step's own index, `{}`", indexing.shown()));
+            self.errors.at(&indexing.pattern, "the index is declared here");
+        }
+        call.args.iter().skip(1).for_each(|size| self.must_be_uniform(size, &format!("the views of `{name}` would overlap")));
+        self.request(&call.receiver, call, request)?;
+        Some(Expr::Verbatim(quote_spanned!(generated(call.span())=> (&mut *#name))))
+    }
+
+    /// Gives `team.shared::<T>(layout, ..)` its room, in place of the layout.
+    pub fn room(&mut self, call: &mut ExprMethodCall) {
+        let team = self.indexing().and_then(|indexing| indexing.team.as_ref());
+        if team.is_none_or(|team| bare_name(&call.receiver) != Some(&team.name)) || call.method != "shared" {
+            return;
+        }
+        let (Some(GenericArgument::Type(element)), 2) = (call.turbofish.as_ref().and_then(|types| types.args.first()), call.args.len()) else {
+            return self.errors.at(call, "expected an element type, a shape and each element's value, such as `shared::<f32>(256, |k| 0.0)`");
+        };
+        self.must_be_uniform(&call.args[0], "there would be no one size to launch with");
+        let mut room = local("room", self.rooms.len());
+        room.set_span(generated(call.args[0].span()));
+        self.rooms.push((element.clone(), std::mem::replace(&mut call.args[0], parse_quote!(#room))));
+        call.turbofish = None;
+    }
+
+    fn must_be_uniform(&mut self, size: &Expr, otherwise: &str) {
+        for token in flatten(size.to_token_stream()) {
+            if let TokenTree::Ident(name) = token && (self.locals.contains(&name) || self.parameters().any(|own| *own == name)) {
+                self.errors.at(&name, format!("`{name}` may differ between work-items, and {otherwise}: use constants and the group's scalars"));
+            }
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Lists of indices that share none, for `for (mine, rest) in v.colours(lists)`.
+
+#![expect(unsafe_code, reason = "vouches for what was validated")]
+
+use warpweft_device::{Arg, Arguments, Space, Subset};
+
+/// The parameter by which a group takes a [`Colouring`](crate::Colouring).
+#[derive(Clone, Copy)]
+pub struct Colours<'a> {
+    /// Where each colour starts in `members`, and where the last one ends.
+    starts: &'a [u32],
+    members: &'a [u32],
+    colour_of: &'a [u32],
+}
+
+/// What code between steps sees of [`Colours`].
+#[derive(Clone, Copy)]
+pub struct Counts {
+    /// Of the colours.
+    pub count: usize,
+    /// Of the elements that are coloured, or could be.
+    pub len: usize,
+    /// Of the members of the largest colour.
+    pub largest: usize,
+}
+
+// SAFETY: both methods consume three buffers and one slot.
+unsafe impl Arg for Colours<'_> {
+    const BUFFERS: usize = 3;
+    const SLOTS: usize = 1;
+    type View<'a> = Colours<'a>;
+    type Shape = Counts;
+
+    #[inline(always)]
+    unsafe fn view<'a>(from: &mut Arguments) -> Self::View<'a> {
+        // SAFETY: the caller vouches for the argument.
+        unsafe {
+            usize::shape(from);
+            Colours { starts: from.slice(), members: from.slice(), colour_of: from.slice() }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn shape(from: &mut Arguments) -> Counts {
+        // SAFETY: the caller vouches for the argument.
+        unsafe {
+            let [starts, _, colour_of] = [from.extent(), from.extent(), from.extent()];
+            Counts { count: starts.len() - 1, len: colour_of.len(), largest: usize::shape(from) }
+        }
+    }
+}
+
+/// One colour, by its number.
+#[derive(Clone, Copy)]
+pub struct Listed<'a>(pub Colours<'a>, pub usize);
+
+impl<'a> Listed<'a> {
+    #[inline(always)]
+    fn members(self) -> &'a [u32] {
+        let Self(Colours { starts, members, .. }, colour) = self;
+        &members[starts[colour] as usize..starts[colour + 1] as usize]
+    }
+}
+
+// SAFETY: `Colouring::new` lets each index be a member once, and nothing can change the lists.
+unsafe impl Space for Listed<'_> {
+    type Point = usize;
+
+    #[inline(always)]
+    fn items(self) -> usize {
+        self.members().len()
+    }
+
+    #[inline(always)]
+    fn locate(self, item: usize) -> Option<(usize, usize)> {
+        Some((*self.members().get(item)? as usize, 1))
+    }
+}
+
+impl Subset for Listed<'_> {
+    type Point = usize;
+
+    #[inline(always)]
+    fn contains(self, index: usize) -> bool {
+        self.0.colour_of.get(index).is_some_and(|colour| *colour as usize == self.1)
+    }
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+pub use host::Colouring;
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod host {
+    use super::Colours;
+    use crate::command::{Bindings, HostArg};
+    use crate::{Buffer, Error, Result};
+
+    const UNCOLOURED: u32 = u32::MAX;
+
+    /// Lists of a buffer's indices, checked once to have none in common. A group takes it as [`Colours`].
+    #[derive(Debug)]
+    pub struct Colouring {
+        /// The fields of [`Colours`].
+        lists: [Buffer<u32>; 3],
+        largest: usize,
+    }
+
+    impl Colouring {
+        /// A colour for each of `lists`, whose indices are below `len`. An index may be in none of
+        /// them, but not in two, or twice in one.
+        pub fn new(len: usize, lists: impl IntoIterator<Item: IntoIterator<Item = usize>>) -> Result<Self> {
+            let too_many = || Error::Unsupported(format!("a colouring has fewer than {UNCOLOURED} elements and colours"));
+            let narrow = |count: usize| u32::try_from(count).ok().filter(|count| *count != UNCOLOURED).ok_or_else(too_many);
+            let (mut starts, mut members, mut colour_of) = (vec![0], Vec::new(), vec![UNCOLOURED; narrow(len)? as usize]);
+            for (colour, list) in lists.into_iter().enumerate() {
+                for index in list {
+                    let problem = match colour_of.get_mut(index) {
+                        Some(free @ &mut UNCOLOURED) => {
+                            *free = narrow(colour)?;
+                            members.push(index as u32);
+                            continue;
+                        }
+                        Some(other) => format!("is already in colour {other}"),
+                        None => format!("is not below the length, {len}"),
+                    };
+                    return Err(Error::Length(format!("index {index} of colour {colour} {problem}")));
+                }
+                starts.push(members.len() as u32);
+            }
+            let largest = starts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or_default();
+            Ok(Self { lists: [starts, members, colour_of].map(Buffer::from), largest: largest as usize })
+        }
+    }
+
+    // SAFETY: adds three buffers and one slot.
+    unsafe impl HostArg for Colours<'_> {
+        type Host<'a> = &'a Colouring;
+        type Owned = Colouring;
+
+        fn lend(owned: &Colouring) -> &Colouring {
+            owned
+        }
+
+        fn bind<'a>(host: Self::Host<'a>, to: &mut Bindings<'a>) {
+            host.lists.iter().for_each(|list| to.buffer(list));
+            usize::bind(host.largest, to);
+        }
+    }
+}
