@@ -1,3 +1,3 @@
 fn main() {
-    nvptx_builder::build(["kernels", "single"]);
+    nvptx_builder::build(["kernels", "single", "tiled", "elementwise"]);
 }

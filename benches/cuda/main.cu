@@ -9,9 +9,11 @@
 #include <string>
 
 #include "cg.cuh"
+#include "elementwise.cuh"
 #include "jacobi.cuh"
 #include "launch.cuh"
 #include "pipeline.cuh"
+#include "tiled.cuh"
 #include "transfer.cuh"
 
 constexpr char USAGE[] = R"(usage: baselines WORKLOAD f64|f32 ITERATIONS
@@ -21,6 +23,7 @@ jacobi, cg, pcg   u64 n, u64 nnz, u32 row[n+1], u32 col[nnz], u32 diag[n], val[n
 pipeline          u64 n, x[n]
 launch            none; ITERATIONS is the number of kernels in a launch
 upload, download  none; ITERATIONS is the number of bytes
+any other         u64 n; the precision is the workload's own
 
 Prints one line per variant: VARIANT MEDIAN_US CHECKSUM
 )";
@@ -36,6 +39,19 @@ Workload find_workload(const std::string& name) {
     if (name == "launch") return launch::measure;
     if (name == "upload") return transfer::measure<cudaMemcpyHostToDevice>;
     if (name == "download") return transfer::measure<cudaMemcpyDeviceToHost>;
+    if (name == "transpose") return tiled::transpose;
+    if (name == "matmul") return tiled::matmul;
+    if (name == "spmv") return tiled::spmv;
+    if (name == "histogram") return tiled::histogram;
+    if (name == "nbody") return tiled::nbody;
+    if (name == "stencil3d") return elementwise::stencil3d;
+    if (name == "redblack") return elementwise::redblack;
+    if (name == "reduce") return elementwise::reduce;
+    if (name == "scan") return elementwise::scan;
+    if (name == "compact") return elementwise::compact;
+    if (name == "blackscholes") return elementwise::blackscholes;
+    if (name == "math-f32") return elementwise::math<float>;
+    if (name == "math-f64") return elementwise::math<double>;
     throw std::invalid_argument("unknown workload '" + name + "'");
 }
 

@@ -9,6 +9,7 @@ mod single;
 mod solvers;
 mod threaded;
 mod transfers;
+mod workloads;
 
 use std::process::ExitCode;
 
@@ -52,9 +53,12 @@ fn run(options: Options) -> Result<()> {
         pipeline::run(&queue, &report)?;
         resubmit::run(&queue, &report)?;
         transfers::run(&queue, &report)?;
+        workloads::run(&queue, &report)?;
     }
     if let Ok(cpu) = Device::cpu() {
-        solvers::on_cpu(&Queue::on(&cpu)?, &Report::new(&options, &cpu))?;
+        let (queue, report) = (Queue::on(&cpu)?, Report::new(&options, &cpu));
+        solvers::on_cpu(&queue, &report)?;
+        workloads::run(&queue, &report)?;
     }
     Ok(())
 }

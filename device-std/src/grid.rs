@@ -27,18 +27,23 @@ impl<'a, T, P: Point> Grid<'a, T, P> {
     /// Views a slice in a shape, as a kernel's unit test might. Panics if their sizes differ.
     #[track_caller]
     pub fn over(elements: &'a mut [T], shape: P) -> Self {
-        assert!(elements.len() == shape.volume(), "the shape does not fit the elements");
+        assert!(
+            elements.len() == crate::limited(shape).volume(),
+            "the shape does not fit the elements"
+        );
         // SAFETY: the slice is that large, and borrowed.
         unsafe { Self::from_raw(elements.as_mut_ptr(), shape, shape) }
     }
 
     /// # Safety
-    /// `shape` fits `layout`, and nothing that conflicts with the grid's uses touches those of its
+    /// `first` is not null, `shape` fits `layout`, and nothing that conflicts with the grid's uses touches those of its
     /// elements that it uses.
     #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn from_raw(first: *mut T, shape: P, layout: P) -> Self {
-        Self { first, shape, layout, elements: PhantomData }
+        // SAFETY: the caller vouches for the pointer.
+        unsafe { core::hint::assert_unchecked(!first.is_null()) };
+        Self { first, shape: shape.narrowed(), layout: layout.narrowed(), elements: PhantomData }
     }
 
     /// The size along each axis.
@@ -50,7 +55,7 @@ impl<'a, T, P: Point> Grid<'a, T, P> {
     /// The number of elements.
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.shape.volume()
+        self.shape.count()
     }
 
     /// Whether there are no elements.
@@ -59,11 +64,14 @@ impl<'a, T, P: Point> Grid<'a, T, P> {
         self.len() == 0
     }
 
-    /// An element, or `None` outside the shape.
+    /// A copy of an element, or `None` outside the shape.
     #[inline(always)]
-    pub fn get(&self, index: P) -> Option<&T> {
+    pub fn get(&self, index: P) -> Option<T>
+    where
+        T: Copy,
+    {
         // SAFETY: the index is inside.
-        index.is_inside(self.shape).then(|| unsafe { &*self.address(index) })
+        index.is_inside(self.shape).then(|| unsafe { *self.address(index) })
     }
 
     /// An element to change, or `None` outside the shape.
@@ -114,12 +122,10 @@ impl<'a, T, P: Point> Grid<'a, T, P> {
     #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn tile<'b>(&self, index: P, size: P) -> Grid<'b, T, P> {
-        // Saturating in 64 bits is slow on a GPU, and needless below 2³².
-        let start = index.pairwise(size, |index, size| match (index | size) >> 32 {
-            0 => index * size,
-            _ => index.saturating_mul(size),
-        });
-        let shape = self.shape.pairwise(start, usize::saturating_sub).pairwise(size, usize::min);
+        let start =
+            index.pairwise(size, usize::saturating_mul).pairwise(self.shape, usize::min).narrowed();
+        let shape =
+            self.shape.pairwise(start, usize::wrapping_sub).narrowed().pairwise(size, usize::min);
         // SAFETY: the tile is inside the grid, or empty.
         unsafe {
             Grid::from_raw(self.first.wrapping_add(start.offset(self.layout)), shape, self.layout)
@@ -133,9 +139,8 @@ impl<'a, T> Grid<'a, T, usize> {
     #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn into_slice(self) -> &'a mut [T] {
-        let first = if self.shape == 0 { core::ptr::dangling_mut() } else { self.first };
         // SAFETY: these are the grid's elements.
-        unsafe { core::slice::from_raw_parts_mut(first, self.shape) }
+        unsafe { core::slice::from_raw_parts_mut(self.first, self.shape) }
     }
 }
 
@@ -162,10 +167,10 @@ impl<T> Grid2<'_, T> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn line<'b>(&self, y: usize) -> Grid<'b, T, usize> {
-        let ([height, width], pitch) = (self.shape, self.layout[1]);
+        let [height, width] = self.shape;
         let () = [(); usize::MAX][..height][y];
         // SAFETY: the row is inside the grid.
-        unsafe { Grid::from_raw(self.first.wrapping_add(y * pitch), width, width) }
+        unsafe { Grid::from_raw(self.first.wrapping_add([y, 0].offset(self.layout)), width, width) }
     }
 }
 
@@ -200,10 +205,13 @@ impl<'a, T, S: Subset> Part<'a, T, S> {
         Self(whole, subset)
     }
 
-    /// An element, or `None` outside the part.
+    /// A copy of an element, or `None` outside the part.
     #[inline(always)]
-    pub fn get(&self, index: S::Point) -> Option<&T> {
-        (index.is_inside(self.0.shape) && self.1.contains(index)).then(|| &self.0[index])
+    pub fn get(&self, index: S::Point) -> Option<T>
+    where
+        T: Copy,
+    {
+        (index.is_inside(self.0.shape) && self.1.contains(index)).then(|| self.0[index])
     }
 
     #[inline(always)]

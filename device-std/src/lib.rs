@@ -6,7 +6,15 @@
 #![no_std]
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(abi_ptx, allow_internal_unstable, asm_experimental_arch, auto_traits, core_float_math, negative_impls),
+    feature(
+        abi_ptx,
+        allow_internal_unstable,
+        asm_experimental_arch,
+        auto_traits,
+        core_float_math,
+        core_intrinsics,
+        negative_impls
+    ),
     allow(internal_features)
 )]
 #![expect(unsafe_code, reason = "this crate turns raw launch parameters into safe views")]
@@ -48,10 +56,12 @@ pub use grid::{Grid, Grid2, Grid3, Part};
 #[cfg(feature = "half")]
 pub use half_floats::{Half, bf16, f16};
 pub use math::Real;
-pub use point::Point;
+pub use point::{Point, limited};
 pub use reduce::{Accumulator, Combined, Max, Min, Number, Reduce, Sum};
 pub use scalar::{Element, Scalar, Unchanging, Var};
-pub use shared::{Arena, AtomicGrid, Atomics, Elements, Layout, Padded, Room, Share, Shared, Tiles, padded};
+pub use shared::{
+    Arena, AtomicGrid, Atomics, Elements, Layout, Padded, Room, Share, Shared, Tiles, padded,
+};
 pub use signals::Signals;
 pub use space::{Checker, Items, Outside, Region, Shell, Space, Subset, Whole};
 pub use target::Context;

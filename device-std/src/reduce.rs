@@ -1,9 +1,7 @@
 //! The operators of `sum`, `min`, `max`, `reduce` and `scan`.
 
-
-
-use crate::{Element, Scalar};
 use crate::abi::Slot;
+use crate::{Element, Scalar};
 
 /// A type that `sum`, `min` and `max` accept.
 #[diagnostic::on_unimplemented(

@@ -16,7 +16,7 @@ pub(crate) const ALIGNMENT: usize = 16;
 pub struct Shared<'a, T, P = usize> {
     grid: Grid<'a, T, P>,
     /// The shape before any edge cut it short, which the compiler may know.
-    pub(crate) bound: P,
+    bound: P,
 }
 
 impl<'a, T, P: Point> Deref for Shared<'a, T, P> {
@@ -35,6 +35,12 @@ impl<'a, T, P: Point> Shared<'a, T, P> {
     #[inline(always)]
     pub unsafe fn new(grid: Grid<'a, T, P>, bound: P) -> Self {
         Self { grid, bound }
+    }
+
+    /// A shape that holds every element. A constant is best, but a large bound may be far too large.
+    #[inline(always)]
+    pub(crate) fn covering(&self) -> P {
+        if self.bound.volume() <= 1 << 16 { self.bound.narrowed() } else { self.shape() }
     }
 
     /// For a phase: gives item `k` the `k`th tile of this size, counting along rows. Tiles are
@@ -180,7 +186,6 @@ unsafe impl<T: 'static, const SIZE: usize> Share<SIZE> for &mut Private<T, SIZE>
 /// One item's elements of a [`Shared`], with their indices.
 pub struct Elements<'p, T, P, const SIZE: usize> {
     whole: Grid<'p, T, P>,
-    bound: P,
     item: usize,
     round: usize,
     elements: PhantomData<&'p mut T>,
@@ -191,17 +196,15 @@ impl<'p, T, P: Point, const SIZE: usize> Iterator for Elements<'p, T, P, SIZE> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        // Counting rounds, which are the same for every item, lets the compiler unroll the loop.
-        while self.round < self.bound.volume().div_ceil(SIZE) {
-            let offset = self.round * SIZE + self.item;
-            self.round += 1;
-            let index = self.bound.at(offset);
-            if index.is_inside(self.whole.shape()) {
-                // SAFETY: the element is inside, and no other item or round has its offset.
-                return Some((index, unsafe { &mut *self.whole.address(index) }));
-            }
+        let (count, offset) = (self.whole.len(), self.round * SIZE + self.item);
+        // The rounds are the same for every item, which lets the compiler unroll the loop.
+        if self.round >= count.div_ceil(SIZE) || (!count.is_multiple_of(SIZE) && offset >= count) {
+            return None;
         }
-        None
+        self.round += 1;
+        let index = self.whole.shape().at(offset);
+        // SAFETY: the element is inside, and no other item or round has its offset.
+        Some((index, unsafe { &mut *self.whole.address(index) }))
     }
 }
 
@@ -214,7 +217,7 @@ unsafe impl<T: 'static, P: Point, const SIZE: usize> Share<SIZE> for &mut Shared
     unsafe fn part<'p>(&mut self, item: usize) -> Self::Part<'p> {
         // SAFETY: the caller vouches for the lifetime.
         let whole = unsafe { self.alias() };
-        Elements { whole, bound: self.bound, item, round: 0, elements: PhantomData }
+        Elements { whole, item, round: 0, elements: PhantomData }
     }
 }
 

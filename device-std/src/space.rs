@@ -1,6 +1,6 @@
 //! The sets of indices that a step can run over.
 
-use crate::Point;
+use crate::{Point, limited};
 
 /// A set of indices, numbered from zero as items.
 ///
@@ -15,8 +15,29 @@ pub unsafe trait Space: Copy {
     /// How far apart the items of a run are.
     const STEP: usize = 1;
 
+    /// Whether `locate_in` numbers the items by layers.
+    const HAS_LAYERS: bool = false;
+
     /// The number of items.
     fn items(self) -> usize;
+
+    /// The same, unless the space is past the limits of a shape. Nothing else is asked before this.
+    #[inline(always)]
+    fn checked_items(self) -> usize {
+        self.items()
+    }
+
+    /// How many layers there are along the first axis, and how many items each has.
+    #[inline(always)]
+    fn layers(self) -> [usize; 2] {
+        [1, self.items()]
+    }
+
+    /// The index of a layer's item.
+    #[inline(always)]
+    fn locate_in(self, _layer: usize, item: usize) -> Option<Self::Point> {
+        Some(self.locate(item)?.0)
+    }
 
     /// The index of an item, unless it falls off a ragged edge, and how many items from this one
     /// on form a run along the last axis.
@@ -44,6 +65,13 @@ pub(crate) struct Item<P> {
 }
 
 impl<S: Space> Items<S> {
+    #[inline(always)]
+    #[cfg(target_arch = "nvptx64")]
+    pub(crate) fn find_in(self, layer: usize, item: usize) -> Option<Item<S::Point>> {
+        let index = self.0.locate_in(layer, item)?;
+        Some(Item { index, offset: index.offset(self.1) })
+    }
+
     /// The item, and the length of its run.
     #[inline(always)]
     pub(crate) fn find(self, item: usize) -> Option<(Item<S::Point>, usize)> {
@@ -52,24 +80,81 @@ impl<S: Space> Items<S> {
     }
 }
 
+/// A space whose items are the slots of a shape, in order.
+trait Slotted: Copy {
+    type Point: Point;
+
+    fn slots(self) -> Self::Point;
+
+    /// The index of a slot, and the length of its run.
+    fn place(self, slot: Self::Point) -> Option<(Self::Point, usize)>;
+
+    /// What must be within the limits besides the slots.
+    fn end(self) -> Self::Point;
+}
+
+macro_rules! slotted {
+    ($($space:ident: $is_dense:literal, $step:literal;)*) => {$(
+        // SAFETY: `at` and `place` are one to one.
+        unsafe impl<P: Point> Space for $space<P> {
+            type Point = P;
+            const IS_DENSE: bool = $is_dense;
+            const STEP: usize = $step;
+            const HAS_LAYERS: bool = P::RANK > 1;
+
+            #[inline(always)]
+            fn items(self) -> usize {
+                self.slots().count()
+            }
+
+            #[inline(always)]
+            #[track_caller]
+            fn checked_items(self) -> usize {
+                // Only the axes of the end are limited, and not its volume.
+                limited(self.end().with_first(0));
+                limited(self.end().with_last(0));
+                limited(self.slots()).count()
+            }
+
+            #[inline(always)]
+            fn layers(self) -> [usize; 2] {
+                [self.slots().axis(0), self.slots().with_first(1).count()]
+            }
+
+            #[inline(always)]
+            fn locate_in(self, layer: usize, item: usize) -> Option<P> {
+                Some(self.place(self.slots().in_layer(item).with_first(layer))?.0)
+            }
+
+            #[inline(always)]
+            fn locate(self, item: usize) -> Option<(P, usize)> {
+                self.place(self.slots().at(item))
+            }
+        }
+    )*};
+}
+slotted! { Whole: true, 1; Region: false, 1; Checker: false, 2; }
+
 /// Every index of a shape.
 #[derive(Clone, Copy)]
 pub struct Whole<P>(pub P);
 
-// SAFETY: `at` is one to one.
-unsafe impl<P: Point> Space for Whole<P> {
+impl<P: Point> Slotted for Whole<P> {
     type Point = P;
-    const IS_DENSE: bool = true;
 
     #[inline(always)]
-    fn items(self) -> usize {
-        self.0.volume()
+    fn slots(self) -> P {
+        self.0.narrowed()
     }
 
     #[inline(always)]
-    fn locate(self, item: usize) -> Option<(P, usize)> {
-        let index = self.0.at(item);
-        Some((index, self.0.last() - index.last()))
+    fn place(self, slot: P) -> Option<(P, usize)> {
+        Some((slot.narrowed(), self.0.last() - slot.last()))
+    }
+
+    #[inline(always)]
+    fn end(self) -> P {
+        self.0
     }
 }
 
@@ -87,23 +172,29 @@ impl<P: Point> Region<P> {
 
     #[inline(always)]
     fn size(self) -> P {
-        self.1.pairwise(self.0, usize::saturating_sub)
+        self.1.narrowed().pairwise(self.0, usize::saturating_sub).narrowed()
     }
 }
 
-// SAFETY: a shifted `Whole`.
-unsafe impl<P: Point> Space for Region<P> {
+impl<P: Point> Slotted for Region<P> {
     type Point = P;
 
     #[inline(always)]
-    fn items(self) -> usize {
-        self.size().volume()
+    fn slots(self) -> P {
+        self.size()
     }
 
     #[inline(always)]
-    fn locate(self, item: usize) -> Option<(P, usize)> {
-        let (index, run) = Whole(self.size()).locate(item)?;
-        Some((index.pairwise(self.0, usize::wrapping_add), run))
+    fn place(self, slot: P) -> Option<(P, usize)> {
+        Some((
+            slot.pairwise(self.0, usize::wrapping_add).narrowed(),
+            self.size().last() - slot.last(),
+        ))
+    }
+
+    #[inline(always)]
+    fn end(self) -> P {
+        self.1
     }
 }
 
@@ -112,7 +203,12 @@ impl<P: Point> Subset for Region<P> {
 
     #[inline(always)]
     fn contains(self, index: P) -> bool {
-        index.pairwise(self.0, usize::wrapping_sub).is_inside(self.size())
+        // Below the start, a coordinate wraps to one that no size reaches.
+        let from_start = |index: usize, start: usize| match P::RANK {
+            1 => index.wrapping_sub(start),
+            _ => (index as u32).wrapping_sub(start as u32) as usize,
+        };
+        index.pairwise(self.0, from_start).is_inside(self.size())
     }
 }
 
@@ -126,7 +222,7 @@ unsafe impl<P: Point> Space for Shell<P> {
 
     #[inline(always)]
     fn items(self) -> usize {
-        self.2.volume() - Region(self.0, self.1).items()
+        self.2.count() - Region(self.0, self.1).items()
     }
 
     #[inline(always)]
@@ -139,7 +235,7 @@ unsafe impl<P: Point> Space for Shell<P> {
                 Equal => shape.axis(axis) - inner.axis(axis),
                 Greater => shape.axis(axis),
             });
-            if item < slab.volume() {
+            if item < slab.count() {
                 let at = slab.at(item);
                 let coordinate = |axis: usize| match axis.cmp(&outside) {
                     Less => at.axis(axis) + start.axis(axis),
@@ -148,7 +244,7 @@ unsafe impl<P: Point> Space for Shell<P> {
                 };
                 return Some((P::from_axes(coordinate), 1));
             }
-            item -= slab.volume();
+            item -= slab.count();
         }
         None
     }
@@ -169,33 +265,34 @@ pub struct Checker<P>(pub P, pub P, pub usize);
 
 impl<P: Point> Checker<P> {
     #[inline(always)]
+    fn miss(self, index: P) -> usize {
+        (0..P::RANK).fold(self.2 as u32, |parity, axis| parity ^ index.axis(axis) as u32) as usize
+            & 1
+    }
+}
+
+/// Each slot is a pair of neighbours, of which one has the parity.
+impl<P: Point> Slotted for Checker<P> {
+    type Point = P;
+
+    #[inline(always)]
     fn slots(self) -> P {
         let size = Region(self.0, self.1).size();
         size.with_last(size.last().div_ceil(2))
     }
 
     #[inline(always)]
-    fn miss(self, index: P) -> usize {
-        (0..P::RANK).fold(self.2, |parity, axis| parity ^ index.axis(axis)) & 1
-    }
-}
-
-// SAFETY: each slot is a pair of neighbours, of which one has the parity.
-unsafe impl<P: Point> Space for Checker<P> {
-    type Point = P;
-    const STEP: usize = 2;
-
-    #[inline(always)]
-    fn items(self) -> usize {
-        self.slots().volume()
+    fn place(self, slot: P) -> Option<(P, usize)> {
+        let first =
+            slot.with_last(2 * slot.last()).pairwise(self.0, usize::wrapping_add).narrowed();
+        let index = first.with_last(first.last() + self.miss(first)).narrowed();
+        let end = self.1.narrowed().last();
+        (index.last() < end).then(|| (index, (end - index.last()).div_ceil(2)))
     }
 
     #[inline(always)]
-    fn locate(self, item: usize) -> Option<(P, usize)> {
-        let slot = self.slots().at(item);
-        let first = slot.with_last(2 * slot.last()).pairwise(self.0, usize::wrapping_add);
-        let (last, end) = (first.last() + self.miss(first), self.1.last());
-        (last < end).then(|| (first.with_last(last), (end - last).div_ceil(2)))
+    fn end(self) -> P {
+        self.1
     }
 }
 
@@ -204,7 +301,7 @@ impl<P: Point> Subset for Checker<P> {
 
     #[inline(always)]
     fn contains(self, index: P) -> bool {
-        self.miss(index) == 0 && Region(self.0, self.1).contains(index)
+        (self.miss(index) == 0) & Region(self.0, self.1).contains(index)
     }
 }
 

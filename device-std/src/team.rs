@@ -9,7 +9,9 @@ use core::ops::Range;
 
 use crate::reduce::Combined;
 use crate::target::team::{self, Values};
-use crate::{Accumulator, Max, Min, Number, Point, Reduce, Room, Scalar, Share, Shared, Sum, Unchanging};
+use crate::{
+    Accumulator, Max, Min, Number, Point, Reduce, Room, Scalar, Share, Shared, Sum, Unchanging,
+};
 
 /// The `SIZE` items of one index of a `teams` step.
 pub struct Team<const SIZE: usize>(PhantomData<*const ()>);
@@ -72,12 +74,42 @@ impl<const SIZE: usize> Team<SIZE> {
         mut shares: S,
         phase: impl for<'p> Fn(usize, S::Part<'p>) + Unchanging,
     ) {
-        team::phase::<SIZE>(S::WRITES_MEMORY, #[inline(always)] || {
-            for item in team::items::<SIZE>() {
-                // SAFETY: each item takes its own part, once.
-                phase(item, unsafe { shares.part(item) });
-            }
-        });
+        team::phase::<SIZE>(
+            S::WRITES_MEMORY,
+            #[inline(always)]
+            || {
+                for item in team::items::<SIZE>() {
+                    // SAFETY: each item takes its own part, once.
+                    phase(item, unsafe { shares.part(item) });
+                }
+            },
+        );
+    }
+
+    /// Runs a phase that deals the numbers of `range` to the items in turn, as cards are dealt. Each
+    /// call gets its number, and that item's part of `shares`.
+    #[inline(always)]
+    pub fn deal<S: Share<SIZE>>(
+        &mut self,
+        range: Range<usize>,
+        mut shares: S,
+        visit: impl for<'p> Fn(usize, S::Part<'p>) + Unchanging,
+    ) {
+        let start = range.start;
+        team::phase::<SIZE>(
+            S::WRITES_MEMORY,
+            #[inline(always)]
+            || {
+                team::deal::<SIZE>(
+                    range,
+                    #[inline(always)]
+                    |number| {
+                        // SAFETY: the part is that of the item which is running, and ends with the call.
+                        visit(number, unsafe { shares.part((number - start) % SIZE) });
+                    },
+                );
+            },
+        );
     }
 
     /// Runs a phase in which each element of `shared` is visited once, by some item.
@@ -87,14 +119,22 @@ impl<const SIZE: usize> Team<SIZE> {
         shared: &mut Shared<'_, T, P>,
         visit: impl Fn(P, &mut T) + Unchanging,
     ) {
-        team::phase::<SIZE>(true, #[inline(always)] || {
-            // SAFETY: each element is inside, and goes to one item.
-            team::cover::<SIZE, P>(shared.bound, #[inline(always)] |index| unsafe {
-                if index.is_inside(shared.shape()) {
-                    visit(index, &mut *shared.address(index));
-                }
-            });
-        });
+        team::phase::<SIZE>(
+            true,
+            #[inline(always)]
+            || {
+                // SAFETY: each element is inside, and goes to one item.
+                team::cover::<SIZE, P>(
+                    shared.covering(),
+                    #[inline(always)]
+                    |index| unsafe {
+                        if index.is_inside(shared.shape()) {
+                            visit(index, &mut *shared.address(index));
+                        }
+                    },
+                );
+            },
+        );
     }
 
     /// Gives the team an array in shared memory, and runs a phase that fills it. In a step it is
@@ -106,7 +146,11 @@ impl<const SIZE: usize> Team<SIZE> {
         value: impl Fn(P) -> T + Unchanging,
     ) -> Shared<'a, T, P> {
         let Room(mut shared) = room;
-        self.update(&mut shared, #[inline(always)] |index, element| *element = value(index));
+        self.update(
+            &mut shared,
+            #[inline(always)]
+            |index, element| *element = value(index),
+        );
         shared
     }
 
@@ -122,7 +166,10 @@ impl<const SIZE: usize> Team<SIZE> {
     #[inline(always)]
     fn total<O: Over<SIZE>, A: Accumulator>(over: O, part: impl Fn(O::Value) -> A) -> A {
         let mut total = A::identity();
-        over.visit(#[inline(always)] |value| total = total.combine(part(value)));
+        over.visit(
+            #[inline(always)]
+            |value| total = total.combine(part(value)),
+        );
         team::total::<SIZE, A>(total)
     }
 
@@ -133,7 +180,12 @@ impl<const SIZE: usize> Team<SIZE> {
         over: O,
         value: impl Fn(O::Value) -> T + Unchanging,
     ) -> T {
-        Self::total(over, #[inline(always)] |each| Sum(value(each))).0
+        Self::total(
+            over,
+            #[inline(always)]
+            |each| Sum(value(each)),
+        )
+        .0
     }
 
     /// The least of the closure's values.
@@ -143,7 +195,12 @@ impl<const SIZE: usize> Team<SIZE> {
         over: O,
         value: impl Fn(O::Value) -> T + Unchanging,
     ) -> T {
-        Self::total(over, #[inline(always)] |each| Min(value(each))).0
+        Self::total(
+            over,
+            #[inline(always)]
+            |each| Min(value(each)),
+        )
+        .0
     }
 
     /// The greatest of the closure's values.
@@ -153,7 +210,12 @@ impl<const SIZE: usize> Team<SIZE> {
         over: O,
         value: impl Fn(O::Value) -> T + Unchanging,
     ) -> T {
-        Self::total(over, #[inline(always)] |each| Max(value(each))).0
+        Self::total(
+            over,
+            #[inline(always)]
+            |each| Max(value(each)),
+        )
+        .0
     }
 
     /// The closure's values, combined by their own operator.
@@ -163,7 +225,12 @@ impl<const SIZE: usize> Team<SIZE> {
         over: O,
         value: impl Fn(O::Value) -> T + Unchanging,
     ) -> T {
-        let total = Self::total(over, #[inline(always)] |each| Combined(value(each))).0;
+        let total = Self::total(
+            over,
+            #[inline(always)]
+            |each| Combined(value(each)),
+        )
+        .0;
         // Items must agree even if the operator is not as commutative as it should be.
         team::broadcast::<T, SIZE>(&team::values::<T, SIZE>(|_| total), 0)
     }
@@ -175,7 +242,12 @@ impl<const SIZE: usize> Team<SIZE> {
         over: O,
         vote: impl Fn(O::Value) -> bool + Unchanging,
     ) -> usize {
-        Self::total(over, #[inline(always)] |each| Sum(usize::from(vote(each)))).0
+        Self::total(
+            over,
+            #[inline(always)]
+            |each| Sum(usize::from(vote(each))),
+        )
+        .0
     }
 
     /// Whether the closure ever votes `true`.
@@ -186,7 +258,10 @@ impl<const SIZE: usize> Team<SIZE> {
         vote: impl Fn(O::Value) -> bool + Unchanging,
     ) -> bool {
         let mut any = false;
-        over.visit(#[inline(always)] |each| any |= vote(each));
+        over.visit(
+            #[inline(always)]
+            |each| any |= vote(each),
+        );
         team::any::<SIZE>(any)
     }
 
@@ -197,7 +272,11 @@ impl<const SIZE: usize> Team<SIZE> {
         over: O,
         vote: impl Fn(O::Value) -> bool + Unchanging,
     ) -> bool {
-        !self.any(over, #[inline(always)] |each| !vote(each))
+        !self.any(
+            over,
+            #[inline(always)]
+            |each| !vote(each),
+        )
     }
 
     /// Replaces each item's value with the combination of those of the items before it, and
@@ -222,6 +301,10 @@ impl<const SIZE: usize> Team<SIZE> {
         values: &Private<T, SIZE>,
         source: impl Fn(usize) -> usize + Unchanging,
     ) -> Private<T, SIZE> {
-        Private(team::shuffle::<T, SIZE>(&values.0, #[inline(always)] |item| source(item) % SIZE))
+        Private(team::shuffle::<T, SIZE>(
+            &values.0,
+            #[inline(always)]
+            |item| source(item) % SIZE,
+        ))
     }
 }

@@ -124,11 +124,15 @@ fn parts(field: &Field) -> syn::Result<Parts> {
     let (name, private) = (&field.ident, quote!(::warpweft::__private));
     match ParameterKind::of(&field.ty)? {
         ParameterKind::Buffer { mutable: true, .. } | ParameterKind::Fields(_) => {
-            let message = "expected `&`: a group that takes the struct as `&mut` can write its buffers";
+            let message =
+                "expected `&`: a group that takes the struct as `&mut` can write its buffers";
             Err(syn::Error::new_spanned(&field.ty, message))
         }
         ParameterKind::Buffer { rank: 2.., .. } => {
-            let message = format!("a struct holds slices: pass `{}` to the group as a parameter of its own", name.to_token_stream());
+            let message = format!(
+                "a struct holds slices: pass `{}` to the group as a parameter of its own",
+                name.to_token_stream()
+            );
             Err(syn::Error::new_spanned(&field.ty, message))
         }
         ParameterKind::Buffer { element, .. } => Ok(Parts {
@@ -140,7 +144,8 @@ fn parts(field: &Field) -> syn::Result<Parts> {
             borrowed_type: quote!(&'a ::warpweft::Buffer<#element>),
             owned_type: quote!(::warpweft::Buffer<#element>),
             lend: quote!(&self.#name),
-            bind: quote!(to.buffer(host.#name)), element: Some(element),
+            bind: quote!(to.buffer(host.#name)),
+            element: Some(element),
         }),
         ParameterKind::Value(mut ty) => {
             StaticLifetimes.visit_type_mut(&mut ty);
@@ -154,7 +159,8 @@ fn parts(field: &Field) -> syn::Result<Parts> {
                 borrowed_type: quote!(#host::Host<'a>),
                 owned_type: quote!(#host::Owned),
                 lend: quote!(#host::lend(&self.#name)),
-                bind: quote!(#host::bind(host.#name, to)), element: None,
+                bind: quote!(#host::bind(host.#name, to)),
+                element: None,
             })
         }
     }

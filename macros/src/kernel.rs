@@ -31,10 +31,15 @@ fn entry_group(function: &ItemFn, errors: &mut Errors) -> ItemFn {
     let (visibility, kernel) = (&function.vis, &function.sig.ident);
     let [items, index] = ["work_items", "work_item"]
         .map(|name| Ident::new(name, Span::mixed_site().located_at(kernel.span())));
-    let inputs: Vec<_> = function.sig.inputs.iter().filter_map(|input| {
-        let (name, ty) = Parameter::split(input).map_err(|error| errors.push(error)).ok()?;
-        Some((input, &name.ident, ty))
-    }).collect();
+    let inputs: Vec<_> = function
+        .sig
+        .inputs
+        .iter()
+        .filter_map(|input| {
+            let (name, ty) = Parameter::split(input).map_err(|error| errors.push(error)).ok()?;
+            Some((input, &name.ident, ty))
+        })
+        .collect();
     let rank = inputs.iter().find_map(|(.., ty)| index_rank(ty)).unwrap_or(1);
     let (mut parameters, mut arguments, mut overwrites) = (Vec::new(), Vec::new(), Vec::new());
     for (input, name, ty) in inputs {
@@ -47,10 +52,14 @@ fn entry_group(function: &ItemFn, errors: &mut Errors) -> ItemFn {
                 refuse_mutable_slice(input, name, kernel, errors);
                 continue;
             }
-            (Ok(ParameterKind::Buffer { ref element, rank, .. }), _) if let Some(element) = ParameterKind::inside(element, "Atomic") => {
+            (Ok(ParameterKind::Buffer { ref element, rank, .. }), _)
+                if let Some(element) = ParameterKind::inside(element, "Atomic") =>
+            {
                 (buffer_type(element, rank, true), quote!(atomic(#name)))
             }
-            (Ok(ParameterKind::Buffer { ref element, rank, .. }), _) if let Some(element) = ParameterKind::inside(element, "OrderDependent") => {
+            (Ok(ParameterKind::Buffer { ref element, rank, .. }), _)
+                if let Some(element) = ParameterKind::inside(element, "OrderDependent") =>
+            {
                 (buffer_type(element, rank, true), quote!(order_dependent(#name)))
             }
             (Ok(ParameterKind::Fields(_)) | Err(_), Type::Reference(own)) => {
@@ -58,7 +67,10 @@ fn entry_group(function: &ItemFn, errors: &mut Errors) -> ItemFn {
                 if mutability.is_some() && is_overwritten(function, name) {
                     overwrites.push(quote!(#name[#index] = ::warpweft::__private::zeroed();));
                 }
-                (buffer_type(&own.elem, rank, mutability.is_some()), quote!(&#mutability #name[#index]))
+                (
+                    buffer_type(&own.elem, rank, mutability.is_some()),
+                    quote!(&#mutability #name[#index]),
+                )
             }
             _ => (quote!(#ty), quote!(#name)),
         };
@@ -76,7 +88,10 @@ fn entry_group(function: &ItemFn, errors: &mut Errors) -> ItemFn {
 fn index_rank(ty: &Type) -> Option<usize> {
     let Type::Path(path) = ty else { return None };
     let name = &path.path.segments.last()?.ident;
-    ["Index", "Index2", "Index3"].iter().position(|index| name == index).map(|position| position + 1)
+    ["Index", "Index2", "Index3"]
+        .iter()
+        .position(|index| name == index)
+        .map(|position| position + 1)
 }
 
 fn buffer_type(element: &Type, rank: usize, mutable: bool) -> TokenStream {

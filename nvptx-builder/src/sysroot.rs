@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use crate::{TARGET, run, rustc};
 
 /// What `core` and every crate above it are compiled with.
-pub const FLAGS: [&str; 4] = [
+pub const FLAGS: [&str; 5] = [
     "-Ctarget-cpu=sm_70",
     // PTX 8.1 lifts the limit on parameters from 4 KiB to 32 KiB.
     "-Ctarget-feature=+ptx81",
@@ -19,6 +19,8 @@ pub const FLAGS: [&str; 4] = [
     "-Zmir-enable-passes=-JumpThreading",
     // The PTX passes follow two-way branches only.
     "-Cjump-tables=no",
+    // An array stays in registers only if each loop over it is unrolled.
+    "-Cllvm-args=-unroll-threshold=2000",
 ];
 
 /// No linker runs, so nothing could use the real one's routines.

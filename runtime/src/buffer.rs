@@ -65,9 +65,11 @@ impl<T: Pod + Send + Sync, Shape: Point> Buffer<T, Shape> {
         Ok(buffer)
     }
 
-    /// What `element` gives for each index, in the order of memory.
-    pub fn from_fn(shape: Shape, mut element: impl FnMut(Shape) -> T) -> Self {
-        let flat: Buffer<T> = (0..shape.volume()).map(|offset| element(shape.at(offset))).collect();
+    /// What `element` gives for each index, in the order of memory. Panics if the shape is past
+    /// the limits, which for several axes are 2³² elements.
+    pub fn from_fn(shape: Shape, element: impl FnMut(Shape) -> T) -> Self {
+        let indices = (0..warpweft_device::limited(shape).volume()).map(|offset| shape.at(offset));
+        let flat: Buffer<T> = indices.map(element).collect();
         Self::new(flat.storage, shape)
     }
 
@@ -75,7 +77,10 @@ impl<T: Pod + Send + Sync, Shape: Point> Buffer<T, Shape> {
     /// back with the error.
     pub fn reshape<New: Point>(self, shape: New) -> Result<Buffer<T, New>, (Error, Self)> {
         if shape.volume() != self.len() {
-            return Err((Error::Length(format!("{} elements do not have the shape {shape:?}", self.len())), self));
+            return Err((
+                Error::Length(format!("{} elements do not have the shape {shape:?}", self.len())),
+                self,
+            ));
         }
         Ok(Buffer::new(self.storage, shape))
     }

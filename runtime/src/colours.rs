@@ -108,10 +108,20 @@ mod host {
     impl Colouring {
         /// A colour for each of `lists`, whose indices are below `len`. An index may be in none of
         /// them, but not in two, or twice in one.
-        pub fn new(len: usize, lists: impl IntoIterator<Item: IntoIterator<Item = usize>>) -> Result<Self> {
-            let too_many = || Error::Unsupported(format!("a colouring has fewer than {UNCOLOURED} elements and colours"));
-            let narrow = |count: usize| u32::try_from(count).ok().filter(|count| *count != UNCOLOURED).ok_or_else(too_many);
-            let (mut starts, mut members, mut colour_of) = (vec![0], Vec::new(), vec![UNCOLOURED; narrow(len)? as usize]);
+        pub fn new(
+            len: usize,
+            lists: impl IntoIterator<Item: IntoIterator<Item = usize>>,
+        ) -> Result<Self> {
+            let too_many = || {
+                Error::Unsupported(format!(
+                    "a colouring has fewer than {UNCOLOURED} elements and colours"
+                ))
+            };
+            let narrow = |count: usize| {
+                u32::try_from(count).ok().filter(|count| *count != UNCOLOURED).ok_or_else(too_many)
+            };
+            let (mut starts, mut members, mut colour_of) =
+                (vec![0], Vec::new(), vec![UNCOLOURED; narrow(len)? as usize]);
             for (colour, list) in lists.into_iter().enumerate() {
                 for index in list {
                     let problem = match colour_of.get_mut(index) {
@@ -123,12 +133,17 @@ mod host {
                         Some(other) => format!("is already in colour {other}"),
                         None => format!("is not below the length, {len}"),
                     };
-                    return Err(Error::Length(format!("index {index} of colour {colour} {problem}")));
+                    return Err(Error::Length(format!(
+                        "index {index} of colour {colour} {problem}"
+                    )));
                 }
                 starts.push(members.len() as u32);
             }
             let largest = starts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or_default();
-            Ok(Self { lists: [starts, members, colour_of].map(Buffer::from), largest: largest as usize })
+            Ok(Self {
+                lists: [starts, members, colour_of].map(Buffer::from),
+                largest: largest as usize,
+            })
         }
     }
 

@@ -43,7 +43,10 @@ impl<'a> Command<'a> {
 
     /// Copies `from` to `to`, which must be equally long, straight from wherever `from` is. The
     /// result is on the queue's device or, if `to` is [pinned](crate::Memory::Pinned), on the host.
-    pub fn copy<T: Pod + Send + Sync, Shape>(from: &'a Buffer<T, Shape>, to: &'a mut Buffer<T, Shape>) -> Self {
+    pub fn copy<T: Pod + Send + Sync, Shape>(
+        from: &'a Buffer<T, Shape>,
+        to: &'a mut Buffer<T, Shape>,
+    ) -> Self {
         Self::memory(MemoryOperation::Copy { from: &from.storage, to: &to.storage })
     }
 

@@ -81,7 +81,10 @@ impl Launch {
     /// How many items or roles the kernel has, unless only the device knows.
     pub fn items(&self, kernel: &Kernel) -> Option<usize> {
         match kernel.kind {
-            Kind::Parallel { range: size, .. } | Kind::Teams { range: size, .. } | Kind::Scan { range: size } | Kind::Concurrent { roles: size }
+            Kind::Parallel { range: size, .. }
+            | Kind::Teams { range: size, .. }
+            | Kind::Scan { range: size }
+            | Kind::Concurrent { roles: size }
                 if self.passes(kernel.guards) =>
             {
                 self.size(size)
@@ -99,16 +102,31 @@ impl Launch {
     }
 
     /// Refuses a stage with more roles, or more shared memory for a team, than these give for it.
-    pub fn check_limits(&self, roles: impl Fn(usize) -> usize, shared_bytes: impl Fn(usize) -> usize) -> Result<()> {
+    pub fn check_limits(
+        &self,
+        roles: impl Fn(usize) -> usize,
+        shared_bytes: impl Fn(usize) -> usize,
+    ) -> Result<()> {
         for (stage, kernel) in self.group.kernels.iter().enumerate() {
             let (wanted, limit, problem) = match kernel.kind {
-                Kind::Concurrent { .. } => (self.items(kernel).unwrap_or_default(), roles(stage), "roles cannot run at once"),
-                Kind::Teams { .. } => (self.shared_bytes(kernel), shared_bytes(stage), "bytes of shared memory are too many for a team"),
+                Kind::Concurrent { .. } => (
+                    self.items(kernel).unwrap_or_default(),
+                    roles(stage),
+                    "roles cannot run at once",
+                ),
+                Kind::Teams { .. } => (
+                    self.shared_bytes(kernel),
+                    shared_bytes(stage),
+                    "bytes of shared memory are too many for a team",
+                ),
                 _ => continue,
             };
             if wanted > limit {
-                let (name, file, line) = (self.name(), self.group.file, self.group.schedule.stages[stage].steps[0].line);
-                return Err(Error::Unsupported(format!("`{name}` at {file}:{line}: {wanted} {problem}: this device's limit is {limit}")));
+                let (name, file, line) =
+                    (self.name(), self.group.file, self.group.schedule.stages[stage].steps[0].line);
+                return Err(Error::Unsupported(format!(
+                    "`{name}` at {file}:{line}: {wanted} {problem}: this device's limit is {limit}"
+                )));
             }
         }
         Ok(())
@@ -127,15 +145,27 @@ impl Launch {
             return Ok(());
         };
         let Check { buffer, line, rank, exact, .. } = *check;
-        let fits = if exact { needed == shape } else { iter::zip(needed, shape).all(|(needed, size)| needed <= size) };
+        let fits = if exact {
+            needed == shape
+        } else {
+            iter::zip(needed, shape).all(|(needed, size)| needed <= size)
+        };
         if fits || !self.passes(check.guards) {
             return Ok(());
         }
         let problem = match (check.partner, &needed[..rank], &shape[..rank]) {
-            (Some(partner), [needed], [len]) => format!("`{partner}` and `{buffer}` must be equally long, but have {needed} and {len} elements"),
-            (Some(partner), needed, shape) => format!("`{partner}` and `{buffer}` must have one shape, but have {needed:?} and {shape:?}"),
-            (None, [needed], [len]) => format!("the step reaches {needed} items, but `{buffer}` has only {len} elements"),
-            (None, needed, shape) => format!("the step reaches {needed:?}, but `{buffer}` has the shape {shape:?}"),
+            (Some(partner), [needed], [len]) => format!(
+                "`{partner}` and `{buffer}` must be equally long, but have {needed} and {len} elements"
+            ),
+            (Some(partner), needed, shape) => format!(
+                "`{partner}` and `{buffer}` must have one shape, but have {needed:?} and {shape:?}"
+            ),
+            (None, [needed], [len]) => {
+                format!("the step reaches {needed} items, but `{buffer}` has only {len} elements")
+            }
+            (None, needed, shape) => {
+                format!("the step reaches {needed:?}, but `{buffer}` has the shape {shape:?}")
+            }
         };
         Err(Error::Length(format!("`{}` at {}:{line}: {problem}", self.name(), self.group.file)))
     }

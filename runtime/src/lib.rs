@@ -30,10 +30,10 @@
 pub use bytemuck::{Pod, Zeroable};
 pub use colours::Colours;
 pub use warpweft_device::{
-    Atomic, AtomicGrid, AtomicInteger, AtomicNumber, Atomics, Element, Elements, Grid, Grid2, Grid3,
-    Index, Index2, Index3, Layout, Number, OrderDependent, Over, Padded, Part, Point, Private, Real,
-    Reduce, Room, Scalar, Share, Shared, Signals, Team, Tiles, Unchanging, clock, math, multiprocessor,
-    padded, println, ptx,
+    Atomic, AtomicGrid, AtomicInteger, AtomicNumber, Atomics, Element, Elements, Grid, Grid2,
+    Grid3, Index, Index2, Index3, Layout, Number, OrderDependent, Over, Padded, Part, Point,
+    Private, Real, Reduce, Room, Scalar, Share, Shared, Signals, Team, Tiles, Unchanging, clock,
+    math, multiprocessor, padded, println, ptx,
 };
 #[cfg(feature = "half")]
 pub use warpweft_device::{Half, bf16, f16};
@@ -41,12 +41,12 @@ pub use warpweft_macros::{Args, command_group, instantiate, kernel};
 
 /// What a kernel module needs.
 pub mod prelude {
+    pub use crate::{
+        Args, Atomic, Colours, Element, Grid2, Grid3, Index, Index2, Index3, OrderDependent, Real,
+        Reduce, Shared, Signals, Team, command_group, instantiate, kernel, padded,
+    };
     #[cfg(feature = "half")]
     pub use crate::{Half, bf16, f16};
-    pub use crate::{
-        Args, Atomic, Colours, Element, Grid2, Grid3, Index, Index2, Index3, OrderDependent, Real, Reduce,
-        Shared, Signals, Team, command_group, instantiate, kernel, padded,
-    };
 }
 
 mod colours;
@@ -89,10 +89,12 @@ mod task;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
     buffer::{Buffer, Memory},
-    colours::Colouring, command::Command, group::Instantiated,
+    colours::Colouring,
+    command::Command,
     device::{Device, DeviceKind, Properties},
     error::{Error, Panic, Result},
     event::Event,
+    group::Instantiated,
     plan::{Explanation, Plan},
     queue::Queue,
 };

@@ -40,7 +40,9 @@ impl Context<'_> {
             return on_either_width!(element: T, |atomic| atomic.fetch_add(value.to_word() as _, ordering));
         }
         // SAFETY: the caller's promise covers this.
-        unsafe { Self::atomic_update::<T, IN_TEAM>(element, ordering, |old| operation.apply(old, value)) }
+        unsafe {
+            Self::atomic_update::<T, IN_TEAM>(element, ordering, |old| operation.apply(old, value))
+        }
     }
 
     /// # Safety

@@ -23,6 +23,12 @@ pub trait Workers {
     fn together(&self, roles: usize, work: &(dyn Fn(usize) + Sync));
 }
 
+/// The quotient and the remainder.
+#[inline(always)]
+pub(crate) fn divide(number: u32, by: u32) -> (u32, u32) {
+    (number / by, number % by)
+}
+
 /// What a role unwinds with when it stops waiting because another has panicked.
 pub struct Released;
 
@@ -128,7 +134,7 @@ impl<'a> Context<'a> {
         core::mem::forget(blame);
     }
 
-        /// Runs `code`, and makes a panic in it the work-item's.
+    /// Runs `code`, and makes a panic in it the work-item's.
     #[inline(always)]
     fn blaming<R>(failed_item: &AtomicU64, item: usize, code: impl FnOnce() -> R) -> R {
         let blame = Blame { item, failed_item, is_role: false };

@@ -32,22 +32,35 @@ impl Context<'_> {
     ) -> Option<T> {
         let failed_item = self.failed_item;
         // SAFETY: the caller vouches for the items, and each tile goes to one thread.
-        let alone = crate::code(#[inline(always)] move |tile: Range<usize>, _: &mut Vec<()>| unsafe {
-            let mut total = T::IDENTITY;
-            for item in tile {
-                let mut row = C::get(&columns.load::<1>(item, 0), 0);
-                let next = Self::blaming(failed_item, item, #[inline(always)] || total.combine(value(item, &mut row)));
-                out.add(item).write(if INCLUSIVE { next } else { total });
-                total = next;
-            }
-            total
-        });
+        let alone = crate::code(
+            #[inline(always)]
+            move |tile: Range<usize>, _: &mut Vec<()>| unsafe {
+                let mut total = T::IDENTITY;
+                for item in tile {
+                    let mut row = C::get(&columns.load::<1>(item, 0), 0);
+                    let next = Self::blaming(
+                        failed_item,
+                        item,
+                        #[inline(always)]
+                        || total.combine(value(item, &mut row)),
+                    );
+                    out.add(item).write(if INCLUSIVE { next } else { total });
+                    total = next;
+                }
+                total
+            },
+        );
         // SAFETY: as above.
-        self.in_tiles(n, alone, #[inline(always)] move |tile, before: T, _| unsafe {
-            for element in core::slice::from_raw_parts_mut(out.add(tile.start), tile.len()) {
-                *element = before.combine(*element);
-            }
-        })
+        self.in_tiles(
+            n,
+            alone,
+            #[inline(always)]
+            move |tile, before: T, _| unsafe {
+                for element in core::slice::from_raw_parts_mut(out.add(tile.start), tile.len()) {
+                    *element = before.combine(*element);
+                }
+            },
+        )
     }
 
     /// Writes the values that `value` gives to `out`, in order, and gives their number to one thread.
@@ -65,29 +78,42 @@ impl Context<'_> {
         value: impl Fn(usize, &mut C::Row) -> Option<T>,
     ) -> Option<usize> {
         let failed_item = self.failed_item;
-        let alone = crate::code(#[inline(always)] move |tile: Range<usize>, kept: &mut Vec<T>| {
-            kept.clear();
-            kept.reserve(tile.len());
-            let mut count = 0;
-            // SAFETY: the caller vouches for the items, and the vector has room for them all.
-            unsafe {
-                for item in tile {
-                    let mut row = C::get(&columns.load::<1>(item, 0), 0);
-                    let value = Self::blaming(failed_item, item, #[inline(always)] || value(item, &mut row));
-                    // Without a branch, which no processor could predict.
-                    kept.as_mut_ptr().add(count).write(value.unwrap_or(T::zeroed()));
-                    count += usize::from(value.is_some());
+        let alone = crate::code(
+            #[inline(always)]
+            move |tile: Range<usize>, kept: &mut Vec<T>| {
+                kept.clear();
+                kept.reserve(tile.len());
+                let mut count = 0;
+                // SAFETY: the caller vouches for the items, and the vector has room for them all.
+                unsafe {
+                    for item in tile {
+                        let mut row = C::get(&columns.load::<1>(item, 0), 0);
+                        let value = Self::blaming(
+                            failed_item,
+                            item,
+                            #[inline(always)]
+                            || value(item, &mut row),
+                        );
+                        // Without a branch, which no processor could predict.
+                        kept.as_mut_ptr().add(count).write(value.unwrap_or(T::zeroed()));
+                        count += usize::from(value.is_some());
+                    }
+                    kept.set_len(count);
                 }
-                kept.set_len(count);
-            }
-            count
-        });
-        let count = self.in_tiles(n, alone, #[inline(always)] move |_, before: usize, kept| {
-            if before + kept.len() <= room {
-                // SAFETY: the tiles' places are inside `out`, and follow one another.
-                unsafe { out.add(before).copy_from_nonoverlapping(kept.as_ptr(), kept.len()) };
-            }
-        })?;
+                count
+            },
+        );
+        let count = self.in_tiles(
+            n,
+            alone,
+            #[inline(always)]
+            move |_, before: usize, kept| {
+                if before + kept.len() <= room {
+                    // SAFETY: the tiles' places are inside `out`, and follow one another.
+                    unsafe { out.add(before).copy_from_nonoverlapping(kept.as_ptr(), kept.len()) };
+                }
+            },
+        )?;
         crate::check_room(count, room);
         Some(count)
     }
@@ -101,28 +127,36 @@ impl Context<'_> {
     ) -> Option<A> {
         let (tiles, failed_item) = (n.div_ceil(TILE), self.failed_item);
         // `total` belongs to the tile whose turn it is.
-        let (taken, turn, total) = (&AtomicUsize::new(0), &AtomicUsize::new(0), &Cell::new(A::IDENTITY));
-        self.share(n, tiles.clamp(1, MOST_CHUNKS), #[inline(always)] move |_| {
-            let mut scratch = Vec::new();
-            for _ in 0..tiles.div_ceil(MOST_CHUNKS) {
-                let tile = taken.fetch_add(1, Ordering::Relaxed);
-                if tile >= tiles {
-                    return;
-                }
-                let items = tile * TILE..n.min((tile + 1) * TILE);
-                let own = alone(items.clone(), &mut scratch);
-                for spins in (0u64..).take_while(|_| turn.load(Ordering::Acquire) != tile) {
-                    match spins {
-                        _ if failed_item.load(Ordering::Relaxed) != NO_ITEM => return,
-                        ..1000 => core::hint::spin_loop(),
-                        _ => std::thread::yield_now(),
+        let (taken, turn, total) =
+            (&AtomicUsize::new(0), &AtomicUsize::new(0), &Cell::new(A::IDENTITY));
+        self.share(
+            n,
+            tiles.clamp(1, MOST_CHUNKS),
+            #[inline(always)]
+            move |_| {
+                let mut scratch = Vec::new();
+                for _ in 0..tiles.div_ceil(MOST_CHUNKS) {
+                    let tile = taken.fetch_add(1, Ordering::Relaxed);
+                    if tile >= tiles {
+                        return;
                     }
+                    let items = tile * TILE..n.min((tile + 1) * TILE);
+                    let own = alone(items.clone(), &mut scratch);
+                    for spins in (0u64..).take_while(|_| turn.load(Ordering::Acquire) != tile) {
+                        match spins {
+                            _ if failed_item.load(Ordering::Relaxed) != NO_ITEM => return,
+                            ..1000 => core::hint::spin_loop(),
+                            _ => std::thread::yield_now(),
+                        }
+                    }
+                    let before = total.replace(Self::blaming(failed_item, items.start, || {
+                        total.get().combine(own)
+                    }));
+                    turn.store(tile + 1, Ordering::Release);
+                    finish(items, before, &scratch);
                 }
-                let before = total.replace(Self::blaming(failed_item, items.start, || total.get().combine(own)));
-                turn.store(tile + 1, Ordering::Release);
-                finish(items, before, &scratch);
-            }
-        });
+            },
+        );
         Some(total.get())
     }
 }

@@ -40,11 +40,16 @@ impl Context<'_> {
         let mut partials = [const { MaybeUninit::<A>::uninit() }; MOST_CHUNKS];
         let room = partials.as_mut_ptr().cast::<A>();
         let sweep = Sweep { columns, item, failed_item: self.failed_item };
-        self.share(n, chunks, #[inline(always)] move |chunk| {
-            let own = chunk * size..chunk * size + size.min(n - chunk * size);
-            // SAFETY: each chunk is run once, so its items and its partial are this thread's.
-            unsafe { room.add(chunk).write(sweep.run::<W, S, A>(items, own)) }
-        });
+        self.share(
+            n,
+            chunks,
+            #[inline(always)]
+            move |chunk| {
+                let own = chunk * size..chunk * size + size.min(n - chunk * size);
+                // SAFETY: each chunk is run once, so its items and its partial are this thread's.
+                unsafe { room.add(chunk).write(sweep.run::<W, S, A>(items, own)) }
+            },
+        );
         // SAFETY: `share` returned, so every chunk has written its partial.
         let written = partials[..chunks].iter().map(|partial| unsafe { partial.assume_init() });
         written.fold(identity, A::combine)
@@ -60,7 +65,11 @@ struct Sweep<'a, C, F> {
 impl<C: Columns, F> Sweep<'_, C, F> {
     /// Goes along the last axis, where neither index nor offset needs a division.
     #[inline(always)]
-    unsafe fn run<W: Width, S: Space, A: Accumulator>(&self, items: Items<S>, mut own: Range<usize>) -> A
+    unsafe fn run<W: Width, S: Space, A: Accumulator>(
+        &self,
+        items: Items<S>,
+        mut own: Range<usize>,
+    ) -> A
     where
         F: Fn(S::Point, &mut C::Row, &mut A),
     {
@@ -95,7 +104,12 @@ impl<C: Columns, F> Sweep<'_, C, F> {
         let mut lanes = unsafe { self.columns.load::<N>(first.offset, 0) };
         for (lane, total) in totals.iter_mut().enumerate() {
             let (mut row, Item { index, offset }) = (C::get(&lanes, lane), advanced(first, lane));
-            Context::blaming(self.failed_item, offset, #[inline(always)] || (self.item)(index, &mut row, total));
+            Context::blaming(
+                self.failed_item,
+                offset,
+                #[inline(always)]
+                || (self.item)(index, &mut row, total),
+            );
             C::set(&mut lanes, lane, row);
         }
         // SAFETY: as above.

@@ -23,10 +23,20 @@ impl Context<'_> {
     ) {
         // SAFETY: the caller's promise covers this, and a thread runs one team at a time.
         unsafe {
-            self.sweep::<Narrow, S, C, ()>(items, columns, (), #[inline(always)] move |index, row, ()| {
-                let memory = if shared_bytes > 0 { shared_memory(shared_bytes) } else { core::ptr::null_mut() };
-                team(index, row, &mut Team::new(), Arena(memory));
-            });
+            self.sweep::<Narrow, S, C, ()>(
+                items,
+                columns,
+                (),
+                #[inline(always)]
+                move |index, row, ()| {
+                    let memory = if shared_bytes > 0 {
+                        shared_memory(shared_bytes)
+                    } else {
+                        core::ptr::without_provenance_mut(ALIGNMENT)
+                    };
+                    team(index, row, &mut Team::new(), Arena(memory));
+                },
+            );
         }
     }
 }
@@ -63,11 +73,11 @@ pub fn phase<const SIZE: usize>(_writes_memory: bool, run: impl FnOnce()) {
     run();
 }
 
-/// Visits each index of `shape` on some item, and perhaps others outside it.
+/// Visits each index of `shape` on some item.
 #[inline(always)]
 pub fn cover<const SIZE: usize, P: Point>(shape: P, visit: impl Fn(P)) {
     let rows = shape.with_last(1);
-    for row in 0..rows.volume() {
+    for row in 0..rows.count() {
         let first = rows.at(row);
         for last in 0..shape.last() {
             visit(first.with_last(last));
@@ -95,7 +105,9 @@ pub fn any<const SIZE: usize>(vote: bool) -> bool {
 
 #[inline(always)]
 pub fn scan<T: Reduce, const SIZE: usize>(values: &mut [T; SIZE]) -> T {
-    values.iter_mut().fold(T::IDENTITY, |before, value| before.combine(core::mem::replace(value, before)))
+    values
+        .iter_mut()
+        .fold(T::IDENTITY, |before, value| before.combine(core::mem::replace(value, before)))
 }
 
 #[inline(always)]
@@ -104,6 +116,9 @@ pub fn broadcast<T: Copy, const SIZE: usize>(values: &[T; SIZE], item: usize) ->
 }
 
 #[inline(always)]
-pub fn shuffle<T: Copy, const SIZE: usize>(values: &[T; SIZE], source: impl Fn(usize) -> usize) -> [T; SIZE] {
+pub fn shuffle<T: Copy, const SIZE: usize>(
+    values: &[T; SIZE],
+    source: impl Fn(usize) -> usize,
+) -> [T; SIZE] {
     core::array::from_fn(|item| values[source(item)])
 }

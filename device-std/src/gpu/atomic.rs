@@ -88,12 +88,15 @@ impl Context<'_> {
         change: impl Fn(T) -> T,
     ) -> T {
         // SAFETY: the caller vouches for the element.
-        let exchange = crate::code(#[inline(always)] |expected: u64, new: u64, ordering: Ordering| unsafe {
-            match size_of::<T>() {
-                4 => atom!(IN_TEAM, ordering, u32 in reg32, "cas.b32", element, expected, new),
-                _ => atom!(IN_TEAM, ordering, u64 in reg64, "cas.b64", element, expected, new),
-            }
-        });
+        let exchange = crate::code(
+            #[inline(always)]
+            |expected: u64, new: u64, ordering: Ordering| unsafe {
+                match size_of::<T>() {
+                    4 => atom!(IN_TEAM, ordering, u32 in reg32, "cas.b32", element, expected, new),
+                    _ => atom!(IN_TEAM, ordering, u64 in reg64, "cas.b64", element, expected, new),
+                }
+            },
+        );
         // Exchanging zero for zero reads the element.
         let mut old = exchange(0, 0, Ordering::Relaxed);
         loop {

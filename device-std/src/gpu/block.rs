@@ -7,7 +7,6 @@ use super::warp::{self, WARP};
 use crate::abi::STAGE_WORDS;
 use crate::{Accumulator, Sum};
 
-
 /// A column for each warp, and one for a result that the whole block reads.
 const COLUMNS: u32 = WARP + 1;
 pub const RESULT_COLUMN: u32 = WARP;
@@ -79,7 +78,9 @@ fn address(column: u32, word: usize) -> u32 {
 #[inline(always)]
 pub fn write_word(column: u32, index: usize, word: u32) -> u32 {
     // SAFETY: the array has room for the words of a stage's reductions, and so for any scalar's.
-    unsafe { asm!("st.shared.b32 [{}], {};", in(reg32) address(column, index), in(reg32) word, options(nostack)) };
+    unsafe {
+        asm!("st.shared.b32 [{}], {};", in(reg32) address(column, index), in(reg32) word, options(nostack))
+    };
     word
 }
 
@@ -87,7 +88,9 @@ pub fn write_word(column: u32, index: usize, word: u32) -> u32 {
 pub fn read_word(column: u32, index: usize) -> u32 {
     let word;
     // SAFETY: as in `write_word`.
-    unsafe { asm!("ld.shared.b32 {}, [{}];", out(reg32) word, in(reg32) address(column, index), options(nostack)) };
+    unsafe {
+        asm!("ld.shared.b32 {}, [{}];", out(reg32) word, in(reg32) address(column, index), options(nostack))
+    };
     word
 }
 

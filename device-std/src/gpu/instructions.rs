@@ -237,7 +237,9 @@ pub fn note_dealt() {
 pub fn widen_f16(bits: u16) -> f32 {
     let value;
     // SAFETY: only converts.
-    unsafe { asm!("cvt.f32.f16 {}, {};", out(reg32) value, in(reg16) bits, options(pure, nomem, nostack)) };
+    unsafe {
+        asm!("cvt.f32.f16 {}, {};", out(reg32) value, in(reg16) bits, options(pure, nomem, nostack))
+    };
     value
 }
 
@@ -246,6 +248,8 @@ pub fn widen_f16(bits: u16) -> f32 {
 pub fn narrow_to_f16(value: f32) -> u16 {
     let bits;
     // SAFETY: only converts.
-    unsafe { asm!("cvt.rn.f16.f32 {}, {};", out(reg16) bits, in(reg32) value, options(pure, nomem, nostack)) };
+    unsafe {
+        asm!("cvt.rn.f16.f32 {}, {};", out(reg16) bits, in(reg32) value, options(pure, nomem, nostack))
+    };
     bits
 }

@@ -31,6 +31,18 @@ pub auto trait Frozen {}
 
 impl<T: ?Sized> !Frozen for core::cell::UnsafeCell<T> {}
 
+/// The quotient and the remainder. A GPU has no divider, so this leaves a loop only a multiplication.
+#[inline(always)]
+pub(crate) fn divide(number: u32, by: u32) -> (u32, u32) {
+    if core::intrinsics::is_val_statically_known(by) {
+        return (number / by, number % by);
+    }
+    // Short by one at most.
+    let quotient = ((u64::from(number) * u64::from(u32::MAX / by)) >> 32) as u32;
+    let remainder = number - quotient * by;
+    if remainder >= by { (quotient + 1, remainder - by) } else { (quotient, remainder) }
+}
+
 /// Calls `visit` with each number below `count`, a constant of at most 32. Written out, since a
 /// loop that LLVM left rolled would put the arrays that it indexes in local memory.
 #[inline(always)]
@@ -274,4 +286,3 @@ struct Aligned<Like, T>([Like; 0], T);
 fn slot_address(frame: usize, slot: usize) -> usize {
     frame + size_of::<Frame>() + slot * size_of::<Slot>()
 }
-

@@ -136,7 +136,10 @@ impl<'a> Resident<'a> {
                     stride = stride.wrapping_neg();
                 }
                 // An elementwise item has few loads, so two at a time keep the memory busy.
-                while const { W::IS_WIDE && S::IS_DENSE } && index < n as u32 && index.wrapping_add(stride) < n as u32 {
+                while const { W::IS_WIDE && S::IS_DENSE }
+                    && index < n as u32
+                    && index.wrapping_add(stride) < n as u32
+                {
                     let [first, second] =
                         [index, index.wrapping_add(stride)].map(|index| index as usize);
                     let mut ahead = sweep.columns.load::<1>(second, 0);
@@ -254,5 +257,4 @@ impl<'a> Resident<'a> {
         }
         warp::total::<32, A>(gathered)
     }
-
-    }
+}

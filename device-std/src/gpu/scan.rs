@@ -64,38 +64,56 @@ impl Context<'_> {
         let mut tree = Tree::new(records, n, rows);
         // SAFETY: the caller vouches for the items, and the tiles' places follow one another.
         while let Some(Share { first, count }) = unsafe { tree.next() } {
-            let position = |row: usize| row as u32 * WARP + warp::lane::<32>();
+            let item = |row: usize| first + warp::lane::<32>() as usize + row * WARP as usize;
+            let is_inside = |row: usize| {
+                ((row as u32 * WARP) as i32) < count as i32 - warp::lane::<32>() as i32
+            };
             let (mut values, mut keeps) = ([T::zeroed(); MOST_ROWS], 0u32);
             // SAFETY: the rows are plain data.
             let mut loaded: [C::Lanes<1>; MOST_ROWS] = unsafe { core::mem::zeroed() };
-            unrolled(rows, #[inline(always)] |row| {
-                if position(row) < count {
-                    // SAFETY: as above.
-                    loaded[row] = unsafe { columns.load(first + position(row) as usize, 0) };
-                }
-            });
-            unrolled(rows, #[inline(always)] |row| {
-                let item = first + position(row) as usize;
-                ptx::note_item(item);
-                if position(row) < count && let Some(kept) = value(item, &mut C::get(&loaded[row], 0)) {
-                    (values[row], keeps) = (kept, keeps | 1 << row);
-                }
-            });
+            unrolled(
+                rows,
+                #[inline(always)]
+                |row| {
+                    if is_inside(row) {
+                        // SAFETY: as above.
+                        loaded[row] = unsafe { columns.load(item(row), 0) };
+                    }
+                },
+            );
+            unrolled(
+                rows,
+                #[inline(always)]
+                |row| {
+                    let item = item(row);
+                    ptx::note_item(item);
+                    if is_inside(row)
+                        && let Some(kept) = value(item, &mut C::get(&loaded[row], 0))
+                    {
+                        (values[row], keeps) = (kept, keeps | 1 << row);
+                    }
+                },
+            );
             ptx::note_item(NO_ITEM as usize);
             let kept = warp::total::<32, _>(Sum(keeps.count_ones())).0 as usize;
             // SAFETY: as above.
             let (Sum(before), so_far) = unsafe { tree.exchange(Sum(kept)) };
             crate::check_room(before + kept, room);
             let (to, mut written) = (out.wrapping_add(before), 0);
-            unrolled(rows, #[inline(always)] |row| {
-                let votes = warp::ballot::<32>(keeps & 1 << row != 0);
-                if keeps & 1 << row != 0 {
-                    let place = written + (votes & ((1 << warp::lane::<32>()) - 1)).count_ones();
-                    // SAFETY: as above.
-                    unsafe { to.add(place as usize).write(values[row]) };
-                }
-                written += votes.count_ones();
-            });
+            unrolled(
+                rows,
+                #[inline(always)]
+                |row| {
+                    let votes = warp::ballot::<32>(keeps & 1 << row != 0);
+                    if keeps & 1 << row != 0 {
+                        let place =
+                            written + (votes & ((1 << warp::lane::<32>()) - 1)).count_ones();
+                        // SAFETY: as above.
+                        unsafe { to.add(place as usize).write(values[row]) };
+                    }
+                    written += votes.count_ones();
+                },
+            );
             if tree.was_last() {
                 return (ptx::thread() == 0).then_some(so_far.0);
             }
@@ -117,47 +135,83 @@ unsafe fn scan_by<const N: usize, const INCLUSIVE: bool, C: Columns, T: Reduce>(
     // SAFETY: the caller vouches for the items. A warp's first is a multiple of `N`.
     unsafe {
         while let Some(Share { first, count }) = tree.next() {
-            let position = |row: usize, lane: usize| (row as u32 * WARP + warp::lane::<32>()) * N as u32 + lane as u32;
-            let item = |row: usize, lane: usize| first + position(row, lane) as usize;
+            let (own, ahead) = (warp::lane::<32>() * N as u32, |row: usize, lane: usize| {
+                row * N * WARP as usize + lane
+            });
+            let is_inside = |k: usize| (ahead(k / N, k % N) as i32) < count as i32 - own as i32;
+            let item = |row: usize, lane: usize| first + own as usize + ahead(row, lane);
             let is_full = count as usize == rows * N * WARP as usize;
-            let mut loaded: [C::Lanes<N>; MOST_ROWS] = core::mem::zeroed();
+            let mut totals = [[T::IDENTITY; N]; MOST_ROWS];
+            let mut evaluate = crate::code(
+                #[inline(always)]
+                |row: usize, lane: usize, mut elements: C::Row| {
+                    ptx::note_item(item(row, lane));
+                    totals[row][lane] = value(item(row, lane), &mut elements);
+                },
+            );
             if is_full {
-                unrolled(rows, #[inline(always)] |row| loaded[row] = columns.load(item(row, 0), 0));
+                let mut loaded: [C::Lanes<N>; MOST_ROWS] = core::mem::zeroed();
+                unrolled(
+                    rows,
+                    #[inline(always)]
+                    |row| loaded[row] = columns.load(item(row, 0), 0),
+                );
+                unrolled(
+                    rows * N,
+                    #[inline(always)]
+                    |k| evaluate(k / N, k % N, C::get(&loaded[k / N], k % N)),
+                );
             } else {
-                unrolled(rows * N, #[inline(always)] |k| {
-                    if position(k / N, k % N) < count {
-                        let row = C::get(&columns.load::<1>(item(k / N, k % N), 0), 0);
-                        C::set(&mut loaded[k / N], k % N, row);
-                    }
-                });
+                unrolled(
+                    rows * N,
+                    #[inline(always)]
+                    |k| {
+                        if is_inside(k) {
+                            evaluate(
+                                k / N,
+                                k % N,
+                                C::get(&columns.load::<1>(item(k / N, k % N), 0), 0),
+                            );
+                        }
+                    },
+                );
             }
 
-            let (mut totals, mut carry) = ([[T::IDENTITY; N]; MOST_ROWS], T::IDENTITY);
-            let mut own = T::IDENTITY;
-            unrolled(rows * N, #[inline(always)] |k| {
-                let (row, lane, earlier) = (k / N, k % N, own);
-                ptx::note_item(item(row, lane));
-                if position(row, lane) < count {
-                    own = own.combine(value(item(row, lane), &mut C::get(&loaded[row], lane)));
-                }
-                totals[row][lane] = if INCLUSIVE { own } else { earlier };
-                if lane + 1 == N {
-                    let (before, all) = warp::scan::<32, _>(Combined(core::mem::replace(&mut own, T::IDENTITY)));
+            let mut carry = T::IDENTITY;
+            unrolled(
+                rows,
+                #[inline(always)]
+                |row| {
+                    let mut own = T::IDENTITY;
+                    for total in &mut totals[row] {
+                        let earlier = own;
+                        own = own.combine(*total);
+                        *total = if INCLUSIVE { own } else { earlier };
+                    }
+                    let (before, all) = warp::scan::<32, _>(Combined(own));
                     totals[row] = after(carry.combine(before.0), totals[row]);
                     carry = carry.combine(all.0);
-                }
-            });
+                },
+            );
             ptx::note_item(NO_ITEM as usize);
 
             let (Combined(before), so_far) = tree.exchange(Combined(carry));
             if is_full {
-                unrolled(rows, #[inline(always)] |row| Context::write_lanes(out.add(item(row, 0)), after(before, totals[row])));
+                unrolled(
+                    rows,
+                    #[inline(always)]
+                    |row| Context::write_lanes(out.add(item(row, 0)), after(before, totals[row])),
+                );
             } else {
-                unrolled(rows * N, #[inline(always)] |k| {
-                    if position(k / N, k % N) < count {
-                        out.add(item(k / N, k % N)).write(before.combine(totals[k / N][k % N]));
-                    }
-                });
+                unrolled(
+                    rows * N,
+                    #[inline(always)]
+                    |k| {
+                        if is_inside(k) {
+                            out.add(item(k / N, k % N)).write(before.combine(totals[k / N][k % N]));
+                        }
+                    },
+                );
             }
             if tree.was_last() {
                 return (ptx::thread() == 0).then_some(so_far.0);
@@ -195,7 +249,13 @@ impl Tree {
     #[inline(always)]
     fn new(records: *mut u64, n: usize, items_per_thread: usize) -> Self {
         let tiles = n.div_ceil(items_per_thread * THREADS).max(1);
-        Self { records: records as usize, n, items_per_warp: items_per_thread * WARP as usize, tiles, tile: None }
+        Self {
+            records: records as usize,
+            n,
+            items_per_warp: items_per_thread * WARP as usize,
+            tiles,
+            tile: None,
+        }
     }
 
     #[inline(always)]
@@ -233,7 +293,8 @@ impl Tree {
     /// From each warp's total: what comes before the warp, and all up to the end of the tile.
     #[inline(always)]
     unsafe fn exchange<A: Accumulator>(&self, own: A) -> (A, A) {
-        let (tile, level, lane) = (self.tile.unwrap_or_default(), ptx::thread() / WARP, warp::lane::<32>());
+        let (tile, level, lane) =
+            (self.tile.unwrap_or_default(), ptx::thread() / WARP, warp::lane::<32>());
         let (earlier_warps, total) = block::scan_warps(own, WARPS as usize);
         let publish = |record: usize, total: A| {
             total.map_words(0, &mut |index, word| {
@@ -250,21 +311,26 @@ impl Tree {
 
         let levels = (usize::BITS - tile.leading_zeros()).div_ceil(5).min(LEVELS);
         if level < levels {
-            let (node, ends_branch) = (tile >> (5 * level), tile.trailing_ones() >= 5 * (level + 1));
-            let (elders, record) = (node as u32 % WARP, self.record::<A>(level, node / 32 * 32 + lane as usize));
+            let (node, ends_branch) =
+                (tile >> (5 * level), tile.trailing_ones() >= 5 * (level + 1));
+            let (elders, record) =
+                (node as u32 % WARP, self.record::<A>(level, node / 32 * 32 + lane as usize));
             let mut sibling = A::identity();
-            warp::spin(#[inline(always)] || {
-                let mut is_there = true;
-                if lane < elders || ends_branch {
-                    sibling = sibling.map_words(0, &mut |index, _| {
-                        // SAFETY: as above.
-                        let word = unsafe { ptx::load_relaxed(record + 8 * index) };
-                        is_there &= word >> 32 != 0;
-                        word as u32
-                    });
-                }
-                is_there
-            });
+            warp::spin(
+                #[inline(always)]
+                || {
+                    let mut is_there = true;
+                    if lane < elders || ends_branch {
+                        sibling = sibling.map_words(0, &mut |index, _| {
+                            // SAFETY: as above.
+                            let word = unsafe { ptx::load_relaxed(record + 8 * index) };
+                            is_there &= word >> 32 != 0;
+                            word as u32
+                        });
+                    }
+                    is_there
+                },
+            );
             let (before, all) = warp::scan::<32, A>(sibling);
             if lane == elders {
                 block::write(WARPS + level, before);
@@ -274,7 +340,9 @@ impl Tree {
             }
         }
         block::meet();
-        let before = (0..levels).rev().fold(A::identity(), |before, level| before.combine(block::read(WARPS + level)));
+        let before = (0..levels)
+            .rev()
+            .fold(A::identity(), |before, level| before.combine(block::read(WARPS + level)));
         (before.combine(earlier_warps), before.combine(total))
     }
 }

@@ -2,9 +2,13 @@
 
 use super::{Context, ptx};
 use crate::abi::{NO_ITEM, STAGE_THREADS};
-use crate::{Accumulator, Columns, Items, Space, Width};
+use crate::space::Item;
+use crate::{Accumulator, Columns, Items, Point, Space, Width};
 
 const TILE: usize = STAGE_THREADS as usize;
+/// How many layers a thread takes an item of at once. They share most of their index arithmetic and
+/// bounds checks, and in a stencil some loads.
+const LAYERS: usize = 4;
 
 #[allow(clippy::missing_safety_doc, reason = "documented on the CPU's context")]
 impl Context<'_> {
@@ -41,10 +45,37 @@ impl Context<'_> {
         // SAFETY: the two calls split the items, and the first starts at zero.
         unsafe {
             if const { N > 1 } && n > ptx::blocks() as usize * TILE {
-                self.deal(n / N, TILE, ptx::thread(), #[inline(always)] |vector| sweep.run::<N, A>(vector * N, 0, &mut total));
+                self.deal(
+                    n / N,
+                    TILE,
+                    ptx::thread(),
+                    #[inline(always)]
+                    |vector| sweep.run::<N, A>(vector * N, 0, &mut total),
+                );
                 done = n - n % N;
+            } else if const { N == 1 && S::HAS_LAYERS }
+                && n > ptx::blocks() as usize * TILE * LAYERS
+            {
+                let [layers, each] = sweep.items.0.layers();
+                self.deal(
+                    [layers / LAYERS, each].count(),
+                    TILE,
+                    ptx::thread(),
+                    #[inline(always)]
+                    |number| {
+                        let [stack, item] = [0, each].at(number);
+                        sweep.run_layers(stack * LAYERS, item, &mut total);
+                    },
+                );
+                done = layers / LAYERS * LAYERS * each;
             }
-            self.deal(n - done, TILE, ptx::thread(), #[inline(always)] |item| sweep.run::<1, A>(done + item, 0, &mut total));
+            self.deal(
+                n - done,
+                TILE,
+                ptx::thread(),
+                #[inline(always)]
+                |item| sweep.run::<1, A>(done + item, 0, &mut total),
+            );
         }
         ptx::note_item(NO_ITEM as usize);
         total
@@ -95,20 +126,69 @@ impl<S: Space, C: Columns, F> Sweep<S, C, F> {
         }
     }
 
+    /// Runs an item of each of the layers from `first` on, and stores their elements at the end, so
+    /// that all their loads can be on their way together.
     #[inline(always)]
-    pub fn run_loaded<const N: usize, A>(&self, lanes: &mut C::Lanes<N>, first: usize, total: &mut A)
+    unsafe fn run_layers<A>(&self, first: usize, item: usize, total: &mut A)
     where
+        F: Fn(S::Point, &mut C::Row, &mut A),
+    {
+        let [Some(a), Some(b), Some(c), Some(d)] = [0, 1, 2, 3].map(
+            #[inline(always)]
+            |layer| self.items.find_in(first + layer, item),
+        ) else {
+            // SAFETY: the caller vouches for the items.
+            return (first..first + LAYERS).for_each(
+                #[inline(always)]
+                |layer| unsafe {
+                    self.run::<1, A>(layer * self.items.0.layers()[1] + item, 0, total)
+                },
+            );
+        };
+        macro_rules! together {
+            ($($item:ident)*) => {
+                $(let mut $item = ($item, self.columns.load::<1>($item.offset, 0));)*
+                $(self.run_lane(&mut $item.1, 0, $item.0, total);)*
+                $(self.columns.store($item.0.offset, 0, $item.1);)*
+            };
+        }
+        // SAFETY: as above.
+        unsafe {
+            together!(a b c d);
+        }
+    }
+
+    #[inline(always)]
+    fn run_lane<const N: usize, A>(
+        &self,
+        lanes: &mut C::Lanes<N>,
+        lane: usize,
+        item: Item<S::Point>,
+        total: &mut A,
+    ) where
+        F: Fn(S::Point, &mut C::Row, &mut A),
+    {
+        let mut row = C::get(lanes, lane);
+        ptx::note_item(item.offset);
+        (self.item)(item.index, &mut row, total);
+        C::set(lanes, lane, row);
+    }
+
+    #[inline(always)]
+    pub fn run_loaded<const N: usize, A>(
+        &self,
+        lanes: &mut C::Lanes<N>,
+        first: usize,
+        total: &mut A,
+    ) where
         F: Fn(S::Point, &mut C::Row, &mut A),
     {
         // Like `unrolled`, but the compiler is spared the copies that it would only throw away.
         macro_rules! each_lane {
             ($($lane:literal)*) => {$(
                 if const { $lane < N } && let Some((item, _)) = self.items.find(first + $lane) {
-                    let mut row = C::get(lanes, $lane);
-                    ptx::note_item(item.offset);
-                    (self.item)(item.index, &mut row, total);
-                    C::set(lanes, $lane, row);
-                }
+                    self.run_lane(lanes, $lane, item, total);
+}
             )*};
         }
         each_lane!(0 1 2 3 4 5 6 7);

@@ -28,24 +28,32 @@ impl Context<'_> {
         let teams = team_threads(SIZE) as usize / SIZE;
         let place = if teams > 1 { ptx::thread() / SIZE as u32 } else { 0 };
         let memory = ptx::note_shared().wrapping_add(place as usize * shared_bytes);
-        self.deal(items.0.items(), teams, place, #[inline(always)] |number| {
-            let Some((found, _)) = items.find(number) else { return };
-            // SAFETY: the caller vouches for the columns. Each item has the same copy of the team's
-            // elements, and one stores it once all have loaded.
-            unsafe {
-                let mut lanes = columns.load::<1>(found.offset, 0);
-                let mut row = C::get(&lanes, 0);
-                ptx::note_item(found.offset);
-                team(found.index, &mut row, &mut Team::new(), Arena(memory));
-                C::set(&mut lanes, 0, row);
-                if C::WIDEST > 0 {
-                    wait_for_readers::<SIZE>();
+        // Then the first phase needs no barrier before it, either for this team or for the next.
+        wait_for_readers::<SIZE>();
+        self.deal(
+            items.0.items(),
+            teams,
+            place,
+            #[inline(always)]
+            |number| {
+                let Some((found, _)) = items.find(number) else { return };
+                // SAFETY: the caller vouches for the columns. Each item has the same copy of the team's
+                // elements, and one stores it once all have loaded.
+                unsafe {
+                    let mut lanes = columns.load::<1>(found.offset, 0);
+                    let mut row = C::get(&lanes, 0);
+                    ptx::note_item(found.offset);
+                    team(found.index, &mut row, &mut Team::new(), Arena(memory));
+                    C::set(&mut lanes, 0, row);
+                    if C::WIDEST > 0 {
+                        wait_for_readers::<SIZE>();
+                    }
+                    if item::<SIZE>() == 0 {
+                        columns.store(found.offset, 0, lanes);
+                    }
                 }
-                if item::<SIZE>() == 0 {
-                    columns.store(found.offset, 0, lanes);
-                }
-            }
-        });
+            },
+        );
     }
 }
 
@@ -63,7 +71,9 @@ fn wait_for_readers<const SIZE: usize>() {
     // SAFETY: only synchronises.
     unsafe {
         match SIZE {
-            ..=32 => asm!("warpweft.unless_idle.bar.warp.sync {};", in(reg32) warp::mask::<SIZE>(), options(nostack)),
+            ..=32 => {
+                asm!("warpweft.unless_idle.bar.warp.sync {};", in(reg32) warp::mask::<SIZE>(), options(nostack))
+            }
             _ => asm!("warpweft.unless_idle.barrier.sync 0;", options(nostack)),
         }
     }
@@ -111,8 +121,11 @@ pub fn phase<const SIZE: usize>(writes_memory: bool, run: impl FnOnce()) {
 
 #[inline(always)]
 pub fn cover<const SIZE: usize, P: Point>(shape: P, visit: impl Fn(P)) {
-    for round in 0..shape.volume().div_ceil(SIZE) {
-        visit(shape.at(round * SIZE + item::<SIZE>()));
+    for round in 0..shape.count().div_ceil(SIZE) {
+        let offset = round * SIZE + item::<SIZE>();
+        if offset < shape.count() {
+            visit(shape.at(offset));
+        }
     }
 }
 
@@ -186,7 +199,10 @@ pub fn broadcast<T: Scalar, const SIZE: usize>(values: &[T; 1], source: usize) -
 }
 
 #[inline(always)]
-pub fn shuffle<T: Scalar, const SIZE: usize>([value]: &[T; 1], source: impl Fn(usize) -> usize) -> [T; 1] {
+pub fn shuffle<T: Scalar, const SIZE: usize>(
+    [value]: &[T; 1],
+    source: impl Fn(usize) -> usize,
+) -> [T; 1] {
     let source = source(item::<SIZE>()) as u32;
     if SIZE <= 32 {
         call_the_roll::<SIZE>();

@@ -85,9 +85,12 @@ fn each_distance<const SIZE: usize>(mut step: impl FnMut(u32)) {
 /// Combines the parts of the lanes, for each of them.
 #[inline(always)]
 pub fn total<const SIZE: usize, A: Accumulator>(mut part: A) -> A {
-    each_distance::<SIZE>(#[inline(always)] |distance| {
-        part = part.combine(part.map_words(0, &mut |_, word| across::<SIZE>(word, distance)));
-    });
+    each_distance::<SIZE>(
+        #[inline(always)]
+        |distance| {
+            part = part.combine(part.map_words(0, &mut |_, word| across::<SIZE>(word, distance)));
+        },
+    );
     part
 }
 
@@ -95,12 +98,15 @@ pub fn total<const SIZE: usize, A: Accumulator>(mut part: A) -> A {
 #[inline(always)]
 pub fn scan<const SIZE: usize, A: Accumulator>(mut part: A) -> (A, A) {
     let lower = |part: A, distance| part.map_words(0, &mut |_, word| below::<SIZE>(word, distance));
-    each_distance::<SIZE>(#[inline(always)] |distance| {
-        let earlier = lower(part, distance);
-        if lane::<SIZE>() >= distance {
-            part = earlier.combine(part);
-        }
-    });
+    each_distance::<SIZE>(
+        #[inline(always)]
+        |distance| {
+            let earlier = lower(part, distance);
+            if lane::<SIZE>() >= distance {
+                part = earlier.combine(part);
+            }
+        },
+    );
     let before = lower(part, 1);
     let all = part.map_words(0, &mut |_, word| from::<SIZE>(word, WARP.min(SIZE as u32) - 1));
     (if lane::<SIZE>() == 0 { A::identity() } else { before }, all)

@@ -3,8 +3,9 @@
 //! The CPU uses `std`'s. A GPU has no `std`, and uses [`portable`], whose error bounds are on
 //! [`Real`]'s methods, in units of the last place (ulp).
 
-mod primitives;
+mod angles;
 pub mod portable;
+mod primitives;
 
 use core::fmt::{Debug, Display};
 use core::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
@@ -27,7 +28,7 @@ macro_rules! real {
             fn from_f64(value: f64) -> Self;
             /// The same value.
             fn to_f64(self) -> f64;
-            /// The sine and the cosine, each within 2 ulp.
+            /// The sine and the cosine, each within 3 ulp.
             fn sin_cos(self) -> (Self, Self);
             /// An integer power, by repeated squaring.
             fn powi(self, exponent: i32) -> Self;
@@ -75,7 +76,7 @@ real! {
     bounded {
         3 exp(); 3 exp2(); 3 exp_m1(); 2 ln(); 3 log2(); 3 log10(); 3 ln_1p(); 6 log(base);
         2 powf(exponent); 2 cbrt(); 2 hypot(other);
-        2 sin(); 2 cos(); 4 tan(); 4 asin(); 4 acos(); 3 atan(); 3 atan2(other);
+        3 sin(); 3 cos(); 5 tan(); 4 asin(); 4 acos(); 3 atan(); 3 atan2(other);
         4 sinh(); 4 cosh(); 4 tanh(); 4 asinh(); 4 acosh(); 4 atanh();
     }
     extra {

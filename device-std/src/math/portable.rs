@@ -120,7 +120,8 @@ pub fn exp_m1<F: Float>(x: F) -> F {
 fn logarithm<F: Float>(x: F, join: impl Fn(F, F) -> F) -> F {
     let is_tiny = x < F::LEAST_NORMAL;
     let (normal, bias) = if is_tiny { (x * two_to(64), -64) } else { (x, 0) };
-    let k = normal.high().wrapping_sub(F::of(consts::FRAC_1_SQRT_2).high()) >> exponent_shift::<F>();
+    let k =
+        normal.high().wrapping_sub(F::of(consts::FRAC_1_SQRT_2).high()) >> exponent_shift::<F>();
     let f = normal.with_high(normal.high().wrapping_sub(k << exponent_shift::<F>())) - F::of(1.0);
 
     // `ln(1 + f) = 2 atanh(s)`, arranged so that the error of `s` touches only a correction.
@@ -131,7 +132,8 @@ fn logarithm<F: Float>(x: F, join: impl Fn(F, F) -> F) -> F {
         inverse = inverse.mul_add(error.mul_add(error, error), inverse);
     }
     let s = f * inverse;
-    let result = join(F::whole(k + bias), s.mul_add((s * s).mul_add(polynomial(s * s, F::LN), -f), f));
+    let result =
+        join(F::whole(k + bias), s.mul_add((s * s).mul_add(polynomial(s * s, F::LN), -f), f));
     match x {
         _ if x > F::of(0.0) && x < F::of(f64::INFINITY) => result,
         _ if x == F::of(0.0) => F::of(f64::NEG_INFINITY),
@@ -171,12 +173,14 @@ pub fn ln_1p<F: Float>(x: F) -> F {
 /// The sine of `x` plus so many quarter turns.
 #[inline(always)]
 fn turned_sin<F: Float>(x: F, quarters: i32) -> F {
+    let (k, mut quadrant) = nearest(x, F::of(consts::FRAC_2_PI));
+    let mut r = F::HALF_PI.into_iter().fold(x, |r, term| k.mul_add(-term, r));
     if x.abs() > F::LARGE_ANGLE {
-        let (sin, cos) = x.sin_cos_of_large();
-        return if quarters == 0 { sin } else { cos };
+        core::hint::cold_path();
+        let rest;
+        (rest, quadrant) = super::angles::reduce(x.wide());
+        r = F::of(rest);
     }
-    let (k, quadrant) = nearest(x, F::of(consts::FRAC_2_PI));
-    let r = F::HALF_PI.into_iter().fold(x, |r, term| k.mul_add(-term, r));
     let (quadrant, square) = (quadrant.wrapping_add(quarters), r * r);
     let is_cosine = quadrant & 1 != 0;
     let tail = match is_single::<F>() {

@@ -53,8 +53,8 @@ pub trait Float:
     fn approx_recip(self) -> Self;
     fn approx_rsqrt(self) -> Self;
 
-    // From the `libm` crate: rare, or with too many special cases to gain from a GPU's instructions.
-    fn sin_cos_of_large(self) -> (Self, Self);
+    // From the `libm` crate: with too many special cases to gain from a GPU's instructions.
+
     fn powf(self, exponent: Self) -> Self;
     fn cbrt(self) -> Self;
     fn erf(self) -> Self;
@@ -117,8 +117,6 @@ macro_rules! float {
             instruction!($class approx_recip(self: Self) = concat!("rcp.approx.ftz.", stringify!($float), " {}, {};"), 1.0 / self);
             instruction!($class approx_rsqrt(self: Self) = $rsqrt, 1.0 / self.sqrt());
 
-            #[inline(never)]
-            fn sin_cos_of_large(self) -> (Self, Self) { libm::Libm::<Self>::sincos(self) }
             #[inline(always)]
             fn powf(self, exponent: Self) -> Self { libm::Libm::<Self>::pow(self, exponent) }
             #[inline(always)]

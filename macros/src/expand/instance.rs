@@ -71,7 +71,8 @@ fn embed(id: u32, span: Span) -> TokenStream {
     };
     let own = folder.join(format!("{id:08x}.rs"));
     let is_built = own.exists();
-    let path = if is_built { own } else { folder.join("otherwise.rs") }.to_string_lossy().into_owned();
+    let path =
+        if is_built { own } else { folder.join("otherwise.rs") }.to_string_lossy().into_owned();
     if is_built {
         return quote!(::core::result::Result::Ok(::core::include!(#path)));
     }

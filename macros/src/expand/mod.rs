@@ -42,9 +42,14 @@ pub fn group(signature: &Signature, source: &Source, schedule: &Schedule) -> Tok
     let layout = Layout::new(&schedule.program, &schedule.stored, source);
     let expansion = Expansion { signature, source, schedule, layout, cx: local("context", 0) };
     let (body, entries, tables) = (expansion.body(), expansion.entries(), expansion.tables());
-    let (title, (generics, arguments, bounds)) = (signature.title(), signature.generics.split_for_impl());
+    let (title, (generics, arguments, bounds)) =
+        (signature.title(), signature.generics.split_for_impl());
     let (shell, [buffers, slots]) = (shell(signature, true), expansion.layout.totals());
-    let instance = signature.generics.params.is_empty().then(|| instance::instance(title, signature.id, quote!(())));
+    let instance = signature
+        .generics
+        .params
+        .is_empty()
+        .then(|| instance::instance(title, signature.id, quote!(())));
     let schedule = expansion.schedule_table();
     quote! {
         #shell
@@ -120,8 +125,10 @@ impl Expansion<'_> {
 
     /// What profilers show after the group's name.
     fn stage_label(&self, stage: usize) -> String {
-        let labels = self.schedule.stages[stage].steps().map(|step| &self.program().steps[step].label);
-        let kernels = labels.filter(|label| **label == symbol(label) && *label != "parallel_for").take(3);
+        let labels =
+            self.schedule.stages[stage].steps().map(|step| &self.program().steps[step].label);
+        let kernels =
+            labels.filter(|label| **label == symbol(label) && *label != "parallel_for").take(3);
         kernels.fold(format!("stage{stage}"), |label, kernel| format!("{label}_{kernel}"))
     }
 
@@ -139,23 +146,42 @@ impl Expansion<'_> {
 
     fn entries(&self) -> TokenStream {
         let name = symbol(&self.signature.title().to_string());
-        let (name, temporaries) = (if name.starts_with(char::is_alphabetic) { name } else { format!("group{name}") }, self.layout.temporaries.len());
+        let (name, temporaries) = (
+            if name.starts_with(char::is_alphabetic) { name } else { format!("group{name}") },
+            self.layout.temporaries.len(),
+        );
         let entry = |label: String, arm: usize, turns: usize, is_root: bool| {
-            let (watch, [arm, turns]) = (tables::option(is_root.then_some(temporaries)), [arm, turns].map(Literal::usize_unsuffixed));
+            let (watch, [arm, turns]) = (
+                tables::option(is_root.then_some(temporaries)),
+                [arm, turns].map(Literal::usize_unsuffixed),
+            );
             quote!(__warpweft::entry!(__WarpweftParams, __WARPWEFT_ID, #name, #label, #arm, #turns, #watch);)
         };
         let is_root = |stage| {
             let mut roots = self.schedule.nodes.iter().filter(|node| node.after.is_empty());
             roots.any(|node| matches!(node.work, Work::Stage(root) if root == stage))
         };
-        let stages = (0..self.prelude_arm()).map(|stage| entry(self.stage_label(stage), stage, 0, is_root(stage)));
+        let stages = (0..self.prelude_arm())
+            .map(|stage| entry(self.stage_label(stage), stage, 0, is_root(stage)));
         let shapes = RESIDENT_SHAPES.into_iter().filter(|_| self.schedule.residence.is_ok());
-        let resident = shapes.map(|(turns, threads)| entry(format!("resident_{turns}x{threads}"), self.resident_arm(turns), turns, true));
-        let arms = RESIDENT_SHAPES.iter().map(|(turns, _)| self.resident_arm(*turns)).max().unwrap_or_default();
-        let threads = (0..=arms).map(|arm| match RESIDENT_SHAPES.iter().find(|(turns, _)| self.resident_arm(*turns) == arm) {
-            Some((_, threads)) => quote!(#threads),
-            None if arm < self.prelude_arm() && let Some(size) = self.team_size(arm) => quote!(__warpweft::abi::team_threads(#size)),
-            None => quote!(__warpweft::abi::STAGE_THREADS),
+        let resident = shapes.map(|(turns, threads)| {
+            entry(format!("resident_{turns}x{threads}"), self.resident_arm(turns), turns, true)
+        });
+        let arms = RESIDENT_SHAPES
+            .iter()
+            .map(|(turns, _)| self.resident_arm(*turns))
+            .max()
+            .unwrap_or_default();
+        let threads = (0..=arms).map(|arm| {
+            match RESIDENT_SHAPES.iter().find(|(turns, _)| self.resident_arm(*turns) == arm) {
+                Some((_, threads)) => quote!(#threads),
+                None if arm < self.prelude_arm()
+                    && let Some(size) = self.team_size(arm) =>
+                {
+                    quote!(__warpweft::abi::team_threads(#size))
+                }
+                None => quote!(__warpweft::abi::STAGE_THREADS),
+            }
         });
         quote! {
             #[cfg(target_arch = "nvptx64")]

@@ -31,7 +31,9 @@ impl Needs {
         let mut needs = Self::default();
         for step in steps {
             needs.scalars.extend(step.values().chain(step.writes));
-            needs.viewed.extend(step.reads.iter().chain(&step.also_reads).filter(|_| step.shape != Shape::Scalar));
+            needs.viewed.extend(
+                step.reads.iter().chain(&step.also_reads).filter(|_| step.shape != Shape::Scalar),
+            );
             step.accesses.iter().for_each(|access| needs.add_buffer(program, access.buffer));
         }
         needs
@@ -190,9 +192,10 @@ impl Expansion<'_> {
     /// Calls the closure of `step`.
     pub fn call(&self, step: &Step, code: usize) -> TokenStream {
         let index = step.range().map(|_| local("index", 0)).into_iter();
-        let given = step.accesses.len() - if matches!(step.action, Action::Scan(..)) { 2 } else { 0 };
- let buffers = step.accesses[..given].iter().map(|access| {
- let (own, whole) = (local("own", access.buffer), local("whole", access.buffer));
+        let given =
+            step.accesses.len() - if matches!(step.action, Action::Scan(..)) { 2 } else { 0 };
+        let buffers = step.accesses[..given].iter().map(|access| {
+            let (own, whole) = (local("own", access.buffer), local("whole", access.buffer));
             match access.mode {
                 Mode::ReadOwn => quote!(&*#own),
                 Mode::UpdateOwn | Mode::OverwriteOwn => quote!(&mut *#own),
@@ -205,7 +208,9 @@ impl Expansion<'_> {
                     );
                     quote!(::warpweft::Signals::new(#pointer, #len, #cx))
                 }
-                Mode::Gather | Mode::Scatter | Mode::UpdateAll => self.slice(access.buffer, access.mode),
+                Mode::Gather | Mode::Scatter | Mode::UpdateAll => {
+                    self.slice(access.buffer, access.mode)
+                }
             }
         });
         let scalars =
@@ -213,7 +218,8 @@ impl Expansion<'_> {
                 (Shape::Scalar, Place::Argument) => local("shape", id),
                 _ => scalar(id),
             });
-        let (code, team) = (local("code", code), matches!(step.action, Action::Team { .. }).then(team_parameters));
+        let (code, team) =
+            (local("code", code), matches!(step.action, Action::Team { .. }).then(team_parameters));
         quote!(#code(#(#index,)* #(#buffers,)* #(#scalars,)* #team))
     }
 
@@ -241,7 +247,11 @@ impl Expansion<'_> {
                 quote!(if #range == #len { 0 } else { #len })
             }
             Action::Play(roles) => return self.play(step, &self.program().roles[roles]),
-            Action::Reduce(..) | Action::Team { .. } | Action::Scan(..) | Action::Zero | Action::Copy => unreachable!("a parallel action"),
+            Action::Reduce(..)
+            | Action::Team { .. }
+            | Action::Scan(..)
+            | Action::Zero
+            | Action::Copy => unreachable!("a parallel action"),
         };
         let target = step.writes.map(scalar).into_iter();
         quote!(#(#target =)* #value;)
@@ -359,6 +369,6 @@ fn operator(reduction: Reduction) -> TokenStream {
         Reduction::Sum => quote!(__warpweft::Sum),
         Reduction::Min => quote!(__warpweft::Min),
         Reduction::Max => quote!(__warpweft::Max),
-Reduction::Combined => quote!(__warpweft::Combined),
+        Reduction::Combined => quote!(__warpweft::Combined),
     }
 }

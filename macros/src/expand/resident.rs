@@ -78,7 +78,7 @@ impl Expansion<'_> {
                 Some(exchange(&address(column.buffer), &address(spare(column)?)))
             });
             let (totals, sweep) = (local("totals", 0), self.sweep(stage, &grid, column));
-let conclude = match self.steps(&stage.parallel).any(Step::is_reduction) {
+            let conclude = match self.steps(&stage.parallel).any(Step::is_reduction) {
                 true => self.conclude(stage, &quote!(#grid.total(#totals, #fenced))),
                 false => self.conclude(stage, &quote!(#totals)),
             };

@@ -20,22 +20,34 @@ pub fn shell(signature: &Signature, is_sound: bool) -> TokenStream {
     let needs_site = is_sound && !generics.params.is_empty();
     let (mut outer, site) = (generics.clone(), if needs_site { quote!(Site) } else { quote!(()) });
     let is_instantiated = quote!(#title #arguments: ::warpweft::Instantiated<#site>);
-    let (site_parameter, site_bound) = needs_site.then(|| (quote!(Site), quote!(where #is_instantiated))).unzip();
+    let (site_parameter, site_bound) =
+        needs_site.then(|| (quote!(Site), quote!(where #is_instantiated))).unzip();
     outer.params.insert(0, parse_quote!(#borrow));
     if needs_site {
         outer.params.push(parse_quote!(Site));
         outer.make_where_clause().predicates.push(parse_quote!(#is_instantiated));
     }
     let (body, schedule) = match is_sound {
-        true => (submit(signature, &site), quote!(<Self as ::warpweft::__private::Tables>::GROUP.schedule)),
-        false => (quote!(_ = (#(#names,)*); ::core::unreachable!()), quote!(::core::unreachable!())),
+        true => (
+            submit(signature, &site),
+            quote!(<Self as ::warpweft::__private::Tables>::GROUP.schedule),
+        ),
+        false => {
+            (quote!(_ = (#(#names,)*); ::core::unreachable!()), quote!(::core::unreachable!()))
+        }
     };
     let lints = quote!(#[allow(clippy::too_many_arguments, clippy::type_complexity)]);
     let (function, method) = match signature.owner {
-        Some(_) => (quote!(), quote!(#(#attributes)* #lints #visibility fn #name<#borrow, #site_parameter> #parameters #site_bound { #body })),
+        Some(_) => (
+            quote!(),
+            quote!(#(#attributes)* #lints #visibility fn #name<#borrow, #site_parameter> #parameters #site_bound { #body }),
+        ),
         None => {
             let (outer, _, bounds) = outer.split_for_impl();
-            (quote!(#[cfg(not(target_arch = "nvptx64"))] #(#attributes)* #lints #visibility fn #name #outer #parameters #bounds { #body }), quote!())
+            (
+                quote!(#[cfg(not(target_arch = "nvptx64"))] #(#attributes)* #lints #visibility fn #name #outer #parameters #bounds { #body }),
+                quote!(),
+            )
         }
     };
     let bare = generics.params.iter().map(|parameter| match parameter {
@@ -43,7 +55,8 @@ pub fn shell(signature: &Signature, is_sound: bool) -> TokenStream {
         GenericParam::Type(syn::TypeParam { ident, .. }) => quote!(#ident),
         GenericParam::Lifetime(lifetime) => quote!(#lifetime),
     });
-    let (markers, about) = (generics.type_params().map(|ty| &ty.ident), format!("The schedule of [`{title}()`]."));
+    let (markers, about) =
+        (generics.type_params().map(|ty| &ty.ident), format!("The schedule of [`{title}()`]."));
     quote! {
         #[doc = #about]
         #[allow(non_camel_case_types, dead_code)]
@@ -81,14 +94,23 @@ fn host_type(kind: &ParameterKind, borrow: &Lifetime) -> TokenStream {
 
 /// Binds the buffers and then the values, each in the order in which the group declares them.
 fn submit(signature: &Signature, site: &TokenStream) -> TokenStream {
-    let (bindings, results, private) = (local("bindings", 0), local("results", 0), quote!(::warpweft::__private));
+    let (bindings, results, private) =
+        (local("bindings", 0), local("results", 0), quote!(::warpweft::__private));
     let (title, (_, arguments, _)) = (signature.title(), signature.generics.split_for_impl());
-    let buffers = signature.parameters.iter().filter(|parameter| matches!(parameter.kind, ParameterKind::Buffer { .. })).map(|parameter| &parameter.name);
+    let buffers = signature
+        .parameters
+        .iter()
+        .filter(|parameter| matches!(parameter.kind, ParameterKind::Buffer { .. }))
+        .map(|parameter| &parameter.name);
     let fields = signature.fields.iter().map(|(_, [owner, field])| quote!(&#owner.#field));
     let values = signature.parameters.iter().map(|Parameter { name, kind }| match kind {
-        ParameterKind::Value(ty) => quote!(<#ty as #private::HostArg>::bind(#name, &mut #bindings);),
+        ParameterKind::Value(ty) => {
+            quote!(<#ty as #private::HostArg>::bind(#name, &mut #bindings);)
+        }
         ParameterKind::Buffer { rank: 1, .. } => quote!(),
-        ParameterKind::Buffer { rank, .. } => quote!(<[usize; #rank] as #private::HostArg>::bind(#name.shape(), &mut #bindings);),
+        ParameterKind::Buffer { rank, .. } => {
+            quote!(<[usize; #rank] as #private::HostArg>::bind(#name.shape(), &mut #bindings);)
+        }
         ParameterKind::Fields(_) => quote!(_ = #name;),
     });
     let mut decoded = (0..signature.results().len()).map(|index| quote!(#results[#index].get()));

@@ -25,8 +25,9 @@ impl Expansion<'_> {
         needs.add_shadows(program, stage);
         // Results are written by one thread, after the sweep.
         needs.scalars.retain(|id| parallel.clone().all(|step| step.writes != Some(*id)));
-        let loop_flag = stage.control.filter(|control| !control.counted).map(|control| control.flag);
-needs.scalars.extend(loop_flag);
+        let loop_flag =
+            stage.control.filter(|control| !control.counted).map(|control| control.flag);
+        needs.scalars.extend(loop_flag);
         let fetch = self.fetch(&needs, true);
         // The runtime unrolls loops, so a stage also runs, and leaves at once, after the last trip.
         let looping = loop_flag.map(scalar).into_iter();
@@ -87,5 +88,4 @@ needs.scalars.extend(loop_flag);
         });
         quote!(#fetch #first #(#code)* #(#stores)* #(#addresses)*)
     }
-
-    }
+}

@@ -7,8 +7,8 @@ use quote::quote;
 
 use super::{Expansion, RESIDENT_SHAPES};
 use crate::graph::{
-    Action, Buffer, BufferId, Fit, Guard, Hazard, HazardKind, Node, Origin, Place, Resource, ScalarId, Shape, Stage,
-    Step, Work,
+    Action, Buffer, BufferId, Fit, Guard, Hazard, HazardKind, Node, Origin, Place, Resource,
+    ScalarId, Shape, Stage, Step, Work,
 };
 
 impl Expansion<'_> {
@@ -93,20 +93,48 @@ impl Expansion<'_> {
     /// The comparisons of shapes that a submission must pass.
     fn checks(&self) -> Vec<TokenStream> {
         let program = self.program();
-        let same = |[first, second]: [BufferId; 2]| Fit { buffer: second, needed: program.buffers[first].shape, exact: true, partner: Some(first) };
+        let same = |[first, second]: [BufferId; 2]| Fit {
+            buffer: second,
+            needed: program.buffers[first].shape,
+            exact: true,
+            partner: Some(first),
+        };
         let mut fits: Vec<(Fit, &[Guard], usize)> = Vec::new();
-        fits.extend(self.source.same_lengths.iter().map(|pair| (same(pair.buffers), &pair.guards[..], pair.line)));
-        for step in program.steps.iter().chain(program.roles.iter().flatten()).filter(|step| !step.checks_lengths) {
+        fits.extend(
+            self.source
+                .same_lengths
+                .iter()
+                .map(|pair| (same(pair.buffers), &pair.guards[..], pair.line)),
+        );
+        for step in program
+            .steps
+            .iter()
+            .chain(program.roles.iter().flatten())
+            .filter(|step| !step.checks_lengths)
+        {
             // Arguments that can trade memory go home together, whichever swaps ran.
-            let homes = step.accesses.iter().filter_map(|access| match program.buffers[access.buffer].origin {
-                Origin::Home(argument) => Some(same([step.accesses[0].buffer, argument])),
-                _ => None,
+            let homes = step.accesses.iter().filter_map(|access| {
+                match program.buffers[access.buffer].origin {
+                    Origin::Home(argument) => Some(same([step.accesses[0].buffer, argument])),
+                    _ => None,
+                }
             });
-            fits.extend(step.fits.iter().copied().chain(homes).map(|fit| (fit, &step.guards[..], step.line)));
+            fits.extend(
+                step.fits
+                    .iter()
+                    .copied()
+                    .chain(homes)
+                    .map(|fit| (fit, &step.guards[..], step.line)),
+            );
         }
         let mut seen = BTreeSet::new();
-        let check = |(Fit { buffer, needed, exact, partner }, guards, line): (Fit, &[Guard], usize)| {
-            let (Buffer { name, shape, rank, .. }, guards) = (&program.buffers[buffer], self.guard_table(guards, true));
+        let check = |(Fit { buffer, needed, exact, partner }, guards, line): (
+            Fit,
+            &[Guard],
+            usize,
+        )| {
+            let (Buffer { name, shape, rank, .. }, guards) =
+                (&program.buffers[buffer], self.guard_table(guards, true));
             (needed != *shape && seen.insert((needed, *shape, exact, guards.to_string()))).then(|| {
                 let (needed, shape, line) = (self.size(needed), self.size(*shape), line as u32);
                 let partner = option(partner.map(|partner| &program.buffers[partner].name));

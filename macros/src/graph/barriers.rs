@@ -101,13 +101,18 @@ impl Walk<'_> {
         if barriers.before[id] {
             pending.clear();
         }
-        let access = |buffer: BufferId, writes: bool, owners| Pending { family: self.families[buffer], writes, owners,
+        let access = |buffer: BufferId, writes: bool, owners| Pending {
+            family: self.families[buffer],
+            writes,
+            owners,
             is_exposed: writes || !self.alternated.contains(&buffer),
             reduction: None,
         };
         let accesses =
             steps().filter(|step| step.range().is_some()).flat_map(|step| &step.accesses);
-        let strays = accesses.filter(|used| !used.mode.is_own()).map(|used| access(used.buffer, used.mode.writes(), None));
+        let strays = accesses
+            .filter(|used| !used.mode.is_own())
+            .map(|used| access(used.buffer, used.mode.writes(), None));
         let own = stage.columns.iter().filter(|column| column.load || column.store).map(|column| {
             let first = &self.program.steps[stage.parallel[0]];
             access(column.buffer, column.store, self.program.owners(first, column.buffer))
@@ -116,7 +121,9 @@ impl Walk<'_> {
 
         let meets = |old: &Pending| {
             new.iter().any(|new| {
-                new.family == old.family && (new.writes || old.writes) && (new.owners.is_none() || new.owners != old.owners)
+                new.family == old.family
+                    && (new.writes || old.writes)
+                    && (new.owners.is_none() || new.owners != old.owners)
             })
         };
         // `None` sorts first: if one clash needs a barrier, that barrier serves the rest.

@@ -14,7 +14,9 @@ pub struct Column {
 
 /// Fills in each stage's columns, and returns whether each buffer needs memory.
 pub fn choose(program: &Program, nodes: &[Node], stages: &mut [Stage], elide: bool) -> Vec<bool> {
-    let optional = |buffer: BufferId| elide && program.buffers[buffer].origin == Origin::Temporary && !program.is_split(buffer);
+    let optional = |buffer: BufferId| {
+        elide && program.buffers[buffer].origin == Origin::Temporary && !program.is_split(buffer)
+    };
     for stage in stages.iter_mut() {
         let accesses = stage.parallel.iter().flat_map(|step| &program.steps[*step].accesses);
         for access in accesses.filter(|access| access.mode.is_own()) {

@@ -214,12 +214,7 @@ impl<'a> Fuser<'a> {
                 match (hazard.reach, hazard.resource) {
                     (Reach::Own, _) => {}
                     (Reach::Renamable, Resource::Buffer(buffer)) => {
-                        rename::allowed(
-                            self.program,
-                            self.passes,
-                            self.enclosing,
-                            buffer, first,
-                        )?;
+                        rename::allowed(self.program, self.passes, self.enclosing, buffer, first)?;
                         renamed.push(buffer);
                     }
                     (_, Resource::Buffer(buffer)) => {

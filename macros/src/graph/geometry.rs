@@ -80,7 +80,8 @@ impl Program {
     /// Whether two names may have an element in common at one time.
     pub fn overlap(&self, first: BufferId, second: BufferId) -> bool {
         let are_siblings = |a, b| {
-            a != b && matches!((self.part(a), self.part(b)), (Some(a), Some(b)) if a.split == b.split)
+            a != b
+                && matches!((self.part(a), self.part(b)), (Some(a), Some(b)) if a.split == b.split)
         };
         self.root(first) == self.root(second)
             && !self.lineage(first).any(|a| self.lineage(second).any(|b| are_siblings(a, b)))
@@ -100,14 +101,16 @@ impl Program {
         let is_colour = |space: SpaceId| {
             matches!(self.spaces[space].kind, SpaceKind::Checker | SpaceKind::Listed)
         };
-        step.range().is_some_and(|range| self.known_at_submit(range)) && !step.space.is_some_and(is_colour)
+        step.range().is_some_and(|range| self.known_at_submit(range))
+            && !step.space.is_some_and(is_colour)
     }
 
     /// `None` if they may change from one run of the step to the next.
     pub fn owners(&self, step: &Step, buffer: BufferId) -> Option<Owners> {
         let space = self.sparse_space(step);
         let mut scalars = space.iter().flat_map(|space| &self.spaces[*space].scalars);
-        let slice = self.lineage(buffer).find(|id| self.part(*id).is_some() && !self.is_subset(*id));
+        let slice =
+            self.lineage(buffer).find(|id| self.part(*id).is_some() && !self.is_subset(*id));
         scalars.all(|scalar| self.known_at_submit(*scalar)).then_some(Owners { space, slice })
     }
 }

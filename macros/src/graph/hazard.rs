@@ -88,7 +88,8 @@ impl<'a> Hazards<'a> {
         let derived = |buffer: BufferId| {
             matches!(self.program.buffers[buffer].origin, Origin::Shadow(_) | Origin::Home(_))
         };
-        self.program.overlap(first, second) || (self.families[first] == self.families[second]
+        self.program.overlap(first, second)
+            || (self.families[first] == self.families[second]
                 && (derived(first) || derived(second)))
     }
 }

@@ -27,11 +27,8 @@ pub struct Program {
 #[derive(Clone)]
 pub enum Item {
     Step(StepId),
-    
-    Loop {
-        control: Control,
-        body: Vec<Item>,
-    },
+
+    Loop { control: Control, body: Vec<Item> },
 }
 
 #[derive(Clone, Copy)]
@@ -144,7 +141,10 @@ pub enum Action {
     Call(CodeId),
     Reduce(CodeId, Reduction),
     /// Runs a team for each item, with so many bytes of shared memory.
-    Team { code: CodeId, shared: ScalarId },
+    Team {
+        code: CodeId,
+        shared: ScalarId,
+    },
     /// The last two accesses are the output and the blocks' records. The closure gets the rest.
     Scan(CodeId, Scan),
     /// Plays the roles at this index of the program's list.
@@ -218,9 +218,12 @@ impl Step {
             label: label.into(),
             line,
             shape,
- space: None,
- action,
- guards: Vec::new(), also_reads: Vec::new(), counters: Vec::new(), fits: Vec::new(),
+            space: None,
+            action,
+            guards: Vec::new(),
+            also_reads: Vec::new(),
+            counters: Vec::new(),
+            fits: Vec::new(),
             accesses: Vec::new(),
             reads: Vec::new(),
             writes: None,
@@ -242,7 +245,8 @@ impl Step {
 
     /// Whether the step needs a launch of its own, which nothing can be fused into.
     pub fn runs_alone(&self) -> bool {
-        matches!(self.shape, Shape::Host | Shape::Concurrent(_)) || matches!(self.action, Action::Team { .. } | Action::Scan(..))
+        matches!(self.shape, Shape::Host | Shape::Concurrent(_))
+            || matches!(self.action, Action::Team { .. } | Action::Scan(..))
     }
 
     /// Every scalar that the step looks at, its range and guards included.
@@ -307,7 +311,12 @@ impl Program {
     }
 
     /// Adds a buffer with the shape of `like`.
-    pub fn add_like(&mut self, name: impl Into<String>, like: BufferId, origin: Origin) -> BufferId {
+    pub fn add_like(
+        &mut self,
+        name: impl Into<String>,
+        like: BufferId,
+        origin: Origin,
+    ) -> BufferId {
         self.buffers.push(Buffer { name: name.into(), origin, ..self.buffers[like] });
         self.buffers.len() - 1
     }
@@ -332,7 +341,9 @@ impl Program {
         let swapped = swaps.map(|step| (step.accesses[0].buffer, step.accesses[1].buffer));
         let derived =
             self.buffers.iter().enumerate().filter_map(|(id, buffer)| match buffer.origin {
-                Origin::Shadow(of) | Origin::Home(of) | Origin::Part(Part { whole: of, .. }) => Some((id, of)),
+                Origin::Shadow(of) | Origin::Home(of) | Origin::Part(Part { whole: of, .. }) => {
+                    Some((id, of))
+                }
                 Origin::Argument | Origin::Temporary | Origin::Spare(_) => None,
             });
         let mut families: Vec<_> = (0..self.buffers.len()).collect();
@@ -353,7 +364,8 @@ impl Program {
         let is_part = |buffer: BufferId| self.part(buffer).is_some();
         let mut members = vec![0; families.len()];
         (0..families.len()).filter(|id| !is_part(*id)).for_each(|id| members[families[id]] += 1);
-        let has_memory = |id: BufferId| !is_part(id) && !matches!(self.buffers[id].origin, Origin::Home(_));
+        let has_memory =
+            |id: BufferId| !is_part(id) && !matches!(self.buffers[id].origin, Origin::Home(_));
         (0..families.len()).map(|id| members[families[id]] > 1 && has_memory(id)).collect()
     }
 

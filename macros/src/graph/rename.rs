@@ -31,8 +31,13 @@ pub fn allowed(
     let mut steps = enclosing.iter().map(|step| &program.steps[*step]);
     let rest_is_constant = program.has_fixed_items(like)
         && steps.all(|step| {
-            let mut writes = step.accesses.iter().filter(|access| access.mode.writes() && program.overlap(access.buffer, buffer));
-            writes.all(|write| write.buffer == buffer && write.mode.is_own() && program.have_same_items(step, like))
+            let mut writes = step
+                .accesses
+                .iter()
+                .filter(|access| access.mode.writes() && program.overlap(access.buffer, buffer));
+            writes.all(|write| {
+                write.buffer == buffer && write.mode.is_own() && program.have_same_items(step, like)
+            })
         });
     match range == program.buffers[buffer].len || rest_is_constant {
         true => Ok(()),
@@ -110,7 +115,9 @@ pub fn settle(program: &mut Program) -> Vec<StepId> {
             copy = copy.access(*buffer, Mode::ReadOwn);
         }
         for buffer in family {
-            let home = program.add_like(program.buffers[*buffer].name.clone(), *buffer,
+            let home = program.add_like(
+                program.buffers[*buffer].name.clone(),
+                *buffer,
                 Origin::Home(*buffer),
             );
             copy = copy.access(home, Mode::OverwriteOwn);

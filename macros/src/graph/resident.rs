@@ -36,7 +36,9 @@ pub fn plan(
         return Err("a range is computed on the device");
     }
     if program.steps.iter().any(Step::runs_alone) {
-        return Err("a host task, a concurrent step, a team step or a scan needs a launch of its own");
+        return Err(
+            "a host task, a concurrent step, a team step or a scan needs a launch of its own",
+        );
     }
     let held = choose_held(program, stages, &program.families());
     let (mut barriers, mut alternated, movable) =
@@ -81,7 +83,8 @@ fn choose_held(program: &Program, stages: &[Stage], families: &[BufferId]) -> Ve
             .collect();
         if held.iter().any(|held| held.buffer == column.buffer)
             || held.len() + members.len() > MOST_HELD
-            || touched_whole(family, |shape| shape == Shape::Task) || members.iter().any(|member| !has_one_owner(program, *member))
+            || touched_whole(family, |shape| shape == Shape::Task)
+            || members.iter().any(|member| !has_one_owner(program, *member))
         {
             continue;
         }
@@ -95,7 +98,10 @@ fn choose_held(program: &Program, stages: &[Stage], families: &[BufferId]) -> Ve
 fn has_one_owner(program: &Program, buffer: BufferId) -> bool {
     let keeps_to_that = |step: &Step| {
         let mut accesses = step.accesses.iter().filter(|access| access.buffer == buffer);
-        accesses.all(|access| access.mode != Mode::Scatter && !(access.mode.is_own() && program.sparse_space(step).is_some()))
+        accesses.all(|access| {
+            access.mode != Mode::Scatter
+                && !(access.mode.is_own() && program.sparse_space(step).is_some())
+        })
     };
     !program.is_split(buffer) && program.steps.iter().all(keeps_to_that)
 }
@@ -114,6 +120,7 @@ fn can_alternate(program: &Program, stages: &[Stage], buffer: BufferId, is_movab
         .any(|access| access.buffer == buffer && !access.mode.is_own());
     program.buffers[buffer].origin == Origin::Temporary
         && is_gathered
-        && !is_movable && has_one_owner(program, buffer)
+        && !is_movable
+        && has_one_owner(program, buffer)
         && stages.iter().filter(stores).all(covers)
 }

@@ -30,37 +30,83 @@ impl From<Option<ScalarId>> for Output {
 
 impl Lowering<'_> {
     /// A step that runs once, with this shape.
-    pub fn serial_call(&mut self, label: String, shape: Shape, uses: Uses, code: &Expr, result: Option<ScalarId>) -> Step {
+    pub fn serial_call(
+        &mut self,
+        label: String,
+        shape: Shape,
+        uses: Uses,
+        code: &Expr,
+        result: Option<ScalarId>,
+    ) -> Step {
         self.call(label, shape, None, uses, code, result.into())
     }
 
     /// A step that runs for each index, and what it needs of the buffers that it owns elements of.
-    pub fn parallel_call(&mut self, label: String, indexing: &Indexing, uses: Uses, code: &Expr, output: Output) -> Step {
-        let mut step = self.call(label, Shape::Parallel(indexing.items), Some(indexing), uses, code, output);
+    pub fn parallel_call(
+        &mut self,
+        label: String,
+        indexing: &Indexing,
+        uses: Uses,
+        code: &Expr,
+        output: Output,
+    ) -> Step {
+        let mut step =
+            self.call(label, Shape::Parallel(indexing.items), Some(indexing), uses, code, output);
         let space = indexing.space.map(|space| &self.program.spaces[space]);
-        let owned = step.accesses.iter().filter(|access| access.mode.is_own()).map(|access| access.buffer);
-        let (needed, first) = (space.map_or(indexing.items, |space| space.end), owned.clone().next());
+        let owned =
+            step.accesses.iter().filter(|access| access.mode.is_own()).map(|access| access.buffer);
+        let (needed, first) =
+            (space.map_or(indexing.items, |space| space.end), owned.clone().next());
         // An item has one offset for them all, so with several axes their shapes are equal.
-        let fits = owned.map(|buffer| match first.filter(|first| *first != buffer && indexing.rank > 1) {
-            Some(first) => Fit { buffer, needed: self.program.buffers[first].shape, exact: true, partner: Some(first) },
-            None => Fit { buffer, needed, exact: space.is_some_and(|space| space.kind == SpaceKind::Whole), partner: None },
-        });
+        let fits =
+            owned.map(|buffer| match first.filter(|first| *first != buffer && indexing.rank > 1) {
+                Some(first) => Fit {
+                    buffer,
+                    needed: self.program.buffers[first].shape,
+                    exact: true,
+                    partner: Some(first),
+                },
+                None => Fit {
+                    buffer,
+                    needed,
+                    exact: space.is_some_and(|space| space.kind == SpaceKind::Whole),
+                    partner: None,
+                },
+            });
         step.fits = fits.collect();
-        step.also_reads.extend(space.iter().flat_map(|space| space.scalars.iter().chain([&space.end])));
+        step.also_reads
+            .extend(space.iter().flat_map(|space| space.scalars.iter().chain([&space.end])));
         Step { space: indexing.space, ..step }
     }
 
-    fn call(&mut self, label: String, shape: Shape, indexing: Option<&Indexing>, mut uses: Uses, code: &Expr, output: Output) -> Step {
+    fn call(
+        &mut self,
+        label: String,
+        shape: Shape,
+        indexing: Option<&Indexing>,
+        mut uses: Uses,
+        code: &Expr,
+        output: Output,
+    ) -> Step {
         let (index, arena) = (local("index", 0), local("arena", 0));
         let team = indexing.and_then(|indexing| indexing.team.as_ref());
-        let (buffers, lent): (Vec<_>, Vec<_>) = uses.buffers.iter().map(|used| self.lend(used, team.is_some(), &mut uses.scalars)).unzip();
+        let (buffers, lent): (Vec<_>, Vec<_>) = uses
+            .buffers
+            .iter()
+            .map(|used| self.lend(used, team.is_some(), &mut uses.scalars))
+            .unzip();
         let result = if let Output::Scalar(result) = output { Some(result) } else { None };
-        let (scalars, typed): (Vec<_>, Vec<_>) =
-            uses.scalars.iter().map(|(scalar, name)| self.scalar_parameter(*scalar, name, shape, result)).unzip();
-        let (index_parameter, pattern) = indexing.map(|Indexing { pattern, rank, .. }| {
-            let ty = point(*rank);
-            (quote!(#index: #ty,), quote!(#[allow(unused_variables)] let #pattern = #index;))
-        }).unzip();
+        let (scalars, typed): (Vec<_>, Vec<_>) = uses
+            .scalars
+            .iter()
+            .map(|(scalar, name)| self.scalar_parameter(*scalar, name, shape, result))
+            .unzip();
+        let (index_parameter, pattern) = indexing
+            .map(|Indexing { pattern, rank, .. }| {
+                let ty = point(*rank);
+                (quote!(#index: #ty,), quote!(#[allow(unused_variables)] let #pattern = #index;))
+            })
+            .unzip();
         let team_parameters = team.map(|team| {
             let (name, size) = (&team.name, &team.size);
             quote!(#name: &mut ::warpweft::Team<#size>, #[allow(unused_mut)] mut #arena: ::warpweft::__private::Arena,)
@@ -74,10 +120,16 @@ impl Lowering<'_> {
             Output::Typed(ty) => (quote!(-> #ty), quote!()),
             Output::Scalar(result) => {
                 let var = local("var", result);
-                (quote!(), quote_spanned!(generated(code.span())=> if false { return #var.zero(); }))
+                (
+                    quote!(),
+                    quote_spanned!(generated(code.span())=> if false { return #var.zero(); }),
+                )
             }
         };
-        let (id, target) = (self.source.declarations.len(), (shape == Shape::Host).then(|| quote!(#[cfg(not(target_arch = "nvptx64"))])));
+        let (id, target) = (
+            self.source.declarations.len(),
+            (shape == Shape::Host).then(|| quote!(#[cfg(not(target_arch = "nvptx64"))])),
+        );
         let name = local("code", id);
         self.source.declarations.push(quote! {
             #target
@@ -91,7 +143,11 @@ impl Lowering<'_> {
             });
         });
         Step {
-            accesses: uses.buffers.iter().map(|used| Access { buffer: used.buffer, mode: used.mode }).collect(),
+            accesses: uses
+                .buffers
+                .iter()
+                .map(|used| Access { buffer: used.buffer, mode: used.mode })
+                .collect(),
             reads: uses.scalars.iter().map(|(scalar, _)| *scalar).collect(),
             writes: result,
             ..Step::new(label, code.span().start().line, shape, Action::Call(id))
@@ -99,13 +155,25 @@ impl Lowering<'_> {
     }
 
     /// A closure's parameter for `scalar`, and the statement that gives it its type.
-    fn scalar_parameter(&self, scalar: ScalarId, name: &Ident, shape: Shape, result: Option<ScalarId>) -> (TokenStream, TokenStream) {
+    fn scalar_parameter(
+        &self,
+        scalar: ScalarId,
+        name: &Ident,
+        shape: Shape,
+        result: Option<ScalarId>,
+    ) -> (TokenStream, TokenStream) {
         match self.source.values.iter().find(|(value, _)| *value == scalar) {
-            Some((_, ty)) if shape == Shape::Scalar => (quote!(#name: <#ty as ::warpweft::__private::Arg>::Shape), quote!()),
+            Some((_, ty)) if shape == Shape::Scalar => {
+                (quote!(#name: <#ty as ::warpweft::__private::Arg>::Shape), quote!())
+            }
             Some((_, ty)) => (quote!(#name: #ty), quote!()),
             None => {
-                let (var, mutability) = (local("var", scalar), (result == Some(scalar)).then(|| quote!(mut)));
-                (quote!(#name), quote!(#[allow(unused_variables, unused_assignments)] let #mutability #name = #var.typed(#name);))
+                let (var, mutability) =
+                    (local("var", scalar), (result == Some(scalar)).then(|| quote!(mut)));
+                (
+                    quote!(#name),
+                    quote!(#[allow(unused_variables, unused_assignments)] let #mutability #name = #var.typed(#name);),
+                )
             }
         }
     }

@@ -48,7 +48,12 @@ impl Lowering<'_> {
         let word = call.and_then(callee).map(|callee| callee.ident.to_string()).unwrap_or_default();
         let arguments: Vec<_> = call.iter().flat_map(|call| &call.args).collect();
         let (closure, indexing) = match (word.as_str(), &arguments[..]) {
-            ("role", [code]) if let Some(closure) = as_closure(code).filter(|closure| closure.inputs.is_empty()) => (closure, None),
+            ("role", [code])
+                if let Some(closure) =
+                    as_closure(code).filter(|closure| closure.inputs.is_empty()) =>
+            {
+                (closure, None)
+            }
             ("roles", [count, code]) => {
                 let (indexing, closure) = self.indexed(count, code, None)?;
                 self.must_be_known(indexing.items, count, "roles are counted");
@@ -63,11 +68,17 @@ impl Lowering<'_> {
             }
         };
         let mut code = (*closure.body).clone();
-        let uses = self.classify_in(&mut code, indexing.as_ref().map_or(Setting::Serial(None), Setting::Parallel), true);
+        let uses = self.classify_in(
+            &mut code,
+            indexing.as_ref().map_or(Setting::Serial(None), Setting::Parallel),
+            true,
+        );
         for used in &uses.buffers {
             let races = |other: &&BufferUse| {
-                self.program.overlap(other.buffer, used.buffer) && (other.mode.writes() || used.mode.writes())
-                    && (other.mode, used.mode, other.buffer) != (Mode::Signals, Mode::Signals, used.buffer)
+                self.program.overlap(other.buffer, used.buffer)
+                    && (other.mode.writes() || used.mode.writes())
+                    && (other.mode, used.mode, other.buffer)
+                        != (Mode::Signals, Mode::Signals, used.buffer)
             };
             if let Some(other) = seen.iter().find(races) {
                 let name = &used.name;

@@ -79,17 +79,34 @@ impl<'b> Lowering<'b> {
             return;
         }
         let name = match &*repeat.pat {
-            Pat::Ident(name) if name.mutability.is_none() && name.by_ref.is_none() => Some(&name.ident),
+            Pat::Ident(name) if name.mutability.is_none() && name.by_ref.is_none() => {
+                Some(&name.ident)
+            }
             Pat::Wild(_) => None,
             other => return self.errors.at(other, "expected a name or `_`"),
         };
         let name = name.filter(|name| has_word(&repeat.body, &name.to_string()));
-        let bind = name.map(|name| move |lowering: &mut Self, counter| lowering.bind(name, Meaning::Scalar(counter), false));
-        self.range_loop(repeat.label, &repeat.expr, repeat.body, bind.as_ref().map(|bind| bind as _));
+        let bind = name.map(|name| {
+            move |lowering: &mut Self, counter| lowering.bind(name, Meaning::Scalar(counter), false)
+        });
+        self.range_loop(
+            repeat.label,
+            &repeat.expr,
+            repeat.body,
+            bind.as_ref().map(|bind| bind as _),
+        );
     }
 
-    pub fn range_loop(&mut self, label: Option<Label>, range: &Expr, body: Block, with_counter: Option<WithCounter<'_, 'b>>) {
-        let Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) = unwrapped(range) else {
+    pub fn range_loop(
+        &mut self,
+        label: Option<Label>,
+        range: &Expr,
+        body: Block,
+        with_counter: Option<WithCounter<'_, 'b>>,
+    ) {
+        let Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) =
+            unwrapped(range)
+        else {
             return self.errors.at(range, "expected `start..end`, `start..=end` or a buffer's `colours(..)`: write any other loop with `while`");
         };
         let span = generated(range.span());
@@ -115,8 +132,10 @@ impl<'b> Lowering<'b> {
             parse_quote_spanned!(span=> #count < #end)
         };
         self.repeat(
-            label, first_test,
-            Counting { counter: with_counter.map(|with| (with, counter)), trips }, body,
+            label,
+            first_test,
+            Counting { counter: with_counter.map(|with| (with, counter)), trips },
+            body,
             |going| {
                 let (advance, test) = (
                     parse_quote_spanned!(span=> #count += 1),
@@ -132,12 +151,20 @@ impl<'b> Lowering<'b> {
     /// A loop whose steps need not know which trip it is, or whether it goes on.
     fn counted_loop(&mut self, trips: ScalarId, body: Block, span: Span) {
         let all = self.alias(trips, span);
-        let flag = self.evaluate(parse_quote_spanned!(span=> #all), &format!("loop@{}", span.start().line), Some(quote!(usize)), true);
+        let flag = self.evaluate(
+            parse_quote_spanned!(span=> #all),
+            &format!("loop@{}", span.start().line),
+            Some(quote!(usize)),
+            true,
+        );
         let outer_items = std::mem::take(&mut self.items);
         self.counters.push(flag);
         self.block(body);
         self.counters.pop();
-        let (body, control) = (std::mem::replace(&mut self.items, outer_items), Control { flag, trips: Some(trips), counted: true });
+        let (body, control) = (
+            std::mem::replace(&mut self.items, outer_items),
+            Control { flag, trips: Some(trips), counted: true },
+        );
         self.items.extend((!body.is_empty()).then_some(Item::Loop { control, body }));
     }
 
@@ -158,7 +185,8 @@ impl<'b> Lowering<'b> {
             true,
         );
         let going_name = self.variable(going, span);
-        let this_trip = has_word(&body, "continue").then(|| self.program.add_scalar(format!("trip@{}", span.start().line), Place::Device));
+        let this_trip = has_word(&body, "continue")
+            .then(|| self.program.add_scalar(format!("trip@{}", span.start().line), Place::Device));
         this_trip.into_iter().for_each(|flag| self.pin(flag, quote!(bool), span));
 
         let outer_items = std::mem::take(&mut self.items);
@@ -178,8 +206,10 @@ impl<'b> Lowering<'b> {
         });
         self.loops.pop();
         let body = std::mem::replace(&mut self.items, outer_items);
-        self.items
-            .push(Item::Loop { control: Control { flag: going, trips: counting.trips, counted: false }, body });
+        self.items.push(Item::Loop {
+            control: Control { flag: going, trips: counting.trips, counted: false },
+            body,
+        });
     }
 
     /// Lowers `break` if `leaves`, else `continue`.

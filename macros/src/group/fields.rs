@@ -29,7 +29,8 @@ pub fn field_key(name: &Ident) -> u64 {
 pub fn separate(signature: &mut Signature, body: &mut Block, errors: &mut Errors) {
     for parameter in &signature.parameters {
         if let ParameterKind::Fields(ty) = &parameter.kind {
-            Fields { owner: &parameter.name, ty, found: &mut signature.fields, errors }.visit_block_mut(body);
+            Fields { owner: &parameter.name, ty, found: &mut signature.fields, errors }
+                .visit_block_mut(body);
         }
     }
 }
@@ -45,12 +46,18 @@ impl VisitMut for Fields<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         let (owner, ty) = (self.owner, self.ty);
         match expr {
-            Expr::Field(syn::ExprField { base, member: Member::Named(field), .. }) if bare_name(base) == Some(owner) => {
-                let (name, key) = (format_ident!("{owner}{DOT}{field}", span = field.span()), field_key(field));
+            Expr::Field(syn::ExprField { base, member: Member::Named(field), .. })
+                if bare_name(base) == Some(owner) =>
+            {
+                let (name, key) =
+                    (format_ident!("{owner}{DOT}{field}", span = field.span()), field_key(field));
                 if self.found.iter().all(|(known, _)| known.name != name) {
                     let element = syn::parse_quote_spanned!(field.span()=> <#ty as ::warpweft::__private::Field<#key>>::Element);
                     let kind = ParameterKind::Buffer { element, rank: 1, mutable: true };
-                    self.found.push((Parameter { name: name.clone(), kind }, [owner.clone(), field.clone()]));
+                    self.found.push((
+                        Parameter { name: name.clone(), kind },
+                        [owner.clone(), field.clone()],
+                    ));
                 }
                 *expr = syn::parse_quote!(#name);
             }
@@ -63,7 +70,13 @@ impl VisitMut for Fields<'_> {
 
     fn visit_pat_ident_mut(&mut self, pattern: &mut syn::PatIdent) {
         if pattern.ident == *self.owner {
-            self.errors.at(pattern, format!("`{}` holds some of the group's buffers: give this variable another name", self.owner));
+            self.errors.at(
+                pattern,
+                format!(
+                    "`{}` holds some of the group's buffers: give this variable another name",
+                    self.owner
+                ),
+            );
         }
     }
 

@@ -16,22 +16,33 @@ pub enum Request {
     Atomic,
     OrderDependent,
     /// A chunk is a tile of one axis, as a slice.
-    Tile { size: Box<Expr>, is_chunk: bool },
+    Tile {
+        size: Box<Expr>,
+        is_chunk: bool,
+    },
     Row,
 }
 
 impl Lowering<'_> {
     /// The closure's parameter for a buffer, and the statement that makes a view of it. The scalars
     /// which that needs join `scalars`.
-    pub fn lend(&self, used: &BufferUse, in_team: bool, scalars: &mut Vec<(ScalarId, Ident)>) -> (TokenStream, TokenStream) {
-        let (name, element, private) = (&used.name, &self.source.elements[used.buffer], quote!(::warpweft::__private));
+    pub fn lend(
+        &self,
+        used: &BufferUse,
+        in_team: bool,
+        scalars: &mut Vec<(ScalarId, Ident)>,
+    ) -> (TokenStream, TokenStream) {
+        let (name, element, private) =
+            (&used.name, &self.source.elements[used.buffer], quote!(::warpweft::__private));
         let is_slice = self.program.is_slice(used.buffer);
         let plain = match used.mode {
             Mode::ReadOwn => Some(quote!(#name: &#element)),
             Mode::UpdateOwn | Mode::OverwriteOwn => Some(quote!(#name: &mut #element)),
             Mode::Signals => Some(quote!(#name: ::warpweft::Signals<'_>)),
             Mode::Gather if is_slice => Some(quote!(#name: &[#element])),
-            Mode::UpdateAll if is_slice => Some(quote!(#[allow(unused_mut)] mut #name: &mut [#element])),
+            Mode::UpdateAll if is_slice => {
+                Some(quote!(#[allow(unused_mut)] mut #name: &mut [#element]))
+            }
             Mode::Gather | Mode::UpdateAll | Mode::Scatter => None,
         };
         if let Some(parameter) = plain {
@@ -44,27 +55,40 @@ impl Lowering<'_> {
         let (shape, index) = (scalar(self.program.buffers[used.buffer].shape), local("index", 0));
         let grid = |element: TokenStream| quote!(#private::Grid::<#element, _>::from_raw(#name.cast(), #shape, #shape));
         let (whole, mutability) = (grid(quote!(#element)), used.mode.writes().then(|| quote!(mut)));
-        let owned = |view: TokenStream, bound: TokenStream, as_slice: bool| match (in_team, as_slice) {
-            (true, _) => quote!(&mut unsafe { #private::Shared::new(#view, #bound) }),
-            (false, true) => quote!(unsafe { #view.into_slice() }),
-            (false, false) => quote!(&mut unsafe { #view }),
-        };
+        let owned =
+            |view: TokenStream, bound: TokenStream, as_slice: bool| match (in_team, as_slice) {
+                (true, _) => quote!(&mut unsafe { #private::Shared::new(#view, #bound) }),
+                (false, true) => quote!(unsafe { #view.into_slice() }),
+                (false, false) => quote!(&mut unsafe { #view }),
+            };
         let view = match &used.request {
-            Some(Request::Tile { size, is_chunk }) => owned(quote!(#whole.tile(#index, #size)), quote!(#size), *is_chunk),
+            Some(Request::Tile { size, is_chunk }) => {
+                owned(quote!(#whole.tile(#index, #size)), quote!(#size), *is_chunk)
+            }
             Some(Request::Row) => owned(quote!(#whole.line(#index)), quote!(#shape[1]), true),
             Some(request) => {
-                let atomic = if matches!(request, Request::Atomic) { quote!(Atomic) } else { quote!(OrderDependent) };
+                let atomic = if matches!(request, Request::Atomic) {
+                    quote!(Atomic)
+                } else {
+                    quote!(OrderDependent)
+                };
                 let atomics = grid(quote!(#private::#atomic<#element>));
                 match (in_team, is_slice) {
                     (true, _) => quote!(unsafe { #private::Atomics::new(#atomics) }),
-                    (false, true) => quote!(unsafe { ::core::slice::from_raw_parts(#name.cast::<#private::#atomic<#element>>(), #shape) }),
+                    (false, true) => {
+                        quote!(unsafe { ::core::slice::from_raw_parts(#name.cast::<#private::#atomic<#element>>(), #shape) })
+                    }
                     (false, false) => quote!(&unsafe { #atomics }),
                 }
             }
             None => match self.program.part(used.buffer).map(|part| part.cut) {
                 Some(cut @ (Cut::Inside(space) | Cut::Outside(space))) => {
                     let inside = space_constructor(&self.program.spaces[space], scalar);
-                    let subset = if cut == Cut::Inside(space) { inside } else { quote!(#private::Outside(#inside)) };
+                    let subset = if cut == Cut::Inside(space) {
+                        inside
+                    } else {
+                        quote!(#private::Outside(#inside))
+                    };
                     quote!(&#mutability #private::Part::new(unsafe { #whole }, #subset))
                 }
                 _ => quote!(&#mutability unsafe { #whole }),

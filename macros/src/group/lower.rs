@@ -46,7 +46,9 @@ pub fn lower(signature: Signature, mut body: Block, errors: &mut Errors) -> Grou
         items: Vec::new(),
         guards: Vec::new(),
         device_branches: 0,
-        loops: Vec::new(), counters: Vec::new(), ranks: HashMap::new(),
+        loops: Vec::new(),
+        counters: Vec::new(),
+        ranks: HashMap::new(),
         sizes: HashMap::new(),
     };
     lowering.parameters(&signature);
@@ -84,8 +86,9 @@ impl Lowering<'_> {
                         let given = self.value(&shown, &point(*rank));
                         let given = self.alias(given, name.span());
                         let ty = Some(point(*rank).into_token_stream());
-                        let shape = self.evaluate(syn::parse_quote!(#given), &format!("{shown}.shape()"), ty, false);
-                        (self.program.buffers[id].shape, self.program.buffers[id].rank) = (shape, *rank);
+                        let shape = self.evaluate(syn::parse_quote_spanned!(generated(name.span())=> ::warpweft::__private::limited(#given)), &format!("{shown}.shape()"), ty, false);
+                        (self.program.buffers[id].shape, self.program.buffers[id].rank) =
+                            (shape, *rank);
                     }
                     self.bind(name, Meaning::Buffer(id), *mutable);
                 }
@@ -101,7 +104,9 @@ impl Lowering<'_> {
     fn value(&mut self, name: &str, ty: &Type) -> ScalarId {
         let scalar = self.program.add_scalar(name, Place::Argument);
         self.source.values.push((scalar, ty.clone()));
-        if let Type::Array(array) = ty && let Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(len), .. }) = &array.len {
+        if let Type::Array(array) = ty
+            && let Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(len), .. }) = &array.len
+        {
             self.ranks.extend(len.base10_parse().map(|rank| (scalar, rank)));
         }
         scalar
@@ -208,7 +213,12 @@ impl Lowering<'_> {
     /// Refuses a size that the device computes. `what` happens at submit.
     pub fn must_be_known(&mut self, size: ScalarId, tokens: impl ToTokens, what: &str) {
         if !self.program.known_at_submit(size) {
-            self.errors.at(tokens, format!("{what} at submit, so this may depend only on the arguments and their lengths"));
+            self.errors.at(
+                tokens,
+                format!(
+                    "{what} at submit, so this may depend only on the arguments and their lengths"
+                ),
+            );
         }
     }
 
@@ -220,5 +230,4 @@ impl Lowering<'_> {
             .filter(|guard| self.program.known_at_submit(guard.flag))
             .collect()
     }
-
-    }
+}

@@ -39,11 +39,17 @@ impl Scan<'_> {
             _ => {}
         }
         let in_team = self.indexing().is_some_and(|indexing| indexing.team.is_some());
-        Some(if in_team { Expr::Verbatim(quote_spanned!(generated(call.span())=> #name.again())) } else { parse_quote!(#name) })
+        Some(if in_team {
+            Expr::Verbatim(quote_spanned!(generated(call.span())=> #name.again()))
+        } else {
+            parse_quote!(#name)
+        })
     }
 
     pub fn refuse_spinning(&mut self) {
-        if let (Some(repeat), Some(atomics), false) = (&self.open_loop, &self.shows_order, self.is_role) {
+        if let (Some(repeat), Some(atomics), false) =
+            (&self.open_loop, &self.shows_order, self.is_role)
+        {
             self.errors.at(repeat, "this loop could wait for another work-item, which may never run meanwhile: bound it with `for`, use `fetch_update`, or wait in a `concurrent` step");
             self.errors.at(atomics, "other work-items' changes are seen here");
         }
@@ -61,12 +67,20 @@ impl Scan<'_> {
             _ => return None,
         };
         if [rank, indexing.rank] != ranks {
-            self.errors.at(call, format!("`{method}` is for a buffer with {} axes in a step over {}", ranks[0], ranks[1]));
+            self.errors.at(
+                call,
+                format!(
+                    "`{method}` is for a buffer with {} axes in a step over {}",
+                    ranks[0], ranks[1]
+                ),
+            );
         } else if !indexing.is_index(&call.args[0]) {
             self.errors.at(&call.args[0], format!("two work-items could get overlapping views of `{name}`: a view is taken at the step's own index, `{}`", indexing.shown()));
             self.errors.at(&indexing.pattern, "the index is declared here");
         }
-        call.args.iter().skip(1).for_each(|size| self.must_be_uniform(size, &format!("the views of `{name}` would overlap")));
+        call.args.iter().skip(1).for_each(|size| {
+            self.must_be_uniform(size, &format!("the views of `{name}` would overlap"))
+        });
         self.request(&call.receiver, call, request)?;
         Some(Expr::Verbatim(quote_spanned!(generated(call.span())=> (&mut *#name))))
     }
@@ -74,22 +88,29 @@ impl Scan<'_> {
     /// Gives `team.shared::<T>(layout, ..)` its room, in place of the layout.
     pub fn room(&mut self, call: &mut ExprMethodCall) {
         let team = self.indexing().and_then(|indexing| indexing.team.as_ref());
-        if team.is_none_or(|team| bare_name(&call.receiver) != Some(&team.name)) || call.method != "shared" {
+        if team.is_none_or(|team| bare_name(&call.receiver) != Some(&team.name))
+            || call.method != "shared"
+        {
             return;
         }
-        let (Some(GenericArgument::Type(element)), 2) = (call.turbofish.as_ref().and_then(|types| types.args.first()), call.args.len()) else {
+        let (Some(GenericArgument::Type(element)), 2) =
+            (call.turbofish.as_ref().and_then(|types| types.args.first()), call.args.len())
+        else {
             return self.errors.at(call, "expected an element type, a shape and each element's value, such as `shared::<f32>(256, |k| 0.0)`");
         };
         self.must_be_uniform(&call.args[0], "there would be no one size to launch with");
         let mut room = local("room", self.rooms.len());
         room.set_span(generated(call.args[0].span()));
-        self.rooms.push((element.clone(), std::mem::replace(&mut call.args[0], parse_quote!(#room))));
+        self.rooms
+            .push((element.clone(), std::mem::replace(&mut call.args[0], parse_quote!(#room))));
         call.turbofish = None;
     }
 
     fn must_be_uniform(&mut self, size: &Expr, otherwise: &str) {
         for token in flatten(size.to_token_stream()) {
-            if let TokenTree::Ident(name) = token && (self.locals.contains(&name) || self.parameters().any(|own| *own == name)) {
+            if let TokenTree::Ident(name) = token
+                && (self.locals.contains(&name) || self.parameters().any(|own| *own == name))
+            {
                 self.errors.at(&name, format!("`{name}` may differ between work-items, and {otherwise}: use constants and the group's scalars"));
             }
         }

@@ -30,7 +30,7 @@ impl Binding {
                 "a parameter needs `&mut [T]` to be written, and a temporary `let mut`"
             }
             Meaning::Scalar(_) => "only a `let mut` can be assigned",
-Meaning::Space(_) => "a range cannot be assigned",
+            Meaning::Space(_) => "a range cannot be assigned",
         };
         errors.at(write, format!("`{name}` is written here, but it is read-only"));
         errors.at(name, format!("`{name}` is declared here: {remedy}"));

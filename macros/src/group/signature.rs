@@ -2,9 +2,12 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use quote::ToTokens;
 use proc_macro2::Span;
-use syn::{Attribute, FnArg, GenericArgument, Generics, Ident, ItemFn, Pat, PathArguments, ReturnType, Type, Visibility};
+use quote::ToTokens;
+use syn::{
+    Attribute, FnArg, GenericArgument, Generics, Ident, ItemFn, Pat, PathArguments, ReturnType,
+    Type, Visibility,
+};
 
 use super::Errors;
 use crate::graph::Passes;
@@ -33,7 +36,11 @@ pub struct Parameter {
 }
 
 pub enum ParameterKind {
-    Buffer { element: Type, rank: usize, mutable: bool },
+    Buffer {
+        element: Type,
+        rank: usize,
+        mutable: bool,
+    },
     Value(Type),
     /// A struct of buffers, each of which is tracked by itself.
     Fields(Type),
@@ -43,7 +50,10 @@ impl Signature {
     pub fn parse(function: &ItemFn, owner: Option<&Ident>, errors: &mut Errors) -> Self {
         let signature = &function.sig;
         if let Some(lifetime) = signature.generics.lifetimes().next() {
-            errors.at(lifetime, "a group is generic over types and constants only: leave lifetimes out");
+            errors.at(
+                lifetime,
+                "a group is generic over types and constants only: leave lifetimes out",
+            );
         }
         if signature.constness.is_some()
             || signature.asyncness.is_some()
@@ -73,8 +83,8 @@ impl Signature {
             },
             passes: passes(&options, errors),
             generics: signature.generics.clone(),
-id: instance_id(function, owner.unwrap_or(&signature.ident).span()),
-fields: Vec::new(),
+            id: instance_id(function, owner.unwrap_or(&signature.ident).span()),
+            fields: Vec::new(),
         };
         if parsed.results().len() > MOST_RESULTS {
             errors.at(
@@ -114,13 +124,17 @@ impl ParameterKind {
             _ => return Ok(Self::Value(ty.clone())),
         };
         let mutable = reference.mutability.is_some();
-        let buffer = |element: &Type, rank| Ok(Self::Buffer { element: element.clone(), rank, mutable });
+        let buffer =
+            |element: &Type, rank| Ok(Self::Buffer { element: element.clone(), rank, mutable });
         match &*reference.elem {
             Type::Slice(slice) => buffer(&slice.elem, 1),
             grid if let Some(element) = Self::inside(grid, "Grid2") => buffer(element, 2),
             grid if let Some(element) = Self::inside(grid, "Grid3") => buffer(element, 3),
             Type::Path(_) if mutable => Ok(Self::Fields((*reference.elem).clone())),
-            _ => Err(syn::Error::new_spanned(ty, "expected a slice, `Grid2` or `Grid3` for a buffer, or a value without `&`")),
+            _ => Err(syn::Error::new_spanned(
+                ty,
+                "expected a slice, `Grid2` or `Grid3` for a buffer, or a value without `&`",
+            )),
         }
     }
 
@@ -128,7 +142,11 @@ impl ParameterKind {
     pub fn inside<'a>(ty: &'a Type, wrapper: &str) -> Option<&'a Type> {
         let Type::Path(path) = ty else { return None };
         match &path.path.segments.last().filter(|last| last.ident == wrapper)?.arguments {
-            PathArguments::AngleBracketed(types) if let GenericArgument::Type(inner) = types.args.last()? => Some(inner),
+            PathArguments::AngleBracketed(types)
+                if let GenericArgument::Type(inner) = types.args.last()? =>
+            {
+                Some(inner)
+            }
             _ => None,
         }
     }

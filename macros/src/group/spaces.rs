@@ -34,7 +34,9 @@ impl Indexing {
     pub fn is_index(&self, expr: &Expr) -> bool {
         match (unwrapped(expr), &self.names[..]) {
             (_, [name]) => bare_name(expr) == Some(name),
-            (Expr::Array(axes), names) => axes.elems.iter().map(bare_name).eq(names.iter().map(Some)),
+            (Expr::Array(axes), names) => {
+                axes.elems.iter().map(bare_name).eq(names.iter().map(Some))
+            }
             _ => false,
         }
     }
@@ -48,7 +50,8 @@ impl Indexing {
 
 /// An expression for a space, given names for its scalars.
 pub fn space_constructor(space: &Space, name: impl FnMut(ScalarId) -> Ident) -> TokenStream {
-    let (kind, scalars) = (format_ident!("{}", format!("{:?}", space.kind)), space.scalars.iter().copied().map(name));
+    let (kind, scalars) =
+        (format_ident!("{}", format!("{:?}", space.kind)), space.scalars.iter().copied().map(name));
     quote!(::warpweft::__private::#kind(#(#scalars),*))
 }
 
@@ -62,32 +65,48 @@ pub fn has_bounds(expr: &Expr) -> bool {
 
 impl Lowering<'_> {
     /// The items of `range`, and the closure over them. With `team_size` it takes a team too.
-    pub fn indexed<'e>(&mut self, range: &Expr, closure: &'e Expr, team_size: Option<&Expr>) -> Option<(Indexing, &'e ExprClosure)> {
+    pub fn indexed<'e>(
+        &mut self,
+        range: &Expr,
+        closure: &'e Expr,
+        team_size: Option<&Expr>,
+    ) -> Option<(Indexing, &'e ExprClosure)> {
         let space = self.space(range);
         let (items, rank) = match space {
             Some(space) => (self.program.spaces[space].items, self.program.spaces[space].rank),
             None => (self.size(range.clone()), 1),
         };
-        let parsed = as_closure(closure).filter(|closure| closure.inputs.len() == 1 + team_size.iter().count()).and_then(|closure| {
-            let names = match untyped(&closure.inputs[0]) {
-                Pat::Slice(axes) if axes.elems.len() == rank && rank > 1 => axes.elems.iter().map(name_of).collect::<Option<_>>()?,
-                whole => vec![name_of(whole)?],
-            };
-            let team = match team_size {
-                Some(size) => Some(TeamName { name: name_of(&closure.inputs[1])?, size: quote!({ #size }) }),
-                None => None,
-            };
-            let pattern = untyped(&closure.inputs[0]).to_token_stream();
-            Some((Indexing { items, space, rank, pattern, names, team }, closure))
-        });
+        let parsed = as_closure(closure)
+            .filter(|closure| closure.inputs.len() == 1 + team_size.iter().count())
+            .and_then(|closure| {
+                let names = match untyped(&closure.inputs[0]) {
+                    Pat::Slice(axes) if axes.elems.len() == rank && rank > 1 => {
+                        axes.elems.iter().map(name_of).collect::<Option<_>>()?
+                    }
+                    whole => vec![name_of(whole)?],
+                };
+                let team = match team_size {
+                    Some(size) => Some(TeamName {
+                        name: name_of(&closure.inputs[1])?,
+                        size: quote!({ #size }),
+                    }),
+                    None => None,
+                };
+                let pattern = untyped(&closure.inputs[0]).to_token_stream();
+                Some((Indexing { items, space, rank, pattern, names, team }, closure))
+            });
         let Some((indexing, _)) = &parsed else {
-            let (index, team) = (["i", "[y, x]", "[z, y, x]"][rank - 1], team_size.map_or("", |_| ", team"));
+            let (index, team) =
+                (["i", "[y, x]", "[z, y, x]"][rank - 1], team_size.map_or("", |_| ", team"));
             self.errors.at(closure, format!("expected a closure such as `|{index}{team}| ..`"));
             return None;
         };
         for name in indexing.names.iter().chain(indexing.team.iter().map(|team| &team.name)) {
             if self.scope.buffer(&parse_quote!(#name)).is_some() {
-                self.errors.at(name, format!("`{name}` is one of the group's buffers: choose another name here"));
+                self.errors.at(
+                    name,
+                    format!("`{name}` is one of the group's buffers: choose another name here"),
+                );
             }
         }
         parsed
@@ -98,7 +117,12 @@ impl Lowering<'_> {
         let (span, rank) = (generated(range.span()), self.rank(range));
         match self.scope.resolve(range).map(|binding| binding.meaning) {
             Some(Meaning::Space(space)) => return Some(space),
-            Some(Meaning::Buffer(buffer)) if let Some(Cut::Inside(space)) = self.program.part(buffer).map(|part| part.cut) => return Some(space),
+            Some(Meaning::Buffer(buffer))
+                if let Some(Cut::Inside(space)) =
+                    self.program.part(buffer).map(|part| part.cut) =>
+            {
+                return Some(space);
+            }
             _ => {}
         }
         if !has_bounds(range) {
@@ -109,16 +133,21 @@ impl Lowering<'_> {
             Expr::Array(axes) => axes.elems.iter().take(rank).collect(),
             only => vec![only],
         };
-        let (starts, ends): (Vec<Expr>, Vec<Expr>) = axes.into_iter().map(|axis| match unwrapped(axis) {
-            Expr::Range(syn::ExprRange { start, limits, end: Some(end), .. }) => {
-                let start = start.as_deref().cloned().unwrap_or(parse_quote!(0));
-                match limits {
-                    RangeLimits::HalfOpen(_) => (start, (**end).clone()),
-                    RangeLimits::Closed(_) => (start, parse_quote_spanned!(span=> usize::saturating_add(#end, 1))),
+        let (starts, ends): (Vec<Expr>, Vec<Expr>) = axes
+            .into_iter()
+            .map(|axis| match unwrapped(axis) {
+                Expr::Range(syn::ExprRange { start, limits, end: Some(end), .. }) => {
+                    let start = start.as_deref().cloned().unwrap_or(parse_quote!(0));
+                    match limits {
+                        RangeLimits::HalfOpen(_) => (start, (**end).clone()),
+                        RangeLimits::Closed(_) => {
+                            (start, parse_quote_spanned!(span=> usize::saturating_add(#end, 1)))
+                        }
+                    }
                 }
-            }
-            count => (parse_quote!(0), count.clone()),
-        }).unzip();
+                count => (parse_quote!(0), count.clone()),
+            })
+            .unzip();
         // A copy, so that a named range keeps its bounds when a variable changes.
         let [start, end] = [starts, ends].map(|axes| match rank {
             1 => self.size(parse_quote_spanned!(span=> ::core::convert::identity(#(#axes)*))),
@@ -141,9 +170,12 @@ impl Lowering<'_> {
         match unwrapped(expr) {
             Expr::Array(axes) => Some(axes.elems.len()),
             Expr::MethodCall(call) if call.method == "shape" => {
-                Some(self.program.buffers[self.scope.buffer(&call.receiver)?].rank).filter(|rank| *rank > 1)
+                Some(self.program.buffers[self.scope.buffer(&call.receiver)?].rank)
+                    .filter(|rank| *rank > 1)
             }
-            _ if let Meaning::Scalar(scalar) = self.scope.resolve(expr)?.meaning => self.ranks.get(&scalar).copied(),
+            _ if let Meaning::Scalar(scalar) = self.scope.resolve(expr)?.meaning => {
+                self.ranks.get(&scalar).copied()
+            }
             _ => None,
         }
     }
@@ -152,9 +184,20 @@ impl Lowering<'_> {
         self.add_space(SpaceKind::Whole, vec![shape], rank, shape, span)
     }
 
-    pub fn add_space(&mut self, kind: SpaceKind, scalars: Vec<ScalarId>, rank: usize, end: ScalarId, span: Span) -> SpaceId {
+    pub fn add_space(
+        &mut self,
+        kind: SpaceKind,
+        scalars: Vec<ScalarId>,
+        rank: usize,
+        end: ScalarId,
+        span: Span,
+    ) -> SpaceId {
         let mut space = Space { kind, scalars, rank, items: end, end };
-        let argument = self.program.buffers.iter().find(|buffer| buffer.origin == Origin::Argument && buffer.shape == end);
+        let argument = self
+            .program
+            .buffers
+            .iter()
+            .find(|buffer| buffer.origin == Origin::Argument && buffer.shape == end);
         space.items = match (kind, argument) {
             (SpaceKind::Whole, Some(argument)) => argument.len,
             // The count of a colour does not depend on which it is, and so is known at submit.
@@ -164,15 +207,16 @@ impl Lowering<'_> {
             }
             (SpaceKind::Checker, _) => {
                 let [start, end] = [0, 1].map(|bound| self.alias(space.scalars[bound], span));
-                self.size(parse_quote_spanned!(span=> ::warpweft::__private::Space::items(::warpweft::__private::Checker(#start, #end, 0))))
+                self.size(parse_quote_spanned!(span=> ::warpweft::__private::Space::checked_items(::warpweft::__private::Checker(#start, #end, 0))))
             }
             _ => {
                 let constructed = space_constructor(&space, |scalar| self.alias(scalar, span));
-                self.size(parse_quote_spanned!(span=> ::warpweft::__private::Space::items(#constructed)))
+                self.size(parse_quote_spanned!(span=> ::warpweft::__private::Space::checked_items(#constructed)))
             }
         };
         if self.program.scalars[space.items].name.contains("__scalar") {
-            self.program.scalars[space.items].name = format!("the items of line {}", span.start().line);
+            self.program.scalars[space.items].name =
+                format!("the items of line {}", span.start().line);
         }
         self.program.spaces.iter().position(|known| *known == space).unwrap_or_else(|| {
             self.program.spaces.push(space);
@@ -187,7 +231,11 @@ fn untyped(pattern: &Pat) -> &Pat {
 
 fn name_of(pattern: &Pat) -> Option<Ident> {
     match untyped(pattern) {
-        Pat::Ident(name) if name.mutability.is_none() && name.by_ref.is_none() && name.subpat.is_none() => Some(name.ident.clone()),
+        Pat::Ident(name)
+            if name.mutability.is_none() && name.by_ref.is_none() && name.subpat.is_none() =>
+        {
+            Some(name.ident.clone())
+        }
         Pat::Wild(wild) => Some(Ident::new("_unnamed", generated(wild.span()))),
         _ => None,
     }

@@ -28,7 +28,12 @@ pub fn as_reduction(call: &ExprCall) -> Option<Reduction> {
     let name = &callee(call)
         .filter(|_| call.args.len() == 2 && matches!(unwrapped(&call.args[1]), Expr::Closure(_)))?
         .ident;
-    let known = [("sum", Reduction::Sum), ("min", Reduction::Min), ("max", Reduction::Max), ("reduce", Reduction::Combined)];
+    let known = [
+        ("sum", Reduction::Sum),
+        ("min", Reduction::Min),
+        ("max", Reduction::Max),
+        ("reduce", Reduction::Combined),
+    ];
     known.into_iter().find_map(|(word, reduction)| (name == word).then_some(reduction))
 }
 
@@ -93,8 +98,12 @@ impl Lowering<'_> {
         let uses = self.classify(&mut code, Setting::Serial(None));
         if shape == Shape::Host {
             uses.scalars.iter().for_each(|(scalar, name)| self.check_type_on_device(*scalar, name));
-            for part in uses.buffers.iter().filter(|used| self.program.part(used.buffer).is_some()) {
-                self.errors.at(&part.name, "whole buffers move to the host: use the one that this is a part of");
+            for part in uses.buffers.iter().filter(|used| self.program.part(used.buffer).is_some())
+            {
+                self.errors.at(
+                    &part.name,
+                    "whole buffers move to the host: use the one that this is a part of",
+                );
             }
         }
         let step = self.serial_call(word, shape, uses, &code, result);
@@ -150,7 +159,13 @@ impl Lowering<'_> {
         Some(buffer)
     }
 
-    pub fn add_temporary(&mut self, name: &str, element: Type, len: ScalarId, span: Span) -> BufferId {
+    pub fn add_temporary(
+        &mut self,
+        name: &str,
+        element: Type,
+        len: ScalarId,
+        span: Span,
+    ) -> BufferId {
         let buffer = self.program.add_buffer(name, len, Origin::Temporary);
         self.source.elements.push(element);
         let zero = Step::new(format!("temp {name}"), 0, Shape::Parallel(len), Action::Zero);
@@ -163,15 +178,27 @@ impl Lowering<'_> {
         let (from, to) = (operand_name(from)?, operand_name(to)?);
         // The shapes are equal, so take the one that is likelier to fuse.
         let recent = self.program.steps.iter().rev().find_map(Step::range);
-        let is_source = self.program.is_subset(source) || (recent == Some(self.program.buffers[source].len) && !self.program.is_subset(target));
-        let (range, index) = (if is_source { self.all_of(source, from) } else { self.all_of(target, to) }, Ident::new("item", generated(span)));
-        self.parallel(&syn::parse_quote_spanned!(span=> copy(#range, |#index| #to[#index] = #from[#index])), None);
+        let is_source = self.program.is_subset(source)
+            || (recent == Some(self.program.buffers[source].len)
+                && !self.program.is_subset(target));
+        let (range, index) = (
+            if is_source { self.all_of(source, from) } else { self.all_of(target, to) },
+            Ident::new("item", generated(span)),
+        );
+        self.parallel(
+            &syn::parse_quote_spanned!(span=> copy(#range, |#index| #to[#index] = #from[#index])),
+            None,
+        );
         Some(())
     }
 
     /// The range of a buffer's elements.
     fn all_of(&self, buffer: BufferId, name: &Ident) -> Expr {
-        if self.program.is_subset(buffer) { syn::parse_quote!(#name) } else { syn::parse_quote!(#name.shape()) }
+        if self.program.is_subset(buffer) {
+            syn::parse_quote!(#name)
+        } else {
+            syn::parse_quote!(#name.shape())
+        }
     }
 
     fn fill(&mut self, to: &Expr, value: &Expr, span: Span) -> Option<()> {
@@ -189,7 +216,8 @@ impl Lowering<'_> {
         };
         let (to, index) = (operand_name(to)?, Ident::new("item", generated(span)));
         let range = self.all_of(buffer, to);
-        self.parallel(&syn::parse_quote_spanned!(span=> fill(#range, |#index| #to[#index] = #value)),
+        self.parallel(
+            &syn::parse_quote_spanned!(span=> fill(#range, |#index| #to[#index] = #value)),
             None,
         );
         Some(())
@@ -198,7 +226,10 @@ impl Lowering<'_> {
     fn swap(&mut self, first: &Expr, second: &Expr, span: Span) -> Option<()> {
         let [first, second] = self.same_length(first, true, second, span)?;
         if [first, second].iter().any(|buffer| self.program.part(*buffer).is_some()) {
-            self.errors.push(syn::Error::new(span, "only whole buffers can trade their memory: `copy` the parts"));
+            self.errors.push(syn::Error::new(
+                span,
+                "only whole buffers can trade their memory: `copy` the parts",
+            ));
         }
         let (left, right) = (&self.source.elements[first], &self.source.elements[second]);
         self.source
@@ -262,7 +293,9 @@ pub fn operand_name(expr: &Expr) -> Option<&Ident> {
 pub fn label(code: &Expr, otherwise: &str) -> String {
     match unwrapped(code) {
         Expr::Call(call) if let Some(kernel) = callee(call) => kernel.ident.to_string(),
-        Expr::Block(block) if let Some(syn::Stmt::Expr(last, _)) = block.block.stmts.last() => label(last, otherwise),
+        Expr::Block(block) if let Some(syn::Stmt::Expr(last, _)) = block.block.stmts.last() => {
+            label(last, otherwise)
+        }
         _ => otherwise.into(),
     }
 }
@@ -273,4 +306,3 @@ pub fn as_closure(expr: &Expr) -> Option<&ExprClosure> {
         _ => None,
     }
 }
-

@@ -23,7 +23,13 @@ impl Lowering<'_> {
         let shared = self.size(parse_quote_spanned!(span=> 0usize #(.saturating_add(::warpweft::__private::Arena::bytes::<#elements>(#layouts)))*));
         self.must_be_known(shared, &call.func, "shared memory is sized");
 
-        let mut step = self.parallel_call(super::steps::label(&code, "teams"), &indexing, uses, &code, Output::Nothing);
+        let mut step = self.parallel_call(
+            super::steps::label(&code, "teams"),
+            &indexing,
+            uses,
+            &code,
+            Output::Nothing,
+        );
         if let (Action::Call(code), Some(team)) = (step.action, indexing.team) {
             step.action = Action::Team { code, shared };
             self.source.team_sizes.insert(code, team.size);
@@ -41,7 +47,9 @@ struct InlinePhases;
 impl VisitMut for InlinePhases {
     fn visit_expr_method_call_mut(&mut self, call: &mut syn::ExprMethodCall) {
         for argument in &mut call.args {
-            if let Expr::Closure(closure) = argument && closure.attrs.is_empty() {
+            if let Expr::Closure(closure) = argument
+                && closure.attrs.is_empty()
+            {
                 closure.attrs.push(parse_quote!(#[inline(always)]));
             }
         }

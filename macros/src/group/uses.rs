@@ -19,7 +19,8 @@ use super::{Errors, local};
 use crate::graph::{BufferId, Cut, Mode, Program, ScalarId};
 
 /// Methods of a slice that a single task can call without counting as a writer.
-const READING_METHODS: [&str; 9] = ["row", "iter", "first", "last", "get", "contains", "chunks", "windows", "binary_search"];
+const READING_METHODS: [&str; 9] =
+    ["row", "iter", "first", "last", "get", "contains", "chunks", "windows", "binary_search"];
 
 pub struct Uses {
     pub buffers: Vec<BufferUse>,
@@ -156,7 +157,9 @@ impl<'a> Scan<'a> {
     /// The closure's own parameters.
     pub fn parameters(&self) -> impl Iterator<Item = &'a Ident> + use<'a> {
         let indexing = self.indexing().into_iter();
-        indexing.flat_map(|indexing| indexing.names.iter().chain(indexing.team.iter().map(|team| &team.name)))
+        indexing.flat_map(|indexing| {
+            indexing.names.iter().chain(indexing.team.iter().map(|team| &team.name))
+        })
     }
 
     fn binding(&self, name: &Ident) -> Option<Binding> {
@@ -167,11 +170,21 @@ impl<'a> Scan<'a> {
     pub fn buffer(&self, expr: &Expr) -> Option<(BufferId, Ident, Binding)> {
         let name = bare_name(expr)?;
         let binding = self.binding(name)?;
-        if let Meaning::Buffer(buffer) = binding.meaning { Some((buffer, name.clone(), binding)) } else { None }
+        if let Meaning::Buffer(buffer) = binding.meaning {
+            Some((buffer, name.clone(), binding))
+        } else {
+            None
+        }
     }
 
     /// Records a use of `subject` if it is a buffer.
-    pub fn sight(&mut self, subject: &Expr, tokens: impl ToTokens, own: bool, writes: bool) -> bool {
+    pub fn sight(
+        &mut self,
+        subject: &Expr,
+        tokens: impl ToTokens,
+        own: bool,
+        writes: bool,
+    ) -> bool {
         let Some((buffer, name, binding)) = self.buffer(subject) else {
             return false;
         };
@@ -181,7 +194,8 @@ impl<'a> Scan<'a> {
     }
 
     fn is_own(&self, element: &syn::ExprIndex) -> bool {
-        let (Some(indexing), Some((buffer, ..))) = (self.indexing(), self.buffer(&element.expr)) else {
+        let (Some(indexing), Some((buffer, ..))) = (self.indexing(), self.buffer(&element.expr))
+        else {
             return false;
         };
         let is_inside = match self.program.part(buffer).map(|part| part.cut) {
@@ -189,7 +203,9 @@ impl<'a> Scan<'a> {
             Some(Cut::Outside(_)) => false,
             Some(Cut::Slice(_)) | None => true,
         };
-        is_inside && indexing.rank == self.program.buffers[buffer].rank && indexing.is_index(&element.index)
+        is_inside
+            && indexing.rank == self.program.buffers[buffer].rank
+            && indexing.is_index(&element.index)
     }
 
     fn read_scalar(&mut self, name: &Ident) {
@@ -206,7 +222,7 @@ impl<'a> Scan<'a> {
         match place {
             Expr::Index(element) => {
                 let own = self.is_own(element);
-if !self.sight(&element.expr, &*element, own, writes) {
+                if !self.sight(&element.expr, &*element, own, writes) {
                     self.place(&mut element.expr, writes);
                 }
                 self.visit_expr_mut(&mut element.index);
@@ -347,7 +363,9 @@ impl VisitMut for Scan<'_> {
 
     fn visit_pat_ident_mut(&mut self, pattern: &mut syn::PatIdent) {
         let name = &pattern.ident;
-        if let Some(index) = self.indexing().and_then(|indexing| indexing.names.iter().find(|index| *index == name)) {
+        if let Some(index) =
+            self.indexing().and_then(|indexing| indexing.names.iter().find(|index| *index == name))
+        {
             self.errors.at(name, format!("`{name}` is the step's index, which decides the elements that an item owns: give this variable another name"));
             self.errors.at(index, format!("the index `{name}` is declared here"));
         } else if let Some(Binding { meaning: Meaning::Buffer(_), name: declared, .. }) =

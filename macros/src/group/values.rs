@@ -28,7 +28,11 @@ impl Lowering<'_> {
         let mut bindings = Vec::new();
         self.destructure(&declaration.pat, None, *init.expr, &mut bindings);
         for (name, meaning) in bindings {
-            self.bind(&name.ident, meaning, name.mutability.is_some() && !matches!(meaning, Meaning::Space(_)));
+            self.bind(
+                &name.ident,
+                meaning,
+                name.mutability.is_some() && !matches!(meaning, Meaning::Space(_)),
+            );
         }
     }
 
@@ -56,16 +60,22 @@ impl Lowering<'_> {
             }
             (Pat::Slice(patterns), _) => {
                 let (span, len) = (generated(pattern.span()), patterns.elems.len());
-                let array = self.evaluate(value, "an array", ty.map(ToTokens::to_token_stream), false);
+                let array =
+                    self.evaluate(value, "an array", ty.map(ToTokens::to_token_stream), false);
                 let array = self.alias(array, span);
                 for (position, pattern) in patterns.elems.iter().enumerate() {
-                    let element = syn::parse_quote_spanned!(span=> <[_; #len] as ::core::convert::From<[_; #len]>>::from(#array)[#position]);
+                    let name = Ident::new("__element", span);
+                    let places = (0..len)
+                        .map(|place| if place == position { quote!(#name) } else { quote!(_) });
+                    let element =
+                        syn::parse_quote_spanned!(span=> { let [#(#places),*] = #array; #name });
                     self.destructure(pattern, None, element, bindings);
                 }
             }
             (Pat::Wild(_), _) => _ = self.evaluate(value, "_", None, false),
             (Pat::Ident(name), _) if has_bounds(&value) => {
-                bindings.extend(self.space(&value).map(|space| (name.clone(), Meaning::Space(space))));
+                bindings
+                    .extend(self.space(&value).map(|space| (name.clone(), Meaning::Space(space))));
             }
             (Pat::Ident(name), Expr::Call(call))
                 if callee(call).is_some_and(|callee| callee.ident == "temp") =>
@@ -78,15 +88,21 @@ impl Lowering<'_> {
             (Pat::Ident(name), _) if name.by_ref.is_none() && name.subpat.is_none() => {
                 let meaning = self.refuse_alias(&name.ident, &value).unwrap_or_else(|| {
                     let (ty, len) = (ty.map(ToTokens::to_token_stream), self.array_len(&value));
-                    let scalar = self.evaluate(value, &name.ident.to_string(), ty, name.mutability.is_some());
+                    let scalar = self.evaluate(
+                        value,
+                        &name.ident.to_string(),
+                        ty,
+                        name.mutability.is_some(),
+                    );
                     self.ranks.extend(len.map(|len| (scalar, len)));
                     Meaning::Scalar(scalar)
                 });
                 bindings.push((name.clone(), meaning));
             }
-            _ => self
-                .errors
-                .at(pattern, "expected a name, an array of names, or a tuple of names for a tuple of values"),
+            _ => self.errors.at(
+                pattern,
+                "expected a name, an array of names, or a tuple of names for a tuple of values",
+            ),
         }
     }
 
@@ -112,8 +128,7 @@ impl Lowering<'_> {
     ) -> ScalarId {
         let (span, first_new) = (expr.span(), self.program.scalars.len());
         self.hoist_steps(&mut expr);
-        let uses =
-            self.classify(&mut expr, Setting::Serial(None));
+        let uses = self.classify(&mut expr, Setting::Serial(None));
         if let (Some(word), [(scalar, _)]) = (bare_name(&expr), uses.scalars.as_slice()) {
             let (scalar, new) = (*scalar, *scalar >= first_new);
             let constant = self.scope.find(word).is_none_or(|binding| !binding.mutable);
@@ -218,7 +233,7 @@ impl Lowering<'_> {
             }
             Meaning::Scalar(scalar) => Some(scalar),
             Meaning::Buffer(_) | Meaning::Space(_) => None,
- };
+        };
         let uses = self.classify(&mut statement, Setting::Serial(target));
         let result = target.and(name);
         let code = Expr::Verbatim(quote::quote_spanned!(generated(span)=> { #statement; #result }));
@@ -229,19 +244,14 @@ impl Lowering<'_> {
                     .name
                     .clone())
             ),
-            uses, &code,
+            uses,
+            &code,
             target,
         );
         self.push(step, span);
     }
 
-    fn serial(
-        &mut self,
-        label: String,
-        uses: Uses,
-        code: &Expr,
-        result: Option<ScalarId>,
-    ) -> Step {
+    fn serial(&mut self, label: String, uses: Uses, code: &Expr, result: Option<ScalarId>) -> Step {
         let shape = if uses.buffers.is_empty() { Shape::Scalar } else { Shape::Task };
         self.serial_call(label, shape, uses, code, result)
     }

@@ -21,15 +21,24 @@ pub struct Sighting {
     pub binding: Binding,
 }
 
-pub fn judge(sightings: &[Sighting], setting: Setting, code: &Expr, program: &Program, errors: &mut Errors) -> Vec<BufferUse> {
+pub fn judge(
+    sightings: &[Sighting],
+    setting: Setting,
+    code: &Expr,
+    program: &Program,
+    errors: &mut Errors,
+) -> Vec<BufferUse> {
     let mut buffers: Vec<BufferUse> = Vec::new();
     for Sighting { buffer, name, .. } in sightings {
         if buffers.iter().any(|known| known.buffer == *buffer) {
             continue;
         }
         let all: Vec<_> = sightings.iter().filter(|other| other.buffer == *buffer).collect();
-        let (mode, request) = (mode(&all, setting, code, errors), all.iter().find_map(|one| one.request.clone()));
-        let clashes = |other: &&BufferUse| (mode.writes() || other.mode.writes()) && program.overlap(other.buffer, *buffer);
+        let (mode, request) =
+            (mode(&all, setting, code, errors), all.iter().find_map(|one| one.request.clone()));
+        let clashes = |other: &&BufferUse| {
+            (mode.writes() || other.mode.writes()) && program.overlap(other.buffer, *buffer)
+        };
         if let Some(BufferUse { name: other, .. }) = buffers.iter().find(clashes) {
             errors.at(name, format!("`{name}` and `{other}` may share elements, and this step writes one of them: use the two parts of one split, or two steps"));
             errors.at(other, format!("`{other}` is used here"));
@@ -49,7 +58,9 @@ fn mode(sightings: &[&Sighting], setting: Setting, code: &Expr, errors: &mut Err
     if !binding.mutable {
         binding.refuse_write(&write.tokens, errors);
     }
-    if let Some((asked, request)) = sightings.iter().find_map(|one| Some((one, one.request.as_ref()?))) {
+    if let Some((asked, request)) =
+        sightings.iter().find_map(|one| Some((one, one.request.as_ref()?)))
+    {
         return requested(asked, request, sightings, errors);
     }
     let Setting::Parallel(indexing) = setting else {
@@ -71,7 +82,12 @@ fn mode(sightings: &[&Sighting], setting: Setting, code: &Expr, errors: &mut Err
 }
 
 /// A buffer that is asked for in some way is used in that way alone.
-fn requested(asked: &Sighting, request: &Request, sightings: &[&Sighting], errors: &mut Errors) -> Mode {
+fn requested(
+    asked: &Sighting,
+    request: &Request,
+    sightings: &[&Sighting],
+    errors: &mut Errors,
+) -> Mode {
     let name = &asked.name;
     let spelling = |sighting: &Sighting| match &sighting.request {
         Some(Request::Tile { size, is_chunk }) => format!("{is_chunk} {}", size.to_token_stream()),
@@ -79,9 +95,22 @@ fn requested(asked: &Sighting, request: &Request, sightings: &[&Sighting], error
     };
     if let Some(other) = sightings.iter().find(|other| spelling(other) != spelling(asked)) {
         let (problem, cause) = match request {
-            Request::Signals => (format!("other roles may be changing `{name}`: use it only through `signals({name})` here"), "is shared"),
-            Request::Atomic | Request::OrderDependent => (format!("other work-items may be changing `{name}`: use it in another step"), "is changed atomically"),
-            Request::Tile { .. } | Request::Row => (format!("this may overlap another work-item's view of `{name}`: a step uses a buffer that it writes through one view alone"), "is divided among the work-items"),
+            Request::Signals => (
+                format!(
+                    "other roles may be changing `{name}`: use it only through `signals({name})` here"
+                ),
+                "is shared",
+            ),
+            Request::Atomic | Request::OrderDependent => (
+                format!("other work-items may be changing `{name}`: use it in another step"),
+                "is changed atomically",
+            ),
+            Request::Tile { .. } | Request::Row => (
+                format!(
+                    "this may overlap another work-item's view of `{name}`: a step uses a buffer that it writes through one view alone"
+                ),
+                "is divided among the work-items",
+            ),
         };
         errors.at(&other.tokens, problem);
         errors.at(&asked.tokens, format!("`{name}` {cause} here"));
@@ -111,4 +140,3 @@ pub fn overwrites_first(code: &Expr, name: &Ident, is_target: impl Fn(&Expr) -> 
         _ => false,
     }
 }
-

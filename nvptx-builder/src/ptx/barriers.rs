@@ -14,7 +14,8 @@ pub fn drop_idle(kernel: &mut Function) {
     while let Some(block) = pending.pop() {
         if kernel.blocks[block].code.iter().fold(starts_busy[block], is_busy_after) {
             let targets = kernel.blocks[block].exit.targets().into_iter();
-            pending.extend(targets.filter(|next| !std::mem::replace(&mut starts_busy[*next], true)));
+            pending
+                .extend(targets.filter(|next| !std::mem::replace(&mut starts_busy[*next], true)));
         }
     }
     for (block, mut is_busy) in kernel.blocks.iter_mut().zip(starts_busy) {

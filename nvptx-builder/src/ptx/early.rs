@@ -1,4 +1,5 @@
-//! Starts a work-item's independent loads when the item starts.
+//! Starts a work-item's independent loads when the item starts, or a trip of a loop that its team
+//! shares.
 //!
 //! A load cannot move above a bounds check, so one that follows a check of loaded data waits for
 //! memory twice. Constant memory reads the same at any time, so such a load is moved to the top of
@@ -26,11 +27,11 @@ pub fn start_loads_early(kernel: &mut Function) {
             .filter(move |found| found.blocks.contains(&block))
             .map(|found| found.header)
     };
-    let definitions = single_definitions(kernel);
+    let definitions = definitions(kernel);
     let (mut insertions, mut replacements) = (Vec::new(), Vec::new());
     for block in 0..kernel.blocks.len() {
-        let Some(position) = kernel.blocks[block].code.iter().rposition(Instruction::starts_item)
-        else {
+        let is_top = |note: &Instruction| note.starts_item() || note.opcode == loops::DEALT;
+        let Some(position) = kernel.blocks[block].code.iter().rposition(is_top) else {
             continue;
         };
         let mut hoister = Hoister {
@@ -79,16 +80,13 @@ pub fn start_loads_early(kernel: &mut Function) {
     }
 }
 
-/// Where each register is written, unless that is in several places.
-fn single_definitions(kernel: &Function) -> HashMap<String, Option<Point>> {
-    let mut definitions = HashMap::new();
+/// Where each register is written.
+fn definitions(kernel: &Function) -> HashMap<String, Vec<Point>> {
+    let mut definitions: HashMap<_, Vec<_>> = HashMap::new();
     for (id, block) in kernel.blocks.iter().enumerate() {
         for (position, instruction) in block.code.iter().enumerate() {
             for register in instruction.defines() {
-                definitions
-                    .entry(register)
-                    .and_modify(|only| *only = None)
-                    .or_insert(Some((id, position)));
+                definitions.entry(register).or_default().push((id, position));
             }
         }
     }
@@ -98,7 +96,7 @@ fn single_definitions(kernel: &Function) -> HashMap<String, Option<Point>> {
 struct Hoister<'a> {
     top: Point,
     dominators: &'a Tree,
-    definitions: &'a HashMap<String, Option<Point>>,
+    definitions: &'a HashMap<String, Vec<Point>>,
     code: Straight,
     copied: Vec<String>,
 }
@@ -114,7 +112,7 @@ impl Hoister<'_> {
         let needed = load.uses().chain(load.buffer.iter().flatten().map(String::as_str));
         needed
             .filter(|operand| operand.starts_with('%'))
-            .try_for_each(|register| self.provide(kernel, register))?;
+            .try_for_each(|register| self.provide(kernel, register, (block, position)))?;
         let address = self.code.address(&load)?;
         let inside = self.code.within_buffer(kernel, &load, &address, 0)?;
         // The assembler would sink a non-coherent load back down to its use.
@@ -130,21 +128,32 @@ impl Hoister<'_> {
         ))
     }
 
-    /// Makes the value that `register` has further down available at the top.
-    fn provide(&mut self, kernel: &mut Function, register: &str) -> Option<()> {
-        let Some(definition) = self.definitions.get(register) else {
-            return Some(());
+    /// Whether no path reaches `later` without passing `earlier`.
+    fn precedes(&self, earlier: Point, later: Point) -> bool {
+        match earlier.0 == later.0 {
+            true => earlier.1 < later.1,
+            false => self.dominators.ancestors(later.0).any(|above| above == earlier.0),
+        }
+    }
+
+    /// Makes the value that `register` has at `used` available at the top.
+    fn provide(&mut self, kernel: &mut Function, register: &str, used: Point) -> Option<()> {
+        let (block, position) = match self.definitions.get(register).map(Vec::as_slice) {
+            Some([only]) => *only,
+            // A loop's variable keeps its value from the top until it is next written.
+            several => {
+                let is_between =
+                    |write: &Point| self.precedes(self.top, *write) && !self.precedes(used, *write);
+                return (!several.unwrap_or_default().iter().any(is_between)).then_some(());
+            }
         };
-        let (block, position) = (*definition)?;
-        let is_above = if block == self.top.0 {
-            position < self.top.1
-        } else {
-            self.dominators.ancestors(self.top.0).any(|above| above == block)
-        };
+        let is_above = self.precedes((block, position), self.top);
         if !is_above && !self.copied.iter().any(|copied| copied == register) {
             let instruction = kernel.blocks[block].code[position].clone();
             (instruction.is_pure() && instruction.guard.is_none()).then_some(())?;
-            instruction.uses().try_for_each(|source| self.provide(kernel, source))?;
+            instruction
+                .uses()
+                .try_for_each(|source| self.provide(kernel, source, (block, position)))?;
             self.code.copy(kernel, &instruction, None);
             self.copied.push(register.into());
         }

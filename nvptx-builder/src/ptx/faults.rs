@@ -20,7 +20,8 @@ const ITEM_ADDRESS: &str = ".reg .b32 at, thread; mov.u32 at, warpweft_noted_ite
 
 const MOST_ARGUMENTS: usize = 8;
 /// Panics of `core` and of the device library that take only numbers and a location.
-const STACK_FREE: [&str; 4] = ["outside_grid", "panic_bounds_check", "slice_index_fail", "panic_const"];
+const STACK_FREE: [&str; 4] =
+    ["outside_grid", "panic_bounds_check", "slice_index_fail", "panic_const"];
 
 pub fn lower_recall(ptx: &str) -> String {
     let lower = |line: &str| match line

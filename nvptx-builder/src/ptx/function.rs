@@ -156,7 +156,12 @@ impl Function {
         let (_, signature) = self.signature.split_once(".entry").unwrap_or_default();
         self.signature = format!(".visible .entry{}", signature.replace(&old, &self.name));
         for instruction in self.blocks.iter_mut().flat_map(|block| &mut block.code) {
-            for text in instruction.operands.iter_mut().chain([&mut instruction.opcode]).filter(|text| text.contains(&old)) {
+            for text in instruction
+                .operands
+                .iter_mut()
+                .chain([&mut instruction.opcode])
+                .filter(|text| text.contains(&old))
+            {
                 *text = text.replace(&old, &self.name);
             }
         }

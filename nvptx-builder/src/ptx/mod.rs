@@ -64,8 +64,8 @@ pub struct KernelFacts {
 
 pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
     let dynamic = format!(".extern .shared .align 16 .b8 {}[];", spaces::DYNAMIC);
-let module = Module::parse(&[faults::DECLARATIONS, &dynamic, &faults::lower_recall(ptx)].join("\n"),
-    );
+    let module =
+        Module::parse(&[faults::DECLARATIONS, &dynamic, &faults::lower_recall(ptx)].join("\n"));
     let mut groups: BTreeMap<(u32, String), Vec<(Function, [u32; 3])>> = BTreeMap::new();
     let mut support = Vec::new();
     for name in module.entries() {
@@ -89,11 +89,11 @@ let module = Module::parse(&[faults::DECLARATIONS, &dynamic, &faults::lower_reca
         let mut deferred = faults::Deferred::default();
         let (mut texts, mut facts) = (support.clone(), Vec::new());
         kernels.sort_by_key(|(_, shape)| *shape);
-for (mut kernel, [arm, threads, turns]) in kernels {
+        for (mut kernel, [arm, threads, turns]) in kernels {
             deferred.rewrite_calls(&mut kernel, &module);
             spaces::resolve(&mut kernel);
             barriers::drop_idle(&mut kernel);
-let open_ended = loops::has_open_ended(&kernel);
+            let open_ended = loops::has_open_ended(&kernel);
             early::start_loads_early(&mut kernel);
             // A resident thread with one item has twice the registers for it.
             batch::batch_loads(&mut kernel, if turns == 1 { 128 } else { 64 });
@@ -101,14 +101,21 @@ let open_ended = loops::has_open_ended(&kernel);
                 hoist::hoist_invariants(&mut kernel, threads);
             kernel.bound_threads(threads);
             texts.push(kernel.to_string());
-            facts.push(KernelFacts { arm, entry: kernel.name, shared_bytes, kept_bytes, open_ended });
+            facts.push(KernelFacts {
+                arm,
+                entry: kernel.name,
+                shared_bytes,
+                kept_bytes,
+                open_ended,
+            });
         }
         let mut describe = Function::parse(DESCRIBE, module.definition(DESCRIBE)?)?;
         deferred
             .write_replay(&mut describe, &module)
             .context("the device library has no replay note")?;
         let kernels = module.with_dependencies(&texts);
-        Ok(Image { id,
+        Ok(Image {
+            id,
             symbol,
             sm_70: kernels
                 .lines()

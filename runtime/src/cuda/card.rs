@@ -42,8 +42,9 @@ impl Card {
             is_hopper: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
                 >= 9,
             cache_bytes: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
-            shared_bytes: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-// Two transfers a cycle. A GPU that shares the host's memory may report no clock.
+            shared_bytes: device
+                .attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            // Two transfers a cycle. A GPU that shares the host's memory may report no clock.
             bytes_per_microsecond: (2.0 * kilohertz as f64 / 1e3 * bus_bits as f64 / 8.0).max(1e5),
         })));
         Ok(open[open.len() - 1])

@@ -184,14 +184,22 @@ impl Module {
     pub fn load(ptx: &str) -> Result<Self> {
         use sys::CUjit_option::*;
         let mut log = [0u8; 2048];
-        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_LINE_INFO];
-        let mut values: [*mut c_void; 3] =
-            [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len()), ptr::without_provenance_mut(1)];
+        let mut options = [
+            CU_JIT_ERROR_LOG_BUFFER,
+            CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+            CU_JIT_GENERATE_LINE_INFO,
+        ];
+        let mut values: [*mut c_void; 3] = [
+            log.as_mut_ptr().cast(),
+            ptr::without_provenance_mut(log.len()),
+            ptr::without_provenance_mut(1),
+        ];
         let ptx = c_string(ptx);
         // SAFETY: the text ends in a zero, and the options match their values.
         let loaded = unsafe {
             fetch!(cuModuleLoadDataEx(
-                ptx.as_ptr().cast(), options.len() as u32,
+                ptx.as_ptr().cast(),
+                options.len() as u32,
                 options.as_mut_ptr(),
                 values.as_mut_ptr()
             ))
@@ -243,8 +251,13 @@ impl Function {
         use sys::CUfunction_attribute::*;
         // SAFETY: the function is valid.
         unsafe {
-            let left = bytes as i32 - fetch!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, self.0))?;
-            call!(cuFuncSetAttribute(self.0, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, left))?;
+            let left = bytes as i32
+                - fetch!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, self.0))?;
+            call!(cuFuncSetAttribute(
+                self.0,
+                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                left
+            ))?;
             Ok(left as usize)
         }
     }

@@ -185,8 +185,10 @@ impl Builder<'_> {
             node.make_cooperative()?;
         }
         connect(body, after, node, !is_concurrent)?;
-        let is_brief = matches!(kind, Kind::Parallel { .. } | Kind::Teams { .. } | Kind::Scan { .. } | Kind::Scalars)
-            && !self.kernels.stages[stage].facts.open_ended;
+        let is_brief = matches!(
+            kind,
+            Kind::Parallel { .. } | Kind::Teams { .. } | Kind::Scan { .. } | Kind::Scalars
+        ) && !self.kernels.stages[stage].facts.open_ended;
         Ok(End { node, allows_early: *overlapped && is_brief, backwards })
     }
 
@@ -209,7 +211,8 @@ impl Builder<'_> {
             .kernel_count(trip)
             .map_or(1, |kernels| 1 << (*copies).min(MOST_UNROLLED / kernels.max(1)).max(1).ilog2());
         let (node, inside, handle) = body.add_while(self.context)?;
-        let counted = control.trips.filter(|_| control.counted).and_then(|trips| self.launch.size(trips));
+        let counted =
+            control.trips.filter(|_| control.counted).and_then(|trips| self.launch.size(trips));
         let trips = counted.map_or(0, |_| copies as u64);
         let condition = Condition { frame: self.frame.address, slot: control.flag, trips, handle };
         let first_test =
@@ -218,7 +221,8 @@ impl Builder<'_> {
         let ends = (0..copies).try_fold(Vec::new(), |ends, _| self.nodes(inside, trip, &ends))?;
         self.support(inside, self.kernels.condition, 1, bytemuck::bytes_of(&condition), &ends)?;
         let ends = vec![End { node, allows_early: false, backwards: true }];
-        (0..counted.unwrap_or_default() % copies).try_fold(ends, |ends, _| self.nodes(body, trip, &ends))
+        (0..counted.unwrap_or_default() % copies)
+            .try_fold(ends, |ends, _| self.nodes(body, trip, &ends))
     }
 
     /// The trips of a loop that is short enough to need no WHILE node.

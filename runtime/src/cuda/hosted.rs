@@ -37,7 +37,8 @@ struct Phase {
 enum HostWork {
     Task(usize, &'static HostTask),
     /// A loop with a host task inside.
-    Loop { control: Control,
+    Loop {
+        control: Control,
         body: Vec<Phase>,
     },
 }
@@ -138,7 +139,11 @@ impl Run<'_> {
                     HostWork::Task(stage, task) => self.task(*stage, task, staging)?,
                     HostWork::Loop { control: Control { flag, counted: true, .. }, body } => {
                         let trips = self.slots()?[*flag].0[0];
-                        self.copy((&0u64 as *const u64).expose_provenance(), self.slot_address(*flag), size_of::<u64>())?;
+                        self.copy(
+                            (&0u64 as *const u64).expose_provenance(),
+                            self.slot_address(*flag),
+                            size_of::<u64>(),
+                        )?;
                         (0..trips).try_for_each(|_| self.phases(body, staging))?;
                     }
                     HostWork::Loop { control, body } => {

@@ -37,7 +37,8 @@ impl Key {
             .map(|buffer| buffer.len)
             .chain(items)
             .for_each(|size| key.sizes.push(size));
-        let teams = launch.group.kernels.iter().filter(|kernel| matches!(kernel.kind, Kind::Teams { .. }));
+        let teams =
+            launch.group.kernels.iter().filter(|kernel| matches!(kernel.kind, Kind::Teams { .. }));
         key.sizes.extend(teams.map(|kernel| launch.shared_bytes(kernel)));
         add_trips(launch.group.schedule.nodes, launch, &mut key.sizes);
         key
@@ -47,17 +48,14 @@ impl Key {
 fn add_trips(nodes: &[Node], launch: &Launch, sizes: &mut SmallVec<[usize; 32]>) {
     for node in nodes {
         if let Work::Loop { control, body } = node.work {
-            sizes.extend(
-                control
-                    .trips
-                    .and_then(|trips| launch.size(trips))
-                    .map(|trips| match trips {
-                        ..=MOST_UNROLLED => trips,
-                        // The trips that do not fill a WHILE body follow the node.
-                        _ if control.counted => MOST_UNROLLED + 1 + trips % MOST_COPIES,
-                        _ => MOST_UNROLLED + 1,
-                    }),
-            );
+            sizes.extend(control.trips.and_then(|trips| launch.size(trips)).map(
+                |trips| match trips {
+                    ..=MOST_UNROLLED => trips,
+                    // The trips that do not fill a WHILE body follow the node.
+                    _ if control.counted => MOST_UNROLLED + 1 + trips % MOST_COPIES,
+                    _ => MOST_UNROLLED + 1,
+                },
+            ));
             add_trips(body, launch, sizes);
         }
     }

@@ -58,7 +58,8 @@ impl Kernels {
             stages: group
                 .kernels
                 .iter()
-                .enumerate().map(|(stage, kernel)| load(stage, kernel.block().0))
+                .enumerate()
+                .map(|(stage, kernel)| load(stage, kernel.block().0))
                 .collect::<Result<_>>()?,
             resident: resident
                 .map(|kernel| load(kernel.arm, kernel.threads))
@@ -66,7 +67,7 @@ impl Kernels {
             condition: module.kernel("warpweft_condition")?,
             finish: module.kernel("warpweft_finish")?,
             prints: image.sm_70.contains("vprintf"),
-describe: std::sync::OnceLock::new(),
+            describe: std::sync::OnceLock::new(),
             _module: module,
             scope: scope.clone(),
         })

@@ -120,8 +120,14 @@ impl<'a> Planner<'a> {
         let roles_per_multiprocessor = |stage: usize| {
             if self.gpu.can_cooperate { self.kernels.stages[stage].occupancy } else { 0 }
         };
-        let shared_bytes = |stage: usize| self.kernels.stages[stage].most_shared_bytes / self.launch.group.kernels[stage].block().1;
-        self.launch.check_limits(|stage| self.gpu.multiprocessors * roles_per_multiprocessor(stage), shared_bytes)?;
+        let shared_bytes = |stage: usize| {
+            self.kernels.stages[stage].most_shared_bytes
+                / self.launch.group.kernels[stage].block().1
+        };
+        self.launch.check_limits(
+            |stage| self.gpu.multiprocessors * roles_per_multiprocessor(stage),
+            shared_bytes,
+        )?;
         let verdict = match forced {
             Some(plan) => self.consider(plan),
             None => PLANS
@@ -187,13 +193,19 @@ impl<'a> Planner<'a> {
         let (group, card) = (self.launch.group, self.gpu.card);
         let grids = group.kernels.iter().zip(&self.kernels.stages).map(|(kernel, loaded)| {
             let (threads, at_a_time) = kernel.block();
-            let (function, shared_bytes) = (loaded.function, self.launch.shared_bytes(kernel).saturating_mul(at_a_time) as u32);
+            let (function, shared_bytes) = (
+                loaded.function,
+                self.launch.shared_bytes(kernel).saturating_mul(at_a_time) as u32,
+            );
             let occupancy = match shared_bytes {
                 0 => loaded.occupancy,
                 _ => function.blocks_per_multiprocessor(threads, shared_bytes).unwrap_or_default(),
             };
             let wave = self.gpu.multiprocessors * occupancy.max(1);
-            let blocks = self.launch.items(kernel).map_or(wave, |items| items.div_ceil(at_a_time).clamp(1, wave));
+            let blocks = self
+                .launch
+                .items(kernel)
+                .map_or(wave, |items| items.div_ceil(at_a_time).clamp(1, wave));
             Grid { function, blocks: blocks as u32, threads, shared_bytes }
         });
         let grids = {
