@@ -198,13 +198,16 @@ impl<'p, T, P: Point, const SIZE: usize> Iterator for Elements<'p, T, P, SIZE> {
     fn next(&mut self) -> Option<Self::Item> {
         let (count, offset) = (self.whole.len(), self.round * SIZE + self.item);
         // The rounds are the same for every item, which lets the compiler unroll the loop.
-        if self.round >= count.div_ceil(SIZE) || (!count.is_multiple_of(SIZE) && offset >= count) {
-            return None;
-        }
+        let is_inside =
+            (self.round < count.div_ceil(SIZE)) & (count.is_multiple_of(SIZE) | (offset < count));
         self.round += 1;
-        let index = self.whole.shape().at(offset);
-        // SAFETY: the element is inside, and no other item or round has its offset.
-        Some((index, unsafe { &mut *self.whole.address(index) }))
+        // Without a branch, the compiler sees that the address is not the null that stands for `None`.
+        let index = self.whole.shape().at(if is_inside { offset } else { 0 });
+        // SAFETY: the element is inside or the first, and no other item or round has its offset.
+        unsafe {
+            let address = self.whole.address(index);
+            is_inside.then(|| (index, &mut *address))
+        }
     }
 }
 

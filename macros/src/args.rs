@@ -57,6 +57,8 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     });
     Ok(quote! {
         #(#lookups)*
+        // A group that takes the struct as `&mut` reads its fields out of the compiler's sight.
+        const _: fn(&#name) = |fields| _ = (#(&fields.#names,)*);
 
         impl ::core::clone::Clone for #name<'_> {
             fn clone(&self) -> Self { *self }

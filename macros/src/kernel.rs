@@ -31,22 +31,19 @@ fn entry_group(function: &ItemFn, errors: &mut Errors) -> ItemFn {
     let (visibility, kernel) = (&function.vis, &function.sig.ident);
     let [items, index] = ["work_items", "work_item"]
         .map(|name| Ident::new(name, Span::mixed_site().located_at(kernel.span())));
-    let inputs: Vec<_> = function
-        .sig
-        .inputs
-        .iter()
-        .filter_map(|input| {
-            let (name, ty) = Parameter::split(input).map_err(|error| errors.push(error)).ok()?;
-            Some((input, &name.ident, ty))
-        })
-        .collect();
-    let rank = inputs.iter().find_map(|(.., ty)| index_rank(ty)).unwrap_or(1);
+    let inputs = &function.sig.inputs;
+    let rank = inputs.iter().find_map(index_rank).unwrap_or(1);
     let (mut parameters, mut arguments, mut overwrites) = (Vec::new(), Vec::new(), Vec::new());
-    for (input, name, ty) in inputs {
-        if index_rank(ty).is_some() {
+    for input in inputs {
+        if index_rank(input).is_some() {
             arguments.push(quote!(#index));
             continue;
         }
+        let Ok((syn::PatIdent { ident: name, .. }, ty)) =
+            Parameter::split(input).map_err(|error| errors.push(error))
+        else {
+            continue;
+        };
         let (parameter, argument) = match (ParameterKind::of(ty), ty) {
             (Ok(ParameterKind::Buffer { mutable: true, .. }), _) => {
                 refuse_mutable_slice(input, name, kernel, errors);
@@ -85,8 +82,9 @@ fn entry_group(function: &ItemFn, errors: &mut Errors) -> ItemFn {
     syn::parse_quote!(#[doc = #about] #visibility fn over #generics(#items: #shape, #(#parameters),*) #bounds { #call; })
 }
 
-fn index_rank(ty: &Type) -> Option<usize> {
-    let Type::Path(path) = ty else { return None };
+fn index_rank(input: &FnArg) -> Option<usize> {
+    let FnArg::Typed(input) = input else { return None };
+    let Type::Path(path) = &*input.ty else { return None };
     let name = &path.path.segments.last()?.ident;
     ["Index", "Index2", "Index3"]
         .iter()

@@ -8,17 +8,23 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use cargo_metadata::{Metadata, Package, Target};
 
+use crate::ptx::Source;
 use crate::source::Excerpt;
 use crate::{TARGET, manifest, run, sysroot, watch, write_if_changed};
 
 /// The folder of the excerpt, inside the device crate.
 const EXCERPT: &str = "excerpt";
 
+const LINE_FLAGS: [&str; 3] =
+    ["-Cdebuginfo=line-directives-only", "-Zverbose-asm", "--remap-path-scope=macro"];
+
 pub struct DeviceCrate {
     name: String,
     folder: PathBuf,
     /// Flags that make panics name the same files as on the host.
     remaps: [String; 2],
+    /// Empty unless the profile asks for debug information.
+    pub sources: Vec<Source>,
 }
 
 impl DeviceCrate {
@@ -57,7 +63,12 @@ impl DeviceCrate {
             format!("--remap-path-prefix={workspace}="),
             format!("--remap-path-prefix={EXCERPT}={original}"),
         ];
-        Ok(Self { name, folder, remaps })
+        let files = excerpt.files.iter().map(|file| (file.display().to_string(), file.clone()));
+        let sources = match std::env::var("DEBUG").as_deref() {
+            Ok("false") | Err(_) => Vec::new(),
+            Ok(_) => files.chain([(root, target.src_path.clone().into())]).collect(),
+        };
+        Ok(Self { name, folder, remaps, sources })
     }
 
     /// The PTX of the crate and everything that it calls.
@@ -91,6 +102,7 @@ impl DeviceCrate {
             .arg(shared)
             .args(["--", "--cap-lints=allow", &format!("--emit=asm={}", ptx.display())])
             .args(&self.remaps)
+            .args(if self.sources.is_empty() { &[][..] } else { &LINE_FLAGS })
             .args(features))?;
         self.watch_sources(shared)?;
         Ok(fs::read_to_string(ptx)?)

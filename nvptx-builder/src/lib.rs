@@ -104,7 +104,7 @@ fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result
         let ptx = device_crate
             .compile(&sysroot, &shared)
             .inspect_err(|_| excerpt.files.iter().for_each(|file| watch(file)))?;
-        for image in ptx::split_by_group(&ptx)? {
+        for image in ptx::split_by_group(&ptx, &device_crate.sources)? {
             images.add(&image)?;
         }
     }

@@ -1,7 +1,7 @@
 //! Panics in groups, and the poison that they leave.
 
-use warpweft::{Buffer, Command, Error, Panic, Queue, Result};
-use warpweft_tests::{each_plan, on_both_devices};
+use warpweft::{Buffer, Command, Error, Queue, Result};
+use warpweft_tests::{each_plan, on_both_devices, panic_of};
 
 mod kernels {
     use warpweft::prelude::*;
@@ -94,14 +94,6 @@ on_both_devices!(
     poison_spreads_until_overwritten,
     the_queue_reports_what_nobody_collected,
 );
-
-fn panic_of<R: std::fmt::Debug>(outcome: Result<R>) -> Result<Panic> {
-    match outcome {
-        Err(Error::Panic(panic)) => Ok(panic),
-        Err(other) => Err(other),
-        Ok(result) => panic!("expected a panic, got {result:?}"),
-    }
-}
 
 fn failing_gather(queue: &Queue, out: &mut Buffer<u32>) -> Result<warpweft::Event> {
     let at: Buffer<u32> = (0..out.len()).map(|i| if i == 2 { 9 } else { 0 }).collect();

@@ -11,6 +11,8 @@ use super::instruction::Instruction;
 const CLASSES: [(&str, &str); 5] =
     [("%rq", "b128"), ("%rd", "b64"), ("%rs", "b16"), ("%r", "b32"), ("%p", "pred")];
 
+const LINE: &str = ".loc ";
+
 pub type BlockId = usize;
 
 pub struct Function {
@@ -87,6 +89,7 @@ fn statements(body: &str) -> impl Iterator<Item = &str> {
                 depth += i32::from(letter == '{') - i32::from(letter == '}');
                 depth == 0
             })?,
+            false if rest.starts_with(LINE) => rest.find('\n')?,
             false => {
                 let word = rest.split_whitespace().next()?;
                 if word.ends_with(':') { word.len() - 1 } else { rest.find(';')? }
@@ -108,11 +111,14 @@ impl Function {
             blocks: vec![Block::default()],
             added: BTreeMap::new(),
         };
-        let (mut labels, mut branches) = (HashMap::new(), Vec::new());
+        let (mut labels, mut branches, mut line) = (HashMap::new(), Vec::new(), None);
         for statement in statements(body) {
             let (current, next) = (function.blocks.len() - 1, function.blocks.len());
-            let instruction = Instruction::parse(statement);
-            if let Some(label) = statement.strip_suffix(':') {
+            let instruction = Instruction { line: line.clone(), ..Instruction::parse(statement) };
+            if statement.starts_with(LINE) {
+                line = Some(statement.into());
+                continue;
+            } else if let Some(label) = statement.strip_suffix(':') {
                 labels.insert(label, next);
                 function.blocks[current].exit = Exit::Jump(next);
             } else if statement.starts_with('.') && !statement.starts_with(".pragma") {
@@ -246,7 +252,13 @@ impl Display for Function {
         })?;
         for (id, block) in self.blocks.iter().enumerate() {
             writeln!(to, "$L{id}:")?;
-            block.code.iter().try_for_each(|instruction| instruction.fmt(to))?;
+            let mut line = None;
+            for instruction in &block.code {
+                if let Some(next) = instruction.line.as_ref().filter(|next| line != Some(*next)) {
+                    write!(to, "\t{}", line.insert(next))?;
+                }
+                instruction.fmt(to)?;
+            }
             let next = match &block.exit {
                 Exit::Stop => continue,
                 Exit::Jump(target) => target,

@@ -1,6 +1,7 @@
 //! One PTX instruction, with just enough structure to follow its registers.
 
 use std::fmt::{self, Display};
+use std::rc::Rc;
 
 /// Operations that depend on their operands alone and cannot fail, so may run speculatively.
 const PURE: [&str; 33] = [
@@ -22,6 +23,8 @@ pub struct Instruction {
     pub zeroed: bool,
     /// For a load from one constant buffer, the operands that hold its address and its size.
     pub buffer: Option<[String; 2]>,
+    /// The directive that gives its place in the source.
+    pub line: Option<Rc<str>>,
 }
 
 /// The registers that `text` names.

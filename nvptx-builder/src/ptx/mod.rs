@@ -21,6 +21,7 @@ mod faults;
 mod function;
 mod hoist;
 mod instruction;
+mod lines;
 mod loops;
 mod module;
 mod spaces;
@@ -34,6 +35,7 @@ use anyhow::{Context, Result};
 
 use function::Function;
 use hoist::Hoisted;
+pub use lines::Source;
 use module::Module;
 
 const SUPPORT: [&str; 2] = ["warpweft_finish", "warpweft_condition"];
@@ -62,10 +64,12 @@ pub struct KernelFacts {
     pub open_ended: bool,
 }
 
-pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
+/// Without `sources`, the images have no line information.
+pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
+    let (ptx, files) = (lines::attribute(ptx, sources), lines::table(sources));
     let dynamic = format!(".extern .shared .align 16 .b8 {}[];", spaces::DYNAMIC);
     let module =
-        Module::parse(&[faults::DECLARATIONS, &dynamic, &faults::lower_recall(ptx)].join("\n"));
+        Module::parse(&[faults::DECLARATIONS, &dynamic, &faults::lower_recall(&ptx)].join("\n"));
     let mut groups: BTreeMap<(u32, String), Vec<(Function, [u32; 3])>> = BTreeMap::new();
     let mut support = Vec::new();
     for name in module.entries() {
@@ -113,7 +117,7 @@ pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
         deferred
             .write_replay(&mut describe, &module)
             .context("the device library has no replay note")?;
-        let kernels = module.with_dependencies(&texts);
+        let kernels = module.with_dependencies(&texts) + &files;
         Ok(Image {
             id,
             symbol,
@@ -123,7 +127,7 @@ pub fn split_by_group(ptx: &str) -> Result<Vec<Image>> {
                 .flat_map(|line| [line, "\n"])
                 .collect(),
             sm_90: kernels.replacen(".target sm_70", ".target sm_90", 1),
-            describe: module.with_dependencies(&[describe.to_string()]),
+            describe: module.with_dependencies(&[describe.to_string()]) + &files,
             kernels: facts,
         })
     });

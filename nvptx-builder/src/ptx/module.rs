@@ -38,7 +38,7 @@ fn symbols(text: &str) -> impl Iterator<Item = &str> {
 impl Module {
     pub fn parse(ptx: &str) -> Self {
         let mut module = Self { header: String::new(), items: Vec::new(), by_name: HashMap::new() };
-        let (mut text, mut in_body) = (String::new(), false);
+        let (mut text, mut depth) = (String::new(), 0);
         for line in ptx.lines().map(|line| line.split("//").next().unwrap_or_default().trim_end()) {
             if [".version", ".target", ".address_size"]
                 .iter()
@@ -47,10 +47,10 @@ impl Module {
                 module.header.extend([line, "\n"]);
             } else if !line.is_empty() {
                 text.extend([line, "\n"]);
-                in_body |= line == "{";
-                if if in_body { line == "}" } else { line.ends_with(';') } {
+                depth += line.matches('{').count();
+                depth -= line.matches('}').count();
+                if depth == 0 && line.ends_with([';', '}']) {
                     module.push(std::mem::take(&mut text));
-                    in_body = false;
                 }
             }
         }

@@ -1,16 +1,18 @@
-//! Writes the body of a random group. The same text is also valid plain Rust, given serial
+//! Writes the body of a random group. Most of the text is also valid plain Rust, given serial
 //! versions of `parallel_for` and the rest, and that is its twin.
 //!
 //! Every `u32` buffer has `n` elements, and `m <= n`. Values wrap, so nothing panics, and sums are
 //! of integers, so every plan must give the same bits.
+
+mod constructs;
 
 use fastrand::Rng;
 
 const PASSES: [&str; 5] = ["fusion", "renaming", "elision", "vectors", "residence"];
 const DEEPEST: usize = 3;
 
-/// The group's attributes and its body.
-pub fn program(seed: u64) -> (String, String) {
+/// The group's attributes, its body, and its twin's.
+pub fn program(seed: u64) -> (String, [String; 2]) {
     let mut random = Rng::with_seed(seed);
     let options = if random.u8(..6) == 0 {
         format!("#[without({})]", PASSES[random.usize(..PASSES.len())])
@@ -18,10 +20,10 @@ pub fn program(seed: u64) -> (String, String) {
         String::new()
     };
     // These rule the resident plans out, so most programs go without.
-    let uses_every_step = random.u8(..5) == 0;
+    let uses_every_step = random.u8(..3) == 0;
     let mut writer = Writer {
         random,
-        text: "let n = x.len();\nlet (mut a, mut b) = (salt, 1u32);\n".into(),
+        texts: Default::default(),
         buffers: vec!["x".into(), "y".into()],
         scalars: vec!["a".into(), "b".into(), "salt".into()],
         variables: vec!["a".into(), "b".into()],
@@ -31,15 +33,18 @@ pub fn program(seed: u64) -> (String, String) {
         budget: 14,
         uses_every_step,
     };
+    writer.line("let n = x.len();\nlet (mut a, mut b) = (salt, 1u32);".into());
     writer.statements(2);
     writer.repeat();
     writer.statements(2);
-    (options, writer.text + "(a, b)\n")
+    writer.line("(a, b)".into());
+    (options, writer.texts)
 }
 
 struct Writer {
     random: Rng,
-    text: String,
+    /// The group's, and the twin's.
+    texts: [String; 2],
     /// The `u32` buffers in scope that can be written.
     buffers: Vec<String>,
     scalars: Vec<String>,
@@ -60,7 +65,11 @@ fn pick<T: Clone>(random: &mut Rng, from: &[T]) -> T {
 
 impl Writer {
     fn line(&mut self, line: String) {
-        self.text.extend([line, "\n".into()]);
+        self.lines([line.clone(), line]);
+    }
+
+    fn lines(&mut self, lines: [String; 2]) {
+        self.texts.iter_mut().zip(lines).for_each(|(text, line)| text.extend([line, "\n".into()]));
     }
 
     fn name(&mut self, stem: &str) -> String {
@@ -164,7 +173,7 @@ impl Writer {
         let (other, value, scalar) =
             (self.other_buffer(&target), self.value(&target), self.scalar());
         let may_nest = self.depth < DEEPEST && self.budget > 0;
-        let line = match self.random.u8(..28) {
+        let line = match self.random.u8(..34) {
             0..=3 => format!("parallel_for({range}, |i| {target}[i] = {value});"),
             4 | 5 => format!("parallel_for({range}, |i| {target}[i] ^= {value});"),
             6 => format!(
@@ -216,7 +225,7 @@ impl Writer {
                 ],
             ),
             21 => format!(
-                "parallel_for({range}, |i| w[i] = w[i] * 0.7 + f64::from({value} % 100) / 3.0);\nb ^= max({range}, |i| w[i]).to_bits() as u32;"
+                "parallel_for({range}, |i| w[i] = w[i].sqrt().mul_add(0.7, f64::from({value} % 100) / 3.0) * 0.9 + 0.1);\nb ^= max({range}, |i| w[i]).to_bits() as u32;"
             ),
             22 if may_nest => return self.repeat(),
             23 | 24 if may_nest => {
@@ -246,6 +255,10 @@ impl Writer {
                     "roles(n.min(5), |i| {{ signals(&mut {line}).wait(0, 1); {target}[i] ^= signals(&mut {line}).get(1); }})"
                 );
                 format!("let mut {line} = temp::<u32>(2);\nconcurrent({sender}, {receivers});")
+            }
+            28.. => {
+                let lines = self.construct(&target, &other, &range);
+                return self.lines(lines);
             }
             _ => format!("parallel_for(n, |i| {target}[i] = mix({target}[i], {value}));"),
         };
