@@ -24,7 +24,7 @@ impl Images {
 
     pub fn add(&mut self, image: &Image) -> Result<()> {
         let symbol = &image.symbol;
-        let mut fields = String::new();
+        let mut fields = format!("stack_bytes: {}, ", image.stack_bytes);
         for (field, ptx) in
             [("sm_70", &image.sm_70), ("sm_90", &image.sm_90), ("describe", &image.describe)]
         {

@@ -234,11 +234,13 @@ impl Function {
         predecessors
     }
 
-    /// Tells the assembler the largest block, which sets its budget of registers.
-    pub fn bound_threads(&mut self, threads: u32) {
+    /// Sets the assembler's budget of registers: the largest block, and for a stage of the usual
+    /// size how many should fit on a multiprocessor.
+    pub fn bound_threads(&mut self, threads: u32, blocks: Option<u32>) {
         self.signature += &format!("\n.maxntid {threads}");
-        if threads > warpweft_device::abi::STAGE_THREADS {
-            self.signature += "\n.minnctapersm 1";
+        let is_large = threads > warpweft_device::abi::STAGE_THREADS;
+        if let Some(blocks) = is_large.then_some(1).or(blocks) {
+            self.signature += &format!("\n.minnctapersm {blocks}");
         }
     }
 }

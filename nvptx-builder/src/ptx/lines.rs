@@ -18,12 +18,17 @@ pub fn attribute(ptx: &str, sources: &[Source]) -> String {
         let number = sources.iter().position(|(name, _)| name == file)? + 1;
         (line != "0").then(|| format!("\t.loc {number} {line} {column}\n"))
     };
-    let lines = ptx.lines().filter_map(|line| match line.trim_start() {
-        start if start.starts_with(".loc\t") => {
-            line.split_once("//")?.1.split("@[").find_map(place)
+    // The passes take a call's scope as one statement.
+    let mut in_call = false;
+    let lines = ptx.lines().filter_map(|line| {
+        in_call ^= line.contains("// callseq");
+        match line.trim_start() {
+            start if start.starts_with(".loc\t") => {
+                line.split_once("//").filter(|_| !in_call)?.1.split("@[").find_map(place)
+            }
+            start if DROPPED.iter().any(|dropped| start.starts_with(dropped)) => None,
+            _ => Some(format!("{line}\n")),
         }
-        start if DROPPED.iter().any(|dropped| start.starts_with(dropped)) => None,
-        _ => Some(format!("{line}\n")),
     });
     lines.collect()
 }

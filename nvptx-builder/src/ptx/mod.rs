@@ -16,6 +16,7 @@
 
 mod barriers;
 mod batch;
+mod calls;
 mod early;
 mod faults;
 mod function;
@@ -50,6 +51,8 @@ pub struct Image {
     /// Loaded only after a fault, so that formatting code costs a healthy program nothing.
     pub describe: String,
     pub kernels: Vec<KernelFacts>,
+/// The stack that a thread needs, beyond what the driver can tell.
+pub stack_bytes: u32,
 }
 
 /// What the runtime needs to know about a kernel.
@@ -91,7 +94,7 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
     }
     let images = groups.into_iter().map(|((id, symbol), mut kernels)| {
         let mut deferred = faults::Deferred::default();
-        let (mut texts, mut facts) = (support.clone(), Vec::new());
+        let (mut texts, mut facts, mut stack_bytes) = (support.clone(), Vec::new(), 0);
         kernels.sort_by_key(|(_, shape)| *shape);
         for (mut kernel, [arm, threads, turns]) in kernels {
             deferred.rewrite_calls(&mut kernel, &module);
@@ -103,7 +106,9 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
             batch::batch_loads(&mut kernel, if turns == 1 { 128 } else { 64 });
             let Hoisted { shared_bytes, kept_bytes } =
                 hoist::hoist_invariants(&mut kernel, threads);
-            kernel.bound_threads(threads);
+            let stack = calls::hidden_stack(&kernel, &module);
+            stack_bytes = stack_bytes.max(stack.unwrap_or_default());
+            kernel.bound_threads(threads, stack.map(|_| calls::blocks_to_fit(&kernel)));
             texts.push(kernel.to_string());
             facts.push(KernelFacts {
                 arm,
@@ -129,6 +134,7 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
             sm_90: kernels.replacen(".target sm_70", ".target sm_90", 1),
             describe: module.with_dependencies(&[describe.to_string()]) + &files,
             kernels: facts,
+stack_bytes,
         })
     });
     images.collect()

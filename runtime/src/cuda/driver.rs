@@ -125,6 +125,20 @@ impl Context {
         // SAFETY: a context outlives everything that holds its handle.
         unsafe { call!(cuCtxSetCurrent(self.0)) }
     }
+
+    /// Gives each thread a stack of at least `bytes`, and makes the context current.
+    pub fn reserve_stack(self, bytes: usize) -> Result<()> {
+        static CHANGING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+        let (_alone, limit) = (CHANGING.lock(), sys::CUlimit::CU_LIMIT_STACK_SIZE);
+        self.enter()?;
+        // SAFETY: takes only numbers.
+        unsafe {
+            match fetch!(cuCtxGetLimit(limit))? < bytes {
+                true => call!(cuCtxSetLimit(limit, bytes)),
+                false => Ok(()),
+            }
+        }
+    }
 }
 
 /// The calling thread's own stream, for work that it waits for at once.
