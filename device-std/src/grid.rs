@@ -272,5 +272,9 @@ fn outside_grid_3(z: usize, y: usize, x: usize, depth: usize, height: usize, wid
 #[inline(never)]
 #[track_caller]
 fn outside_grid_part(a: usize, b: usize, c: usize, rank: usize) -> ! {
-    panic!("the index {:?} is in another part of the buffer", &[a, b, c][..rank.min(3)])
+    match rank {
+        1 => panic!("the index {a} is in another part of the buffer"),
+        2 => panic!("the index [{a}, {b}] is in another part of the buffer"),
+        _ => panic!("the index [{a}, {b}, {c}] is in another part of the buffer"),
+    }
 }

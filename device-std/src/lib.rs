@@ -63,7 +63,7 @@ pub use shared::{
     Arena, AtomicGrid, Atomics, Elements, Layout, Padded, Room, Share, Shared, Tiles, padded,
 };
 pub use signals::Signals;
-pub use space::{Checker, Items, Outside, Region, Shell, Space, Subset, Whole};
+pub use space::{Around, Checker, Items, Outside, Region, Shell, Space, Subset, Whole};
 pub use target::Context;
 pub use team::{Over, Private, Team};
 pub use template::{Narrow, Template, Wide, Width};

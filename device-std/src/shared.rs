@@ -168,18 +168,53 @@ pub unsafe trait Share<const SIZE: usize> {
     /// # Safety
     /// No other part for `item` is alive, and this one ends with the phase.
     #[doc(hidden)]
-    unsafe fn part<'p>(&mut self, item: usize) -> Self::Part<'p>;
+    unsafe fn part<'p>(&mut self, item: usize, copy: &'p mut Self::Copy) -> Self::Part<'p>;
+
+    /// An item's private values, which a phase works on apart so that they can stay in registers.
+    #[doc(hidden)]
+    type Copy: Default;
+    #[doc(hidden)]
+    #[inline(always)]
+    fn put_back(&mut self, _item: usize, _copy: Self::Copy) {}
+}
+
+/// Runs `phase` on an item's part of `shares`.
+///
+/// # Safety
+/// No other part for `item` is alive.
+#[inline(always)]
+pub(crate) unsafe fn with_part<S: Share<SIZE>, const SIZE: usize>(
+    shares: &mut S,
+    item: usize,
+    phase: impl for<'p> FnOnce(S::Part<'p>),
+) {
+    let mut copy = S::Copy::default();
+    // SAFETY: the caller vouches for the item, and the part ends with the call.
+    phase(unsafe { shares.part(item, &mut copy) });
+    shares.put_back(item, copy);
 }
 
 // SAFETY: each item has a value of its own.
-unsafe impl<T: 'static, const SIZE: usize> Share<SIZE> for &mut Private<T, SIZE> {
+unsafe impl<T: Copy + 'static, const SIZE: usize> Share<SIZE> for &mut Private<T, SIZE> {
     type Part<'p> = &'p mut T;
+    type Copy = Option<T>;
     const WRITES_MEMORY: bool = false;
 
     #[inline(always)]
-    unsafe fn part<'p>(&mut self, item: usize) -> &'p mut T {
+    unsafe fn part<'p>(&mut self, item: usize, copy: &'p mut Option<T>) -> &'p mut T {
+        let own = &mut self.0[team::place(item)];
+        if size_of::<T>() <= team::MOST_COPIED_BYTES {
+            return copy.insert(*own);
+        }
         // SAFETY: the caller vouches for the lifetime.
-        unsafe { &mut *core::ptr::from_mut(&mut self.0[team::place(item)]) }
+        unsafe { &mut *core::ptr::from_mut(own) }
+    }
+
+    #[inline(always)]
+    fn put_back(&mut self, item: usize, copy: Option<T>) {
+        if let Some(value) = copy {
+            self.0[team::place(item)] = value;
+        }
     }
 }
 
@@ -214,10 +249,11 @@ impl<'p, T, P: Point, const SIZE: usize> Iterator for Elements<'p, T, P, SIZE> {
 // SAFETY: an element goes to the item that its offset leaves as a remainder.
 unsafe impl<T: 'static, P: Point, const SIZE: usize> Share<SIZE> for &mut Shared<'_, T, P> {
     type Part<'p> = Elements<'p, T, P, SIZE>;
+    type Copy = ();
     const WRITES_MEMORY: bool = true;
 
     #[inline(always)]
-    unsafe fn part<'p>(&mut self, item: usize) -> Self::Part<'p> {
+    unsafe fn part<'p>(&mut self, item: usize, (): &'p mut ()) -> Self::Part<'p> {
         // SAFETY: the caller vouches for the lifetime.
         let whole = unsafe { self.alias() };
         Elements { whole, item, round: 0, elements: PhantomData }
@@ -234,10 +270,11 @@ pub struct Tiles<'a, T, P> {
 // SAFETY: tiles do not overlap, and each item has another.
 unsafe impl<T: 'static, P: Point, const SIZE: usize> Share<SIZE> for Tiles<'_, T, P> {
     type Part<'p> = Grid<'p, T, P>;
+    type Copy = ();
     const WRITES_MEMORY: bool = true;
 
     #[inline(always)]
-    unsafe fn part<'p>(&mut self, item: usize) -> Grid<'p, T, P> {
+    unsafe fn part<'p>(&mut self, item: usize, (): &'p mut ()) -> Grid<'p, T, P> {
         assert!(self.counts.volume() <= SIZE, "there are more tiles than the team has items");
         let index = if item < self.counts.volume() { self.counts.at(item) } else { self.counts };
         // SAFETY: the caller vouches for the lifetime.
@@ -281,10 +318,11 @@ impl<'p, A, P> Deref for AtomicGrid<'p, A, P> {
 // SAFETY: the items share only atomics.
 unsafe impl<A: 'static, P: Point, const SIZE: usize> Share<SIZE> for Atomics<'_, A, P> {
     type Part<'p> = AtomicGrid<'p, A, P>;
+    type Copy = ();
     const WRITES_MEMORY: bool = true;
 
     #[inline(always)]
-    unsafe fn part<'p>(&mut self, _: usize) -> Self::Part<'p> {
+    unsafe fn part<'p>(&mut self, _: usize, (): &'p mut ()) -> Self::Part<'p> {
         // SAFETY: the caller vouches for the lifetime.
         AtomicGrid(unsafe { self.0.alias() })
     }
@@ -295,13 +333,19 @@ macro_rules! tuples {
         // SAFETY: each member's parts are disjoint, and the members are borrowed apart.
         unsafe impl<$($share: Share<SIZE>,)* const SIZE: usize> Share<SIZE> for ($($share,)*) {
             type Part<'p> = ($($share::Part<'p>,)*);
+            type Copy = ($($share::Copy,)*);
             const WRITES_MEMORY: bool = false $(|| $share::WRITES_MEMORY)*;
 
             #[inline(always)]
             #[allow(clippy::unused_unit, reason = "for the empty tuple")]
-            unsafe fn part<'p>(&mut self, _item: usize) -> Self::Part<'p> {
+            unsafe fn part<'p>(&mut self, _item: usize, _copy: &'p mut Self::Copy) -> Self::Part<'p> {
                 // SAFETY: the caller's promise covers each member.
-                ($(unsafe { self.$position.part(_item) },)*)
+                ($(unsafe { self.$position.part(_item, &mut _copy.$position) },)*)
+            }
+
+            #[inline(always)]
+            fn put_back(&mut self, _item: usize, _copy: Self::Copy) {
+                $(self.$position.put_back(_item, _copy.$position);)*
             }
         }
     )*};

@@ -149,7 +149,7 @@ impl<P: Point> Slotted for Whole<P> {
 
     #[inline(always)]
     fn place(self, slot: P) -> Option<(P, usize)> {
-        Some((slot.narrowed(), self.0.last() - slot.last()))
+        Some((slot, self.0.last() - slot.last()))
     }
 
     #[inline(always)]
@@ -170,6 +170,13 @@ impl<P: Point> Region<P> {
         Self(start, shape.pairwise(start, |size, start| start.max(size - start)))
     }
 
+    /// The first axis is not narrowed, which would hide that one layer's neighbour is the next.
+    #[inline(always)]
+    fn index(self, slot: P) -> P {
+        let index = slot.pairwise(self.0.narrowed(), usize::wrapping_add);
+        index.narrowed().with_first(index.axis(0))
+    }
+
     #[inline(always)]
     fn size(self) -> P {
         self.1.narrowed().pairwise(self.0, usize::saturating_sub).narrowed()
@@ -186,10 +193,7 @@ impl<P: Point> Slotted for Region<P> {
 
     #[inline(always)]
     fn place(self, slot: P) -> Option<(P, usize)> {
-        Some((
-            slot.pairwise(self.0, usize::wrapping_add).narrowed(),
-            self.size().last() - slot.last(),
-        ))
+        Some((self.index(slot), self.size().last() - slot.last()))
     }
 
     #[inline(always)]
@@ -283,9 +287,9 @@ impl<P: Point> Slotted for Checker<P> {
 
     #[inline(always)]
     fn place(self, slot: P) -> Option<(P, usize)> {
-        let first =
-            slot.with_last(2 * slot.last()).pairwise(self.0, usize::wrapping_add).narrowed();
-        let index = first.with_last(first.last() + self.miss(first)).narrowed();
+        let first = Region(self.0, self.1).index(slot.with_last(2 * slot.last()));
+        let index =
+            first.with_last(first.with_last(first.last() + self.miss(first)).narrowed().last());
         let end = self.1.narrowed().last();
         (index.last() < end).then(|| (index, (end - index.last()).div_ceil(2)))
     }
@@ -315,5 +319,21 @@ impl<S: Subset> Subset for Outside<S> {
     #[inline(always)]
     fn contains(self, index: S::Point) -> bool {
         !self.0.contains(index)
+    }
+}
+
+/// Every index that is not of a colour, seen from one that is. The compiler then knows the colour
+/// of a neighbour at a constant distance.
+#[derive(Clone, Copy)]
+pub struct Around<P>(pub Checker<P>, pub P);
+
+impl<P: Point> Subset for Around<P> {
+    type Point = P;
+
+    #[inline(always)]
+    fn contains(self, index: P) -> bool {
+        let Self(Checker(start, end, _), own) = self;
+        let colour = Checker(start, end, 0).miss(index.pairwise(own, usize::wrapping_sub));
+        (colour == 1) | !Region(start, end).contains(index)
     }
 }

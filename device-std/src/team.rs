@@ -8,6 +8,7 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 use crate::reduce::Combined;
+use crate::shared::with_part;
 use crate::target::team::{self, Values};
 use crate::{
     Accumulator, Max, Min, Number, Point, Reduce, Room, Scalar, Share, Shared, Sum, Unchanging,
@@ -80,7 +81,14 @@ impl<const SIZE: usize> Team<SIZE> {
             || {
                 for item in team::items::<SIZE>() {
                     // SAFETY: each item takes its own part, once.
-                    phase(item, unsafe { shares.part(item) });
+                    unsafe {
+                        with_part(
+                            &mut shares,
+                            item,
+                            #[inline(always)]
+                            |part| phase(item, part),
+                        )
+                    };
                 }
             },
         );
@@ -104,8 +112,15 @@ impl<const SIZE: usize> Team<SIZE> {
                     range,
                     #[inline(always)]
                     |number| {
-                        // SAFETY: the part is that of the item which is running, and ends with the call.
-                        visit(number, unsafe { shares.part((number - start) % SIZE) });
+                        // SAFETY: the part is that of the item which is running.
+                        unsafe {
+                            with_part(
+                                &mut shares,
+                                (number - start) % SIZE,
+                                #[inline(always)]
+                                |part| visit(number, part),
+                            )
+                        };
                     },
                 );
             },

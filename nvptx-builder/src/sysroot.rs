@@ -23,6 +23,10 @@ pub const FLAGS: [&str; 5] = [
     "-Cllvm-args=-unroll-threshold=2000",
 ];
 
+/// What is not inlined from `core` is mostly formatting, which a driver compiles sooner if it is small.
+const CORE_FLAGS: [&str; 4] =
+    ["-Copt-level=s", "-Cpanic=abort", "-Zforce-unstable-if-unmarked", "--cap-lints=allow"];
+
 /// No linker runs, so nothing could use the real one's routines.
 const COMPILER_BUILTINS: &str = "#![feature(compiler_builtins)] #![compiler_builtins] #![no_std]";
 
@@ -34,7 +38,7 @@ pub fn rust_src() -> Result<PathBuf> {
 
 pub fn prepare(library: &Path, shared: &Path) -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
-    (run(rustc().arg("-vV"))?, FLAGS).hash(&mut hasher);
+    (run(rustc().arg("-vV"))?, FLAGS, CORE_FLAGS).hash(&mut hasher);
     let sysroot = shared.join(format!("sysroot-{:016x}", hasher.finish()));
     let libraries = sysroot.join("lib/rustlib").join(TARGET).join("lib");
     fs::create_dir_all(&libraries)?;
@@ -64,12 +68,7 @@ pub fn prepare(library: &Path, shared: &Path) -> Result<PathBuf> {
                 "--target",
                 TARGET,
             ])
-            .args([
-                "-Copt-level=3",
-                "-Cpanic=abort",
-                "-Zforce-unstable-if-unmarked",
-                "--cap-lints=allow",
-            ])
+            .args(CORE_FLAGS)
             .args(FLAGS)
             .arg("--sysroot")
             .arg(&sysroot)

@@ -195,8 +195,8 @@ pub struct Image {
     /// The kernel that turns a deferred panic into text.
     pub describe: &'static str,
     pub kernels: &'static [KernelFacts],
-/// The stack that a thread needs, beyond what the driver can tell.
-pub stack_bytes: usize,
+    /// The stack that a thread needs, beyond what the driver can tell.
+    pub stack_bytes: usize,
 }
 
 pub struct KernelFacts {

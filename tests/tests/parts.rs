@@ -204,7 +204,7 @@ fn listed_colours_take_turns(queue: &Queue) -> Result<()> {
     let neighbours = Colouring::new(3, [[0, 1]])?;
     let panic =
         panic_of(queue.submit(kernels::listed(&mut Buffer::zeroed(3), &neighbours, 1))?.wait())?;
-    assert_eq!(panic.message, "the index [1] is in another part of the buffer");
+    assert_eq!(panic.message, "the index 1 is in another part of the buffer");
     Ok(())
 }
 

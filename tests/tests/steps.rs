@@ -16,7 +16,19 @@ mod kernels {
         (x - from).abs()
     }
 
+    /// What a C library would do on the host.
+    pub fn operators([x, y]: [f64; 2]) -> [u64; 4] {
+        let (left, right) = (x.to_le_bytes(), y.to_le_bytes());
+        let order = left[x as usize % 2..].cmp(&right[..]) as u64;
+        let quotient = (u128::from(x.to_bits()) << 64) / u128::from(y.to_bits());
+        [(x % y).to_bits(), (x as f32 % 0.3).max(-1.0).to_bits().into(), order, quotient as u64]
+    }
+
     command_group! {
+        pub fn operate(pairs: &[[f64; 2]], results: &mut [[u64; 4]]) {
+            parallel_for(pairs.len(), |i| results[i] = operators(pairs[i]));
+        }
+
         pub fn every_width(a: &mut [u8], b: &mut [u16], c: &mut [u64], d: &mut [[u32; 3]]) {
             parallel_for(a.len(), |i| a[i] = a[i].wrapping_add(i as u8));
             parallel_for(b.len(), |i| b[i] = b[i].wrapping_add(i as u16));
@@ -94,6 +106,7 @@ mod kernels {
 }
 
 on_both_devices!(
+    operators_match_the_host,
     a_kernel_has_its_own_entry_point,
     elements_of_every_width,
     reductions,
@@ -247,5 +260,22 @@ fn a_range_past_32_bits_on_the_gpu() -> Result<()> {
         Queue::on(&warpweft::Device::gpu()?)?.submit(kernels::count(n))?.wait()?,
         (n as u64, n - 1)
     );
+    Ok(())
+}
+
+fn operators_match_the_host(queue: &Queue) -> Result<()> {
+    let pairs = [
+        [7.5, 2.0],
+        [-1e17, 3.0],
+        [1e300, 0.1],
+        [5e-324, 1.0],
+        [3.0, f64::INFINITY],
+        [1.0, 0.1],
+        [-6.0, -3.0],
+        [0.3, 0.1],
+    ];
+    let mut results = Buffer::zeroed(pairs.len());
+    queue.submit(kernels::operate(&Buffer::from(&pairs[..]), &mut results))?;
+    assert_eq!(results.read()?, pairs.map(kernels::operators));
     Ok(())
 }

@@ -60,11 +60,9 @@ impl<'a> Context<'a> {
         Self { arguments, frame, workers, failed_item, avx2 }
     }
 
-    /// Whether the stage should run. The runtime has already decided that it should.
+    /// Waits for the stages before this one, and stops if one has failed. Here the runtime has.
     #[inline(always)]
-    pub fn healthy(&self) -> bool {
-        true
-    }
+    pub fn follow(&self) {}
 
     /// Whether this is the one thread that runs serial steps.
     #[inline(always)]

@@ -13,7 +13,9 @@ use super::sweep::MOST_CHUNKS;
 use crate::abi::NO_ITEM;
 use crate::{Columns, Element, Reduce, Width};
 
-const TILE: usize = 8192;
+/// Tiles grow with the range, until they would no longer stay in a core's own cache.
+const SMALLEST_TILE: usize = 1 << 13;
+const LARGEST_TILE: usize = 1 << 16;
 
 impl Context<'_> {
     /// Writes the running totals of `value` to `out`, and gives the last to one thread.
@@ -125,7 +127,8 @@ impl Context<'_> {
         alone: impl Fn(Range<usize>, &mut Vec<T>) -> A,
         finish: impl Fn(Range<usize>, A, &[T]),
     ) -> Option<A> {
-        let (tiles, failed_item) = (n.div_ceil(TILE), self.failed_item);
+        let size = (n / MOST_CHUNKS).clamp(SMALLEST_TILE, LARGEST_TILE);
+        let (tiles, failed_item) = (n.div_ceil(size), self.failed_item);
         // `total` belongs to the tile whose turn it is.
         let (taken, turn, total) =
             (&AtomicUsize::new(0), &AtomicUsize::new(0), &Cell::new(A::IDENTITY));
@@ -140,7 +143,7 @@ impl Context<'_> {
                     if tile >= tiles {
                         return;
                     }
-                    let items = tile * TILE..n.min((tile + 1) * TILE);
+                    let items = tile * size..n.min((tile + 1) * size);
                     let own = alone(items.clone(), &mut scratch);
                     for spins in (0u64..).take_while(|_| turn.load(Ordering::Acquire) != tile) {
                         match spins {

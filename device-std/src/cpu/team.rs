@@ -50,6 +50,9 @@ fn shared_memory(bytes: usize) -> *mut u8 {
     })
 }
 
+/// The largest private value that a phase copies. The compiler cannot tell the original from shared memory.
+pub const MOST_COPIED_BYTES: usize = 256;
+
 pub type Values<T, const SIZE: usize> = [T; SIZE];
 
 #[inline(always)]

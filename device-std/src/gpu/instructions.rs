@@ -51,8 +51,8 @@ pub fn exit() -> ! {
 pub fn follow_predecessor() {
     // SAFETY: only orders memory.
     unsafe {
-        asm!("griddepcontrol.wait;", options(nostack));
         asm!("griddepcontrol.launch_dependents;", options(nostack));
+        asm!("griddepcontrol.wait;", options(nostack));
     }
 }
 
@@ -165,6 +165,13 @@ accesses! {
 pub fn note_frame(frame: usize) {
     // SAFETY: becomes a register move.
     unsafe { asm!("warpweft.frame {};", in(reg64) frame, options(nomem, nostack)) }
+}
+
+/// Has the build step do as [`follow_predecessor`] does, and end the thread on a fault, as late as it can.
+#[inline(always)]
+pub fn note_follows() {
+    // SAFETY: only orders memory.
+    unsafe { asm!("warpweft.follows;", options(nostack)) }
 }
 
 /// Ends the thread if the launch has a fault.

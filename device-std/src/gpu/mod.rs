@@ -74,7 +74,6 @@ impl Context<'_> {
     ) -> Self {
         ptx::note_frame(params.header.frame);
         ptx::note_item(crate::abi::NO_ITEM as usize);
-        ptx::follow_predecessor();
         Self {
             arguments: Arguments::new(params.buffers.as_ptr(), params.slots.as_ptr()),
             header: params.header,
@@ -116,9 +115,8 @@ impl Context<'_> {
     }
 
     #[inline(always)]
-    pub fn healthy(&self) -> bool {
-        // SAFETY: the frame starts with its fault's state.
-        unsafe { ptx::load_now(self.header.frame) as u32 == 0 }
+    pub fn follow(&self) {
+        ptx::note_follows();
     }
 
     #[inline(always)]

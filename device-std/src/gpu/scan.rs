@@ -12,8 +12,8 @@ use crate::{Accumulator, Columns, Combined, Element, Reduce, Sum, Width};
 
 const THREADS: usize = STAGE_THREADS as usize;
 const WARPS: u32 = STAGE_THREADS / WARP;
-/// One warp reads each level, and the last takes the next tile.
-const LEVELS: u32 = WARPS - 1;
+/// One warp reads each level, and so many hold any number of tiles.
+const LEVELS: u32 = 7;
 /// Of the block's columns, the warps' totals come first, then the levels', then this.
 const TICKET_COLUMN: u32 = WARPS + LEVELS;
 const MOST_ROWS: usize = 32;
@@ -242,7 +242,7 @@ struct Tree {
     n: usize,
     items_per_warp: usize,
     tiles: usize,
-    tile: Option<usize>,
+    tile: usize,
 }
 
 impl Tree {
@@ -254,26 +254,20 @@ impl Tree {
             n,
             items_per_warp: items_per_thread * WARP as usize,
             tiles,
-            tile: None,
+            tile: 0,
         }
     }
 
+    /// A tile is taken only once the block can start on it, since all later ones wait for it.
     #[inline(always)]
-    unsafe fn take_a_tile(&self) {
-        if ptx::thread() == LEVELS * WARP {
+    unsafe fn next(&mut self) -> Option<Share> {
+        if ptx::thread() == 0 {
             // SAFETY: the records start with the count.
             block::write(TICKET_COLUMN, Sum(unsafe { ptx::count_up(self.records) }));
         }
-    }
-
-    #[inline(always)]
-    unsafe fn next(&mut self) -> Option<Share> {
-        if self.tile.is_none() {
-            // SAFETY: the caller vouches for the records.
-            unsafe { self.take_a_tile() };
-            block::meet();
-        }
-        let tile = *self.tile.insert(block::read::<Sum<u32>>(TICKET_COLUMN).0 as usize);
+        block::meet();
+        let tile = block::read::<Sum<u32>>(TICKET_COLUMN).0 as usize;
+        self.tile = tile;
         let first = (tile * WARPS as usize + (ptx::thread() / WARP) as usize) * self.items_per_warp;
         let count = self.n.saturating_sub(first).min(self.items_per_warp) as u32;
         (tile < self.tiles).then_some(Share { first, count })
@@ -281,7 +275,7 @@ impl Tree {
 
     #[inline(always)]
     fn was_last(&self) -> bool {
-        self.tile == Some(self.tiles - 1)
+        self.tile == self.tiles - 1
     }
 
     #[inline(always)]
@@ -293,8 +287,7 @@ impl Tree {
     /// From each warp's total: what comes before the warp, and all up to the end of the tile.
     #[inline(always)]
     unsafe fn exchange<A: Accumulator>(&self, own: A) -> (A, A) {
-        let (tile, level, lane) =
-            (self.tile.unwrap_or_default(), ptx::thread() / WARP, warp::lane::<32>());
+        let (tile, level, lane) = (self.tile, ptx::thread() / WARP, warp::lane::<32>());
         let (earlier_warps, total) = block::scan_warps(own, WARPS as usize);
         let publish = |record: usize, total: A| {
             total.map_words(0, &mut |index, word| {
@@ -306,8 +299,6 @@ impl Tree {
         if ptx::thread() == 0 {
             publish(self.record::<A>(0, tile), total);
         }
-        // SAFETY: the caller vouches for the records.
-        unsafe { self.take_a_tile() };
 
         let levels = (usize::BITS - tile.leading_zeros()).div_ceil(5).min(LEVELS);
         if level < levels {

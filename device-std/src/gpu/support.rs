@@ -1,8 +1,9 @@
-//! The two kernels that every graph may need, whatever its group.
+//! What every graph may need, whatever its group.
 
 use core::mem::offset_of;
 
 use super::{Context, ptx, slot_address};
+use crate::Real;
 use crate::abi::{Condition, FINISH_THREADS, Fault, Finish, Frame, REPORTS, Report, Slot};
 
 unsafe extern "C" {
@@ -76,3 +77,28 @@ unsafe extern "ptx-kernel" fn warpweft_finish(finish: Finish) {
         }
     }
 }
+
+/// `core` compares slices with this, and a GPU has no C library.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn memcmp(first: *const u8, second: *const u8, len: usize) -> i32 {
+    // SAFETY: the caller passes that many bytes of each.
+    let difference = |at: usize| unsafe { i32::from(*first.add(at)) - i32::from(*second.add(at)) };
+    (0..len).map(difference).find(|difference| *difference != 0).unwrap_or(0)
+}
+
+macro_rules! remainders {
+    ($($name:ident $float:ident;)*) => {$(
+        /// The build step calls this for `x % y`.
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(x: $float, y: $float) -> $float {
+            let (size, unit) = (x.abs(), y.abs());
+            // A small quotient is right, or was rounded up to the next whole number.
+            let rest = (size / unit).trunc().mul_add(-unit, size);
+            match size / unit < (1u64 << ($float::MANTISSA_DIGITS - 1)) as $float && unit.is_finite() {
+                true => if rest < 0.0 { rest + unit } else { rest }.copysign(x),
+                false => libm::Libm::<$float>::fmod(x, y),
+            }
+        }
+    )*};
+}
+remainders! { warpweft_remainder_f32 f32; warpweft_remainder_f64 f64; }

@@ -9,7 +9,7 @@ use core::ops::Range;
 use super::block::{self, RESULT_COLUMN};
 use super::warp::{self, WARP};
 use super::{Context, ptx};
-use crate::abi::team_threads;
+
 use crate::reduce::map_words;
 use crate::{Accumulator, Arena, Columns, Combined, Items, Point, Reduce, Scalar, Space, Team};
 
@@ -25,8 +25,11 @@ impl Context<'_> {
         shared_bytes: usize,
         team: impl Fn(S::Point, &mut C::Row, &mut Team<SIZE>, Arena),
     ) {
-        let teams = team_threads(SIZE) as usize / SIZE;
-        let place = if teams > 1 { ptx::thread() / SIZE as u32 } else { 0 };
+        // Small teams share a block, as many as its shared memory has room for.
+        let (teams, place) = match SIZE {
+            ..=32 => (ptx::threads() as usize / SIZE, ptx::thread() / SIZE as u32),
+            _ => (1, 0),
+        };
         let memory = ptx::note_shared().wrapping_add(place as usize * shared_bytes);
         // Then the first phase needs no barrier before it, either for this team or for the next.
         wait_for_readers::<SIZE>();
@@ -86,6 +89,8 @@ fn call_the_roll<const SIZE: usize>() {
         ptx::leave_on_fault();
     }
 }
+
+pub const MOST_COPIED_BYTES: usize = 0;
 
 pub type Values<T, const SIZE: usize> = [T; 1];
 

@@ -113,7 +113,8 @@ macro_rules! float {
             #[inline(always)]
             fn copysign(self, sign: Self) -> Self { self.copysign(sign) }
 
-            float!(@intrinsic $float mul_add(factor, addend) sqrt() floor() ceil() trunc() round_ties_even());
+            float!(@intrinsic $float mul_add(factor, addend) sqrt() floor() ceil() round_ties_even());
+            instruction!($class trunc(self: Self) = concat!("warpweft.truncate.", stringify!($float), " {}, {};"), self.trunc());
             instruction!($class approx_recip(self: Self) = concat!("rcp.approx.ftz.", stringify!($float), " {}, {};"), 1.0 / self);
             instruction!($class approx_rsqrt(self: Self) = $rsqrt, 1.0 / self.sqrt());
 

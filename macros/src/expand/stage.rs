@@ -31,7 +31,7 @@ impl Expansion<'_> {
         let fetch = self.fetch(&needs, true);
         // The runtime unrolls loops, so a stage also runs, and leaves at once, after the last trip.
         let looping = loop_flag.map(scalar).into_iter();
-        let enter = quote!(#fetch if !(#cx.healthy() #(& #looping)*) { return; });
+        let enter = quote!(#cx.follow(); #fetch #(if !#looping { return; })*);
 
         let Some(first) = parallel.clone().next() else {
             let tail = self.tail(stage, quote!());

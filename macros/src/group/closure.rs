@@ -90,11 +90,8 @@ impl Lowering<'_> {
     ) -> Step {
         let (index, arena) = (local("index", 0), local("arena", 0));
         let team = indexing.and_then(|indexing| indexing.team.as_ref());
-        let (buffers, lent): (Vec<_>, Vec<_>) = uses
-            .buffers
-            .iter()
-            .map(|used| self.lend(used, team.is_some(), &mut uses.scalars))
-            .unzip();
+        let (buffers, lent): (Vec<_>, Vec<_>) =
+            uses.buffers.iter().map(|used| self.lend(used, indexing, &mut uses.scalars)).unzip();
         let result = if let Output::Scalar(result) = output { Some(result) } else { None };
         let (scalars, typed): (Vec<_>, Vec<_>) = uses
             .scalars

@@ -5,9 +5,10 @@ use quote::quote;
 use syn::Expr;
 
 use super::lower::Lowering;
+use super::spaces::Indexing;
 use super::uses::{BufferUse, bind_scalar};
 use super::{local, space_constructor};
-use crate::graph::{Cut, Mode, ScalarId};
+use crate::graph::{Cut, Mode, ScalarId, SpaceKind};
 
 /// A use of a buffer that the user asks for by name.
 #[derive(Clone)]
@@ -29,12 +30,13 @@ impl Lowering<'_> {
     pub fn lend(
         &self,
         used: &BufferUse,
-        in_team: bool,
+        indexing: Option<&Indexing>,
         scalars: &mut Vec<(ScalarId, Ident)>,
     ) -> (TokenStream, TokenStream) {
         let (name, element, private) =
             (&used.name, &self.source.elements[used.buffer], quote!(::warpweft::__private));
         let is_slice = self.program.is_slice(used.buffer);
+        let in_team = indexing.is_some_and(|indexing| indexing.team.is_some());
         let plain = match used.mode {
             Mode::ReadOwn => Some(quote!(#name: &#element)),
             Mode::UpdateOwn | Mode::OverwriteOwn => Some(quote!(#name: &mut #element)),
@@ -84,10 +86,12 @@ impl Lowering<'_> {
             None => match self.program.part(used.buffer).map(|part| part.cut) {
                 Some(cut @ (Cut::Inside(space) | Cut::Outside(space))) => {
                     let inside = space_constructor(&self.program.spaces[space], scalar);
-                    let subset = if cut == Cut::Inside(space) {
-                        inside
-                    } else {
-                        quote!(#private::Outside(#inside))
+                    let runs_over_colour = self.program.spaces[space].kind == SpaceKind::Checker
+                        && indexing.is_some_and(|indexing| indexing.space == Some(space));
+                    let subset = match cut {
+                        Cut::Inside(_) => inside,
+                        _ if runs_over_colour => quote!(#private::Around(#inside, #index)),
+                        _ => quote!(#private::Outside(#inside)),
                     };
                     quote!(&#mutability #private::Part::new(unsafe { #whole }, #subset))
                 }

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display};
 
 use anyhow::{Context, Result};
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{DfsPostOrder, Walker};
 
 use super::instruction::Instruction;
 
@@ -226,11 +228,23 @@ impl Function {
         self.blocks.len() - 1
     }
 
+    /// The blocks, each after those that lead to it other than round a loop.
+    pub fn forward_order(&self) -> Vec<BlockId> {
+        let graph = DiGraph::<(), (), usize>::from_edges(self.edges().chain([(0, 0)]));
+        let finished = DfsPostOrder::new(&graph, 0.into()).iter(&graph);
+        let mut order: Vec<_> = finished.map(NodeIndex::index).collect();
+        order.reverse();
+        order
+    }
+
+    pub fn edges(&self) -> impl Iterator<Item = (BlockId, BlockId)> {
+        let blocks = self.blocks.iter().enumerate();
+        blocks.flat_map(|(from, block)| block.exit.targets().into_iter().map(move |to| (from, to)))
+    }
+
     pub fn predecessors(&self) -> Vec<Vec<BlockId>> {
         let mut predecessors = vec![Vec::new(); self.blocks.len()];
-        for (id, block) in self.blocks.iter().enumerate() {
-            block.exit.targets().into_iter().for_each(|target| predecessors[target].push(id));
-        }
+        self.edges().for_each(|(from, to)| predecessors[to].push(from));
         predecessors
     }
 

@@ -31,14 +31,6 @@ impl Loop {
 /// A tree of dominators.
 pub struct Tree(Dominators<NodeIndex<usize>>);
 
-fn edges(kernel: &Function) -> impl Iterator<Item = (BlockId, BlockId)> {
-    kernel
-        .blocks
-        .iter()
-        .enumerate()
-        .flat_map(|(from, block)| block.exit.targets().into_iter().map(move |to| (from, to)))
-}
-
 impl Tree {
     pub fn new(root: usize, edges: impl Iterator<Item = (usize, usize)>) -> Self {
         let graph = DiGraph::<(), (), usize>::from_edges(edges.chain([(root, root)]));
@@ -46,7 +38,7 @@ impl Tree {
     }
 
     pub fn dominators(kernel: &Function) -> Self {
-        Self::new(0, edges(kernel))
+        Self::new(0, kernel.edges())
     }
 
     /// Leaves out the paths that end in a panic. The root is one past the last block.
@@ -54,7 +46,7 @@ impl Tree {
         let end = kernel.blocks.len();
         let returns =
             (0..end).filter(|block| kernel.blocks[*block].returns()).map(|block| (end, block));
-        Self::new(end, edges(kernel).map(|(from, to)| (to, from)).chain(returns))
+        Self::new(end, kernel.edges().map(|(from, to)| (to, from)).chain(returns))
     }
 
     /// From `node` itself up to the root. Empty if the root does not reach it.
@@ -68,7 +60,7 @@ pub fn find(kernel: &Function) -> Vec<Loop> {
     let (tree, predecessors) = (Tree::dominators(kernel), kernel.predecessors());
     let mut loops: BTreeMap<BlockId, BTreeSet<BlockId>> = BTreeMap::new();
     for (latch, header) in
-        edges(kernel).filter(|(from, to)| tree.ancestors(*from).any(|above| above == *to))
+        kernel.edges().filter(|(from, to)| tree.ancestors(*from).any(|above| above == *to))
     {
         let blocks = loops.entry(header).or_insert_with(|| [header].into());
         let mut pending = vec![latch];

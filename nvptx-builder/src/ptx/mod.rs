@@ -12,6 +12,8 @@
 //! | `warpweft.unless_idle.BARRIER` | a barrier that is needed only after an access to memory | `barriers` |
 //! | `warpweft.frame`, `warpweft.item` | where a panic is recorded, and its work-item | `faults` |
 //! | `warpweft.recall`, `warpweft.replay` | read those back; make a deferred call | `faults` |
+//! | `warpweft.follows` | the kernel is a stage, which may have a predecessor | `follow` |
+//! | `warpweft.truncate.TYPE` | a float is truncated, and not as part of `%` | `repairs` |
 //! | `warpweft.trip` | the enclosing loop is a group's | `hoist` |
 
 mod barriers;
@@ -19,12 +21,15 @@ mod batch;
 mod calls;
 mod early;
 mod faults;
+mod follow;
 mod function;
+
 mod hoist;
 mod instruction;
 mod lines;
 mod loops;
 mod module;
+mod repairs;
 mod spaces;
 mod straight;
 #[cfg(test)]
@@ -51,8 +56,8 @@ pub struct Image {
     /// Loaded only after a fault, so that formatting code costs a healthy program nothing.
     pub describe: String,
     pub kernels: Vec<KernelFacts>,
-/// The stack that a thread needs, beyond what the driver can tell.
-pub stack_bytes: u32,
+    /// The stack that a thread needs, beyond what the driver can tell.
+    pub stack_bytes: u32,
 }
 
 /// What the runtime needs to know about a kernel.
@@ -71,8 +76,10 @@ pub struct KernelFacts {
 pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
     let (ptx, files) = (lines::attribute(ptx, sources), lines::table(sources));
     let dynamic = format!(".extern .shared .align 16 .b8 {}[];", spaces::DYNAMIC);
-    let module =
-        Module::parse(&[faults::DECLARATIONS, &dynamic, &faults::lower_recall(&ptx)].join("\n"));
+    let parts =
+        [faults::DECLARATIONS, repairs::DECLARATIONS, &dynamic, &faults::lower_recall(&ptx)];
+    let mut module = Module::parse(&parts.join("\n"));
+    module.rewrite_functions(repairs::may_need, repairs::repair)?;
     let mut groups: BTreeMap<(u32, String), Vec<(Function, [u32; 3])>> = BTreeMap::new();
     let mut support = Vec::new();
     for name in module.entries() {
@@ -97,7 +104,9 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
         let (mut texts, mut facts, mut stack_bytes) = (support.clone(), Vec::new(), 0);
         kernels.sort_by_key(|(_, shape)| *shape);
         for (mut kernel, [arm, threads, turns]) in kernels {
+            repairs::repair(&mut kernel);
             deferred.rewrite_calls(&mut kernel, &module);
+
             spaces::resolve(&mut kernel);
             barriers::drop_idle(&mut kernel);
             let open_ended = loops::has_open_ended(&kernel);
@@ -106,6 +115,7 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
             batch::batch_loads(&mut kernel, if turns == 1 { 128 } else { 64 });
             let Hoisted { shared_bytes, kept_bytes } =
                 hoist::hoist_invariants(&mut kernel, threads);
+            follow::follow_late(&mut kernel);
             let stack = calls::hidden_stack(&kernel, &module);
             stack_bytes = stack_bytes.max(stack.unwrap_or_default());
             kernel.bound_threads(threads, stack.map(|_| calls::blocks_to_fit(&kernel)));
@@ -134,7 +144,7 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
             sm_90: kernels.replacen(".target sm_70", ".target sm_90", 1),
             describe: module.with_dependencies(&[describe.to_string()]) + &files,
             kernels: facts,
-stack_bytes,
+            stack_bytes,
         })
     });
     images.collect()

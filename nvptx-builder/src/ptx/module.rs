@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result};
 
+use super::function::Function;
+
 pub struct Module {
     header: String,
     items: Vec<Item>,
@@ -68,6 +70,20 @@ impl Module {
 
     fn named(&self, name: &str) -> impl Iterator<Item = &Item> {
         self.by_name.get(name).into_iter().flatten().map(|index| &self.items[*index])
+    }
+
+    /// Runs a pass over each called function whose text is `chosen`.
+    pub fn rewrite_functions(
+        &mut self,
+        chosen: fn(&str) -> bool,
+        pass: fn(&mut Function),
+    ) -> Result<()> {
+        for item in self.items.iter_mut().filter(|item| item.is_function() && chosen(&item.text)) {
+            let mut function = Function::parse(&item.name, &item.text)?;
+            pass(&mut function);
+            item.text = function.to_string();
+        }
+        Ok(())
     }
 
     pub fn entries(&self) -> Vec<String> {

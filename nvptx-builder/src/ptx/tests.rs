@@ -1,7 +1,7 @@
 //! The passes on small kernels. The GPU tests check that their results compute the same.
 
 use super::function::Function;
-use super::{batch, hoist, loops, spaces};
+use super::{batch, follow, hoist, loops, repairs, spaces};
 
 const BUFFERS: &str = "
     warpweft.constant %rd1, %rd100, %rd101;
@@ -87,4 +87,47 @@ fn later_trips_load_only_what_can_change() {
 fn a_loop_is_open_ended_unless_it_walks_data() {
     let counts = "$loop: add.s32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, %r2; @%p1 bra $loop; ret;";
     assert_eq!([GATHER, counts].map(|body| loops::has_open_ended(&kernel(body))), [false, true]);
+}
+
+fn opcodes(kernel: &Function) -> Vec<&str> {
+    kernel.instructions().map(|instruction| instruction.opcode.as_str()).collect()
+}
+
+#[test]
+fn a_stage_waits_after_its_constant_loads_and_checks_before_its_first_store() {
+    let mut stage = kernel(
+        "warpweft.follows; ld.b32 %r1, [%rd1]; ld.b32 %r2, [%rd2]; st.b32 [%rd2], %r1; ret;",
+    );
+    follow::follow_late(&mut stage);
+    let mut order = opcodes(&stage);
+    order.retain(|opcode| !opcode.starts_with("mov") && !opcode.starts_with("setp"));
+    let (starts, waits) = ("griddepcontrol.launch_dependents", "griddepcontrol.wait");
+    let load = "ld.global.b32";
+    assert_eq!(
+        order,
+        [starts, "ld.global.nc.b32", waits, load, load, "exit", "st.global.b32", "ret"]
+    );
+}
+
+#[test]
+fn a_stage_checks_before_a_second_trip_and_waits_before_it_ends() {
+    for (body, needed) in [("$loop: @%p1 bra $loop; ret;", "exit"), ("ret;", "griddepcontrol.wait")]
+    {
+        let mut stage = kernel(&format!("warpweft.follows; {body}"));
+        follow::follow_late(&mut stage);
+        let before_the_end = opcodes(&stage).into_iter().take_while(|opcode| *opcode != "ret");
+        assert_eq!(before_the_end.filter(|opcode| *opcode == needed).count(), 1, "{stage}");
+    }
+}
+
+#[test]
+fn a_remainder_is_a_call_and_a_truncation_is_not() {
+    let tail = "neg.f32 %r2, %r1; fma.rn.f32 %r3, %r2, %r8, %r9; ret;";
+    let calls = ["cvt.rzi.f32.f32", "warpweft.truncate.f32"].map(|truncation| {
+        let mut function = kernel(&format!("{truncation} %r1, %r7; {tail}"));
+        repairs::repair(&mut function);
+        assert_eq!(opcodes(&function)[2], "cvt.rzi.f32.f32");
+        function.to_string().contains("[x], %r9; st.param.b32 [y], %r8; call")
+    });
+    assert_eq!(calls, [true, false]);
 }

@@ -7,7 +7,7 @@ use warpweft_device::abi::{Condition, FINISH_THREADS, Finish, Header};
 use super::driver::{self, Body, Context, Function, Graph, Grid, Stream};
 use super::frame::{Frame, Parameters};
 use super::kernels::Kernels;
-use super::planner::{Layout, MOST_UNROLLED};
+use super::planner::{Layout, MOST_UNCOUNTED, MOST_UNROLLED};
 use crate::group::{Control, Kind};
 use crate::launch::Launch;
 use crate::schedule::{Node, Work};
@@ -207,9 +207,10 @@ impl Builder<'_> {
         let Layout::Graph { copies, .. } = self.layout else {
             unreachable!("a resident plan has no loops")
         };
+        let copies = if control.counted { *copies } else { MOST_UNCOUNTED.min(*copies) };
         let copies = self
             .kernel_count(trip)
-            .map_or(1, |kernels| 1 << (*copies).min(MOST_UNROLLED / kernels.max(1)).max(1).ilog2());
+            .map_or(1, |kernels| 1 << copies.min(MOST_UNROLLED / kernels.max(1)).max(1).ilog2());
         let (node, inside, handle) = body.add_while(self.context)?;
         let counted =
             control.trips.filter(|_| control.counted).and_then(|trips| self.launch.size(trips));

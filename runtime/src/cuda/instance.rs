@@ -11,7 +11,7 @@ use super::graph::{Blueprint, BoundGraph};
 use super::hosted::Hosted;
 use super::kernels::Kernels;
 use super::lane::Lane;
-use super::planner::{Layout, MOST_COPIES, MOST_UNROLLED};
+use super::planner::{Layout, MOST_UNROLLED};
 use super::{DeviceMemory, Gpu};
 use crate::group::Kind;
 use crate::launch::Launch;
@@ -52,7 +52,7 @@ fn add_trips(nodes: &[Node], launch: &Launch, sizes: &mut SmallVec<[usize; 32]>)
                 |trips| match trips {
                     ..=MOST_UNROLLED => trips,
                     // The trips that do not fill a WHILE body follow the node.
-                    _ if control.counted => MOST_UNROLLED + 1 + trips % MOST_COPIES,
+                    _ if control.counted => MOST_UNROLLED + 1 + trips % MOST_UNROLLED,
                     _ => MOST_UNROLLED + 1,
                 },
             ));

@@ -165,8 +165,8 @@ impl Lane {
     }
 
     /// Fails every launch, after the context has been lost.
-    pub fn abandon(&self, failure: &Failure) {
-        self.finish_while(|_| Some(Err(failure.clone())));
+    pub fn abandon(&self, failure: impl Fn() -> Failure) {
+        self.finish_while(|_| Some(Err(failure())));
     }
 
     fn finish_while(&self, outcome: impl Fn(&Pending) -> Option<Result<Finish, Failure>>) -> bool {

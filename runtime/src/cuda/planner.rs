@@ -42,8 +42,8 @@ const WHILE_TRIP: f64 = 400.0;
 pub const MOST_UNROLLED: usize = 64;
 /// A streaming kernel counts its items in 32 bits.
 const MOST_STREAMED: usize = 1 << 31;
-/// The most trips in a WHILE body. It holds a power of two.
-pub const MOST_COPIES: usize = 16;
+/// The most trips in the body of a WHILE node that may end at any of them, and wastes the rest.
+pub const MOST_UNCOUNTED: usize = 16;
 /// Smaller blocks would only bring more of them to each meeting.
 const FEWEST_THREADS: usize = 256;
 
@@ -120,13 +120,9 @@ impl<'a> Planner<'a> {
         let roles_per_multiprocessor = |stage: usize| {
             if self.gpu.can_cooperate { self.kernels.stages[stage].occupancy } else { 0 }
         };
-        let shared_bytes = |stage: usize| {
-            self.kernels.stages[stage].most_shared_bytes
-                / self.launch.group.kernels[stage].block().1
-        };
         self.launch.check_limits(
             |stage| self.gpu.multiprocessors * roles_per_multiprocessor(stage),
-            shared_bytes,
+            |stage| self.kernels.stages[stage].most_shared_bytes,
         )?;
         let verdict = match forced {
             Some(plan) => self.consider(plan),
@@ -192,20 +188,28 @@ impl<'a> Planner<'a> {
     fn graph(&self, overlapped: bool) -> (Layout, f64) {
         let (group, card) = (self.launch.group, self.gpu.card);
         let grids = group.kernels.iter().zip(&self.kernels.stages).map(|(kernel, loaded)| {
-            let (threads, at_a_time) = kernel.block();
-            let (function, shared_bytes) = (
-                loaded.function,
-                self.launch.shared_bytes(kernel).saturating_mul(at_a_time) as u32,
-            );
+            let (mut threads, mut at_a_time) = kernel.block();
+            let for_each = self.launch.shared_bytes(kernel);
+            while at_a_time > 1 && for_each.saturating_mul(at_a_time) > loaded.most_shared_bytes {
+                (threads, at_a_time) = (threads / 2, at_a_time / 2);
+            }
+            let (function, shared_bytes) = (loaded.function, (for_each * at_a_time) as u32);
             let occupancy = match shared_bytes {
                 0 => loaded.occupancy,
                 _ => function.blocks_per_multiprocessor(threads, shared_bytes).unwrap_or_default(),
             };
             let wave = self.gpu.multiprocessors * occupancy.max(1);
-            let blocks = self
-                .launch
-                .items(kernel)
-                .map_or(wave, |items| items.div_ceil(at_a_time).clamp(1, wave));
+            let blocks = self.launch.items(kernel).map_or(wave, |items| {
+                items.div_ceil(at_a_time).clamp(
+                    1,
+                    wave * if kernel.reductions() == 0 && !matches!(kernel.kind, Kind::Scan { .. })
+                    {
+                        knob("WAVES", 1)
+                    } else {
+                        1
+                    },
+                )
+            });
             Grid { function, blocks: blocks as u32, threads, shared_bytes }
         });
         let grids = {
@@ -221,7 +225,7 @@ impl<'a> Planner<'a> {
             .sum();
         let time = looped.max(1) as f64 * if overlapped { OVERLAPPED_KERNEL } else { KERNEL }
             + self.bytes / self.bandwidth();
-        let copies = ((WHILE_TRIP / time) as usize).clamp(2, MOST_COPIES).next_power_of_two();
+        let copies = ((WHILE_TRIP / time) as usize).clamp(2, MOST_UNROLLED).next_power_of_two();
         let alternate = self.bytes > card.cache_bytes as f64 / 4.0;
         (Layout::Graph { overlapped, grids, copies, alternate }, time)
     }
@@ -328,3 +332,6 @@ fn has_branches(nodes: &[Node], launch: &Launch) -> bool {
         is_branch || matches!(node.work, Work::Loop { body, .. } if has_branches(body, launch))
     })
 }
+pub fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+} // KNOB

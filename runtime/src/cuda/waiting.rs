@@ -1,5 +1,6 @@
 //! Waiting for launches: by the thread that wants one, or by a watcher on behalf of callbacks.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, Thread};
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::{Gpu, Lane};
+use crate::task::Failure;
 
 /// A waiter spins this long, as CUDA's own waits do, and then starts to nap.
 const SPIN: Duration = Duration::from_millis(20);
@@ -68,8 +70,9 @@ impl Gpu {
         let health = self.scope.enter().and_then(|_current| lane.stream.check());
         if let Err(error) = health {
             self.lanes.collect();
-            let failure = error.into();
-            self.lanes.iter().for_each(|lane| lane.abandon(&failure));
+            // A failure that nothing is given would be logged as one that nobody collected.
+            let failure = LazyCell::new(|| error.into());
+            self.lanes.iter().for_each(|lane| lane.abandon(|| Failure::clone(&failure)));
         }
     }
 }

@@ -1,0 +1,88 @@
+//! Makes a stage wait for the one before it, and leave if the launch has a fault, as late as it can.
+//!
+//! Behind a programmatic edge a stage starts while its predecessor runs. Until it waits it can work
+//! out its indices and load constant memory. The wait starts a load of the fault's state, which is
+//! needed only before the first effect, so the stage's own loads are on their way meanwhile.
+
+use super::function::{BlockId, Function};
+use super::instruction::{Instruction, ptx};
+
+/// How far a thread has got.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Progress {
+    /// Before the note, or in a kernel that has none.
+    Outside,
+    Started,
+    Waited,
+    Checked,
+}
+use Progress::*;
+
+const NOTE: &str = "warpweft.follows";
+/// Besides the pure ones, operations that a block's own threads alone can see.
+const INWARD: [&str; 5] = ["", "bar", "barrier", "shfl", "vote"];
+
+pub fn follow_late(kernel: &mut Function) {
+    if kernel.instructions().all(|instruction| instruction.opcode != NOTE) {
+        return;
+    }
+    kernel.declarations.extend([".reg .pred %early, %failed;".into(), ".reg .b32 %fault;".into()]);
+    let predecessors = kernel.predecessors();
+    let mut at_end: Vec<Option<Progress>> = vec![None; kernel.blocks.len()];
+    for block in kernel.forward_order() {
+        // Those that are known are not the ends of loops.
+        let arriving = || predecessors[block].iter().filter_map(|from| at_end[*from]);
+        let (mut progress, mut code) = (arriving().min().unwrap_or(Outside), Vec::new());
+        advance(&mut progress, arriving().max().unwrap_or(Outside), &mut code);
+        for instruction in std::mem::take(&mut kernel.blocks[block].code) {
+            if instruction.opcode == NOTE {
+                progress = Started;
+                code.extend(
+                    ["griddepcontrol.launch_dependents", "mov.pred %early, 1"]
+                        .map(Instruction::parse),
+                );
+            } else {
+                advance(&mut progress, needs(&instruction), &mut code);
+                code.push(instruction);
+            }
+        }
+        // On what a failed stage has left, a loop might never end.
+        let goes_back = |target: &BlockId| *target == block || at_end[*target].is_some();
+        if kernel.blocks[block].exit.targets().iter().any(goes_back) {
+            advance(&mut progress, Checked, &mut code);
+        }
+        (kernel.blocks[block].code, at_end[block]) = (code, Some(progress));
+    }
+}
+
+/// What must have happened before `instruction`.
+fn needs(instruction: &Instruction) -> Progress {
+    let is_in = |spaces: &[&str]| spaces.iter().any(|space| instruction.has_modifier(space));
+    match instruction.operation() {
+        _ if instruction.is_scope() => {
+            instruction.inner().iter().map(needs).max().unwrap_or(Started)
+        }
+        "ld" | "st" | "atom" if is_in(&["shared", "local", "param", "nc"]) => Started,
+        "ld" if instruction.buffer.is_some() => Started,
+        // A successor waits for this kernel alone, so it must not end before its predecessor.
+        "ld" | "ret" => Waited,
+        operation if instruction.is_pure() || INWARD.contains(&operation) => Started,
+        _ => Checked,
+    }
+}
+
+/// Any of this may be in a loop, or follow a path on which it has been done.
+fn advance(progress: &mut Progress, to: Progress, code: &mut Vec<Instruction>) {
+    if *progress == Started && to >= Waited {
+        *progress = Waited;
+        code.extend([
+            ptx!("@%early griddepcontrol.wait"),
+            ptx!("@%early ld.global.b32 %fault, [%frame]"),
+            ptx!("mov.pred %early, 0"),
+        ]);
+    }
+    if *progress == Waited && to == Checked {
+        *progress = Checked;
+        code.extend([ptx!("setp.ne.u32 %failed, %fault, 0"), ptx!("@%failed exit")]);
+    }
+}
