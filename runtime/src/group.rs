@@ -115,6 +115,8 @@ pub enum Kind {
         range: Size,
         /// The room that they take, in units of eight bytes.
         reductions: usize,
+        /// Whether the last block to finish has more to do.
+        has_tail: bool,
     },
     Teams {
         range: Size,

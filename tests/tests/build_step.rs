@@ -25,6 +25,11 @@ fn main() -> warpweft::Result<()> {
 "#;
 const HELPERS: &str = "pub fn thrice(x: u32) -> u32 {\r\n    3 * x\r\n}\r\n";
 
+/// Its items would leave the loop at different barriers.
+const TIMED_TEAM: &str = "command_group! { pub fn timed(x: &mut [usize]) {
+    teams(1, 64, |i, team| while warpweft::clock().as_secs() < 9 { x[i] += team.sum(0..64, |k| k) });
+} }";
+
 struct Package(PathBuf);
 
 impl Package {
@@ -95,6 +100,10 @@ fn a_package_builds_or_says_why_not() {
 
     let hidden = package.error("kernels", MAIN, &format!("{HELPERS}pub static mut SEEN: u32 = 0;"));
     assert!(hidden.contains("helpers.rs:4: a kernel module cannot have a `static`"), "{hidden}");
+
+    let timed = MAIN.replace("#[kernel]", &format!("{TIMED_TEAM} #[kernel]"));
+    let timed = package.error("kernels", &timed, HELPERS);
+    assert!(timed.contains("in `timed_") && timed.contains("reads its own clock"), "{timed}");
 
     let unlisted =
         package.error("other", &format!("{MAIN} mod other {{ pub use warpweft; }}"), HELPERS);

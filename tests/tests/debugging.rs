@@ -19,6 +19,12 @@ mod kernels {
         *x = reversed;
     }
 
+    fn next_tick() -> u64 {
+        let start = warpweft::clock();
+        while warpweft::clock() == start {}
+        (warpweft::clock() - start).as_nanos() as u64
+    }
+
     command_group! {
         pub fn report(x: &[f64]) {
             parallel_for(x.len(), |i| warpweft::println!("item {i} has {:.2}, 100%s {:?}", x[i], [x[i] as f32]));
@@ -28,12 +34,19 @@ mod kernels {
             parallel_for(x.len(), |i| assert_eq!(x[i].min(limit), x[i], "{:.30e} is too large", x[i]));
         }
 
+        /// Each item may go by its own clock, and the team by what they agree on.
+        pub fn time_a_phase(nanoseconds: &mut [u64]) {
+            teams(nanoseconds.len(), 64, |i, team| {
+                while nanoseconds[i] < 1000 {
+                    nanoseconds[i] += team.max(0..64, |_| next_tick());
+                }
+            });
+        }
+
         pub fn look_around(places: &mut [u32], nanoseconds: &mut [u64]) {
             parallel_for(places.len(), |i| {
-                let start = warpweft::clock();
-                while warpweft::clock() == start {}
                 places[i] = warpweft::multiprocessor();
-                nanoseconds[i] = (warpweft::clock() - start).as_nanos() as u64;
+                nanoseconds[i] = next_tick();
             });
         }
     }
@@ -92,6 +105,9 @@ fn a_step_knows_its_place_and_time(queue: &Queue) -> Result<()> {
     assert!(nanoseconds.read()?.iter().all(|time| (1..60_000_000_000).contains(time)));
     let places = places.read()?;
     assert!(!is_gpu(queue) || places.iter().any(|place| *place != places[0]));
+    let mut totals = Buffer::zeroed(3);
+    queue.submit(kernels::time_a_phase(&mut totals))?;
+    assert!(totals.read()?.iter().all(|total| *total >= 1000));
     Ok(())
 }
 

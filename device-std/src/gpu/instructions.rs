@@ -232,6 +232,14 @@ pub fn note_shared() -> *mut u8 {
     pointer
 }
 
+/// Gives the kernel the registers that let `BLOCKS` blocks fit on a multiprocessor. Left alone, the
+/// assembler takes too many for a scan, and too few to have several layers' loads on their way.
+#[inline(always)]
+pub fn note_fit<const BLOCKS: u32>() {
+    // SAFETY: becomes nothing.
+    unsafe { asm!("warpweft.fit {};", const BLOCKS, options(nomem, nostack)) }
+}
+
 /// Tells the build step that the items of a team share the enclosing loop, so that each makes few trips.
 #[inline(always)]
 pub fn note_dealt() {

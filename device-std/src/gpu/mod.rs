@@ -13,6 +13,7 @@ mod scan;
 mod support;
 mod sweep;
 pub(crate) mod team;
+mod tiles;
 mod warp;
 
 use core::marker::PhantomData;
@@ -165,6 +166,8 @@ impl Context<'_> {
         // aligned as their size is.
         unsafe {
             match size_of::<[T; N]>() {
+                // As one number, which LLVM cannot split among the branches that use its lanes.
+                16 if N > 1 => core::mem::transmute_copy(&from.cast::<u128>().read()),
                 size if size % 16 == 0 => from.cast::<Aligned<u128, [T; N]>>().read().1,
                 size if size % 8 == 0 => from.cast::<Aligned<u64, [T; N]>>().read().1,
                 size if size % 4 == 0 => from.cast::<Aligned<u32, [T; N]>>().read().1,

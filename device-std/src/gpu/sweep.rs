@@ -56,6 +56,7 @@ impl Context<'_> {
             } else if const { N == 1 && S::HAS_LAYERS }
                 && n > ptx::blocks() as usize * TILE * LAYERS
             {
+                ptx::note_fit::<3>();
                 let [layers, each] = sweep.items.0.layers();
                 self.deal(
                     [layers / LAYERS, each].count(),

@@ -48,10 +48,7 @@ impl Expansion<'_> {
             let (name, var, store) = (scalar(result), local("var", result), self.store(result));
             return quote!(#enter if #condition { if let ::core::option::Option::Some(#name) = #sweep { let #name = #var.typed(#name); #store } });
         }
-        let has_tail = !stage.serial.is_empty()
-            || !stage.renamed.is_empty()
-            || parallel.clone().any(|step| step.is_reduction());
-        let tail = has_tail.then(|| {
+        let tail = self.has_tail(stage).then(|| {
             let conclude = self.conclude(stage, &quote!(#totals));
             let tail = self.tail(stage, quote!(if #runs { #conclude }));
             quote!(if let ::core::option::Option::Some(#totals) = #cx.join(#totals) { #tail })
@@ -62,6 +59,13 @@ impl Expansion<'_> {
             let #totals = if #runs #sweep else { #identity };
             #tail
         }
+    }
+
+    /// Whether one thread has more to do once the stage's items are done.
+    pub fn has_tail(&self, stage: &Stage) -> bool {
+        !stage.serial.is_empty()
+            || !stage.renamed.is_empty()
+            || self.steps(&stage.parallel).any(|step| step.is_reduction())
     }
 
     /// Runs `first` and the stage's serial steps, and writes back what they changed.

@@ -158,7 +158,10 @@ impl Expansion<'_> {
                         quote!(Teams { range: #range, size: #size, shared_bytes: #shared })
                     }
                     Action::Scan(..) => quote!(Scan { range: #range }),
-                    _ => quote!(Parallel { range: #range, reductions: #reductions }),
+                    _ => {
+                        let has_tail = self.has_tail(stage);
+                        quote!(Parallel { range: #range, reductions: #reductions, has_tail: #has_tail })
+                    }
                 }
             }
             Some((Shape::Concurrent(roles), _)) => {

@@ -6,6 +6,7 @@
 
 use super::function::{BlockId, Function};
 use super::instruction::{Instruction, ptx};
+use super::loops;
 
 /// How far a thread has got.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,13 +28,18 @@ pub fn follow_late(kernel: &mut Function) {
         return;
     }
     kernel.declarations.extend([".reg .pred %early, %failed;".into(), ".reg .b32 %fault;".into()]);
-    let predecessors = kernel.predecessors();
+    let (predecessors, all_loops) = (kernel.predecessors(), loops::find(kernel));
+    let depth =
+        |block: &BlockId| all_loops.iter().filter(|found| found.blocks.contains(block)).count();
     let mut at_end: Vec<Option<Progress>> = vec![None; kernel.blocks.len()];
     for block in kernel.forward_order() {
         // Those that are known are not the ends of loops.
         let arriving = || predecessors[block].iter().filter_map(|from| at_end[*from]);
         let (mut progress, mut code) = (arriving().min().unwrap_or(Outside), Vec::new());
-        advance(&mut progress, arriving().max().unwrap_or(Outside), &mut code);
+        // Paths catch up where they meet, or each conditional store of an item would need a copy.
+        if depth(&block) > 0 {
+            advance(&mut progress, arriving().max().unwrap_or(Outside), &mut code);
+        }
         for instruction in std::mem::take(&mut kernel.blocks[block].code) {
             if instruction.opcode == NOTE {
                 progress = Started;
@@ -46,9 +52,11 @@ pub fn follow_late(kernel: &mut Function) {
                 code.push(instruction);
             }
         }
-        // On what a failed stage has left, a loop might never end.
-        let goes_back = |target: &BlockId| *target == block || at_end[*target].is_some();
-        if kernel.blocks[block].exit.targets().iter().any(goes_back) {
+        // On what a failed stage has left, a loop might never end. An exit inside an inner one
+        // would keep the assembler from unrolling it.
+        let repeats =
+            |target: &BlockId| *target == block || at_end[*target].is_some() || depth(target) > 1;
+        if kernel.blocks[block].exit.targets().iter().any(repeats) {
             advance(&mut progress, Checked, &mut code);
         }
         (kernel.blocks[block].code, at_end[block]) = (code, Some(progress));

@@ -4,10 +4,11 @@ use std::fmt::{self, Display};
 use std::rc::Rc;
 
 /// Operations that depend on their operands alone and cannot fail, so may run speculatively.
-const PURE: [&str; 33] = [
-    "abs", "add", "and", "bfe", "bfi", "brev", "clz", "copysign", "cvt", "cvta", "div", "fma",
-    "mad", "max", "min", "mov", "mul", "neg", "not", "or", "popc", "prmt", "rcp", "rem", "selp",
-    "setp", "shf", "shl", "shr", "sqrt", "sub", "testp", "xor",
+const PURE: [&str; 38] = [
+    "abs", "add", "and", "bfe", "bfi", "brev", "clz", "copysign", "cos", "cvt", "cvta", "div",
+    "ex2", "fma", "lg2", "mad", "max", "min", "mov", "mul", "neg", "not", "or", "popc", "prmt",
+    "rcp", "rem", "rsqrt", "selp", "setp", "shf", "shl", "shr", "sin", "sqrt", "sub", "testp",
+    "xor",
 ];
 /// Special registers that change while a thread runs.
 const CHANGING: [&str; 4] = ["%clock", "%globaltimer", "%smid", "%warpid"];
@@ -37,6 +38,11 @@ pub fn registers(text: &str) -> impl Iterator<Item = &str> {
                     .find(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
                     .unwrap_or(rest.len())]
     })
+}
+
+/// Whether `text` reads a clock, or the place where its thread runs.
+pub fn names_a_changing_register(text: &str) -> bool {
+    CHANGING.iter().any(|special| text.contains(special))
 }
 
 /// `text` with each register replaced by what `rename` gives for it.
@@ -131,11 +137,7 @@ impl Instruction {
     }
 
     pub fn is_pure(&self) -> bool {
-        let changes = || {
-            self.operands
-                .iter()
-                .any(|operand| CHANGING.iter().any(|special| operand.starts_with(special)))
-        };
+        let changes = || self.operands.iter().any(|operand| names_a_changing_register(operand));
         match self.operation() {
             "ld" => self.has_modifier("param"),
             operation => PURE.contains(&operation) && !self.has_modifier("cc") && !changes(),

@@ -14,11 +14,13 @@
 //! | `warpweft.recall`, `warpweft.replay` | read those back; make a deferred call | `faults` |
 //! | `warpweft.follows` | the kernel is a stage, which may have a predecessor | `follow` |
 //! | `warpweft.truncate.TYPE` | a float is truncated, and not as part of `%` | `repairs` |
+//! | `warpweft.fit BLOCKS` | the registers are to be shared among so many blocks | here |
 //! | `warpweft.trip` | the enclosing loop is a group's | `hoist` |
 
 mod barriers;
 mod batch;
 mod calls;
+mod clocks;
 mod early;
 mod faults;
 mod follow;
@@ -37,7 +39,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use function::Function;
 use hoist::Hoisted;
@@ -109,6 +111,10 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
 
             spaces::resolve(&mut kernel);
             barriers::drop_idle(&mut kernel);
+            ensure!(
+                threads == 1 || !clocks::decide_a_barrier(&kernel, &module),
+                "in `{symbol}`, threads would disagree on whether to go on, since each reads its own clock or multiprocessor: read it in a phase or a `single_task`"
+            );
             let open_ended = loops::has_open_ended(&kernel);
             early::start_loads_early(&mut kernel);
             // A resident thread with one item has twice the registers for it.
@@ -118,7 +124,8 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
             follow::follow_late(&mut kernel);
             let stack = calls::hidden_stack(&kernel, &module);
             stack_bytes = stack_bytes.max(stack.unwrap_or_default());
-            kernel.bound_threads(threads, stack.map(|_| calls::blocks_to_fit(&kernel)));
+            let wanted = kernel.take_note("warpweft.fit").and_then(|blocks| blocks[0].parse().ok());
+            kernel.bound_threads(threads, wanted.or(stack.map(|_| calls::blocks_to_fit(&kernel))));
             texts.push(kernel.to_string());
             facts.push(KernelFacts {
                 arm,

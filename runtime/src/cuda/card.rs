@@ -7,7 +7,7 @@ use std::{fmt, ptr};
 use cudarc::driver::sys::{self, CUresult};
 use parking_lot::Mutex;
 
-use super::driver::{self, Attribute, Context, THREAD_STREAM, call, check, fetch};
+use super::driver::{self, Attribute, Context, Stream, call, check, fetch};
 use crate::{Error, Result};
 
 /// One for each GPU in use, for as long as the process lives.
@@ -22,6 +22,7 @@ pub struct Card {
     /// The most shared memory that a block can have.
     pub(super) shared_bytes: usize,
     pub(super) bytes_per_microsecond: f64,
+    idle_streams: Mutex<Vec<Stream>>,
 }
 
 impl Card {
@@ -46,8 +47,20 @@ impl Card {
                 .attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
             // Two transfers a cycle. A GPU that shares the host's memory may report no clock.
             bytes_per_microsecond: (2.0 * kilohertz as f64 / 1e3 * bus_bits as f64 / 8.0).max(1e5),
+            idle_streams: Mutex::default(),
         })));
         Ok(open[open.len() - 1])
+    }
+
+    /// Lets `work` use a stream of its own, and waits for that. The driver's per-thread stream would
+    /// do, but for keeping its thread from ending once the context is lost.
+    pub(super) fn at_once<T>(&self, work: impl FnOnce(sys::CUstream) -> Result<T>) -> Result<T> {
+        self.context.enter()?;
+        let idle = self.idle_streams.lock().pop();
+        let stream = idle.map_or_else(Stream::new, Ok)?;
+        let (outcome, finished) = (work(stream.0), stream.finish());
+        self.idle_streams.lock().push(stream);
+        finished.and(outcome)
     }
 
     /// Memory from the driver's pool, since `cuMemFree` would wait for every running kernel.
@@ -57,18 +70,16 @@ impl Card {
             .ok()
             .filter(|size| *size <= self.memory)
             .ok_or(exhausted.clone())?;
-        self.context.enter()?;
         let mut address = 0;
         // SAFETY: the range that is cleared is the one just allocated.
-        unsafe {
-            match sys::cuMemAllocAsync(&mut address, size, THREAD_STREAM) {
+        self.at_once(|stream| unsafe {
+            match sys::cuMemAllocAsync(&mut address, size, stream) {
                 CUresult::CUDA_ERROR_OUT_OF_MEMORY => return Err(exhausted),
                 status => check("cuMemAllocAsync", status)?,
             }
             let memory = DeviceMemory { card: self, address: address as usize };
-            call!(cuMemsetD8Async(address, 0, size, THREAD_STREAM))?;
-            driver::finish_thread_stream().map(|()| memory)
-        }
+            call!(cuMemsetD8Async(address, 0, size, stream)).map(|()| memory)
+        })
     }
 
     /// Copies `bytes`, clears the destination's `poison` word unless that is null, and waits.
@@ -82,23 +93,22 @@ impl Card {
         bytes: usize,
         poison: usize,
     ) -> Result<()> {
-        self.context.enter()?;
         // SAFETY: the caller vouches for the addresses.
-        unsafe {
+        self.at_once(|stream| unsafe {
             // Not a memset, which is a kernel and would wait for a free multiprocessor.
             if poison != 0 {
                 call!(cuMemcpyHtoDAsync_v2(
                     poison as u64,
                     (&0u32 as *const u32).cast(),
                     4,
-                    THREAD_STREAM
+                    stream
                 ))?;
             }
             if bytes > 0 {
-                call!(cuMemcpyAsync(to as u64, from as u64, bytes, THREAD_STREAM))?;
+                call!(cuMemcpyAsync(to as u64, from as u64, bytes, stream))?;
             }
-        }
-        driver::finish_thread_stream()
+            Ok(())
+        })
     }
 
     /// Zeroed host memory that GPUs reach directly, at the same address.
@@ -159,22 +169,23 @@ impl Card {
                 address: address as usize,
                 free: |address| sys::cuMemFree_v2(address as u64),
             };
-            call!(cuMemsetD8Async(address, 0, size_of::<u64>(), THREAD_STREAM))?;
-            driver::finish_thread_stream().map(|()| counter)
+            self.at_once(|stream| call!(cuMemsetD8Async(address, 0, size_of::<u64>(), stream)))?;
+            Ok(counter)
         }
     }
 
-    /// Starts moving the pages of a managed allocation to this card.
+    /// Moves the pages of a managed allocation to this card.
     ///
     /// # Safety
     /// The range is managed memory.
     pub unsafe fn attract(&self, address: usize, bytes: usize) -> Result<()> {
-        self.context.enter()?;
         if bytes == 0 {
             return Ok(());
         }
         // SAFETY: the caller vouches for the range.
-        unsafe { call!(cuMemPrefetchAsync(address as u64, bytes, self.device.0, THREAD_STREAM)) }
+        self.at_once(|stream| unsafe {
+            call!(cuMemPrefetchAsync(address as u64, bytes, self.device.0, stream))
+        })
     }
 }
 
@@ -201,10 +212,7 @@ impl Drop for DeviceMemory {
         // SAFETY: nothing uses the memory any more. The wait lets any thread's next allocation have it.
         _ = self
             .card
-            .context
-            .enter()
-            .and_then(|()| unsafe { call!(cuMemFreeAsync(self.address as u64, THREAD_STREAM)) })
-            .and_then(|()| driver::finish_thread_stream());
+            .at_once(|stream| unsafe { call!(cuMemFreeAsync(self.address as u64, stream)) });
     }
 }
 

@@ -141,14 +141,6 @@ impl Context {
     }
 }
 
-/// The calling thread's own stream, for work that it waits for at once.
-pub const THREAD_STREAM: sys::CUstream = ptr::without_provenance_mut(2);
-
-pub fn finish_thread_stream() -> Result<()> {
-    // SAFETY: the stream always exists.
-    unsafe { call!(cuStreamSynchronize(THREAD_STREAM)) }
-}
-
 pub struct Stream(pub(super) sys::CUstream);
 
 impl Stream {
@@ -294,7 +286,7 @@ impl Function {
     /// # Safety
     /// `parameter` is what the kernel expects.
     pub unsafe fn run_alone(self, mut parameter: usize) -> Result<()> {
-        let mut parameters = [(&raw mut parameter).cast()];
+        let (mut parameters, stream) = ([(&raw mut parameter).cast()], Stream::new()?);
         // SAFETY: the caller vouches for the parameter.
         unsafe {
             call!(cuLaunchKernel(
@@ -306,12 +298,12 @@ impl Function {
                 1,
                 1,
                 0,
-                THREAD_STREAM,
+                stream.0,
                 parameters.as_mut_ptr(),
                 null_mut()
             ))?
         };
-        finish_thread_stream()
+        stream.finish()
     }
 }
 

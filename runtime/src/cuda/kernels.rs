@@ -77,7 +77,7 @@ impl Kernels {
     /// Makes the driver write out what finished kernels have printed, which it does when a stream is waited for.
     pub fn flush_printing(&self) {
         if self.prints {
-            _ = self.scope.card.context.enter().and_then(|()| driver::finish_thread_stream());
+            _ = self.scope.card.at_once(|_| Ok(()));
         }
     }
 

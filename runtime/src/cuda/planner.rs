@@ -44,6 +44,9 @@ pub const MOST_UNROLLED: usize = 64;
 const MOST_STREAMED: usize = 1 << 31;
 /// The most trips in the body of a WHILE node that may end at any of them, and wastes the rest.
 pub const MOST_UNCOUNTED: usize = 16;
+/// How many times over a stage's blocks may fill the GPU, and the work that repays starting one.
+const MOST_WAVES: usize = 32;
+const TILES_PER_BLOCK: usize = 8;
 /// Smaller blocks would only bring more of them to each meeting.
 const FEWEST_THREADS: usize = 256;
 
@@ -199,17 +202,17 @@ impl<'a> Planner<'a> {
                 _ => function.blocks_per_multiprocessor(threads, shared_bytes).unwrap_or_default(),
             };
             let wave = self.gpu.multiprocessors * occupancy.max(1);
-            let blocks = self.launch.items(kernel).map_or(wave, |items| {
-                items.div_ceil(at_a_time).clamp(
-                    1,
-                    wave * if kernel.reductions() == 0 && !matches!(kernel.kind, Kind::Scan { .. })
-                    {
-                        knob("WAVES", 1)
-                    } else {
-                        1
-                    },
-                )
-            });
+            let tiles = self.launch.items(kernel).map_or(wave, |items| items.div_ceil(at_a_time));
+            // Blocks that start as others end keep the multiprocessors level and close together in
+            // memory. That does not repay a count of the blocks that have finished.
+            let most = match kernel.kind {
+                Kind::Teams { .. } => MOST_WAVES * wave,
+                Kind::Parallel { has_tail: false, .. } => {
+                    (tiles / TILES_PER_BLOCK).clamp(wave, MOST_WAVES * wave)
+                }
+                _ => wave,
+            };
+            let blocks = tiles.clamp(1, most);
             Grid { function, blocks: blocks as u32, threads, shared_bytes }
         });
         let grids = {
@@ -332,6 +335,3 @@ fn has_branches(nodes: &[Node], launch: &Launch) -> bool {
         is_branch || matches!(node.work, Work::Loop { body, .. } if has_branches(body, launch))
     })
 }
-pub fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-} // KNOB
