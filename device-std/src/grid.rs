@@ -95,7 +95,7 @@ impl<'a, T, P: Point> Grid<'a, T, P> {
         if !index.is_inside(self.shape) {
             let [[a, b, c], [d, e, f]] = [index, self.shape].map(coordinates);
             match P::RANK {
-                1 => _ = [(); usize::MAX][..d][a],
+                1 => [(); usize::MAX][..d][a],
                 2 => outside_grid_2(a, b, d, e),
                 _ => outside_grid_3(a, b, c, d, e, f),
             }

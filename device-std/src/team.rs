@@ -54,7 +54,11 @@ impl<const SIZE: usize> Team<SIZE> {
     pub(crate) unsafe fn new() -> Self {
         const {
             assert!(
-                if SIZE < 32 { SIZE.is_power_of_two() } else { SIZE <= 1024 && SIZE % 32 == 0 },
+                if SIZE < 32 {
+                    SIZE.is_power_of_two()
+                } else {
+                    SIZE <= 1024 && SIZE.is_multiple_of(32)
+                },
                 "a team has 1, 2, 4, 8 or 16 items, or a multiple of 32 up to 1024"
             );
         }

@@ -24,15 +24,15 @@ impl Images {
 
     pub fn add(&mut self, image: &Image) -> Result<()> {
         let symbol = &image.symbol;
-        let mut fields = format!("stack_bytes: {}, ", image.stack_bytes);
+        let mut fields = String::new();
         for (field, ptx) in
             [("sm_70", &image.sm_70), ("sm_90", &image.sm_90), ("describe", &image.describe)]
         {
             self.write(&format!("{symbol}.{field}.ptx"), ptx)?;
             fields += &format!("{field}: ::core::include_str!(\"{symbol}.{field}.ptx\"), ");
         }
-        let kernels: String = image.kernels.iter().map(|KernelFacts { arm, entry, shared_bytes, kept_bytes, open_ended }| {
-            format!("::warpweft::__private::KernelFacts {{ arm: {arm}, entry: {entry:?}, shared_bytes: {shared_bytes}, kept_bytes: {kept_bytes}, open_ended: {open_ended} }}, ")
+        let kernels: String = image.kernels.iter().map(|KernelFacts { arm, entry, shared_bytes, kept_bytes, stack_bytes, open_ended }| {
+            format!("::warpweft::__private::KernelFacts {{ arm: {arm}, entry: {entry:?}, shared_bytes: {shared_bytes}, kept_bytes: {kept_bytes}, stack_bytes: {stack_bytes}, open_ended: {open_ended} }}, ")
         }).collect();
         self.write(
             &format!("{:08x}.rs", image.id),

@@ -197,8 +197,6 @@ pub struct Image {
     /// The kernel that turns a deferred panic into text.
     pub describe: &'static str,
     pub kernels: &'static [KernelFacts],
-    /// The stack that a thread needs, beyond what the driver can tell.
-    pub stack_bytes: usize,
 }
 
 pub struct KernelFacts {
@@ -208,6 +206,8 @@ pub struct KernelFacts {
     pub shared_bytes: u32,
     /// How many bytes of constant data a thread keeps on the chip from one trip to the next.
     pub kept_bytes: u32,
+    /// The stack that a thread needs, if the driver cannot tell.
+    pub stack_bytes: usize,
     /// Whether an item may work for longer than its data suggests.
     pub open_ended: bool,
 }

@@ -44,7 +44,7 @@ mod kernels {
         pub fn partition(x: &[u32], sorted: &mut [u32], weights: &mut [f32]) {
             teams(x.len() / 100, 64, |i, team| {
                 let range = || 100 * i..100 * (i + 1);
-                let even = team.count(range(), |k| x[k] % 2 == 0) as u32;
+                let even = team.count(range(), |k| x[k].is_multiple_of(2)) as u32;
                 let mut next = team.shared::<u32>(2, |bit| bit as u32 * even);
                 let mut places = team.shared::<u32>(100, |_| 0);
                 let mut weight = team.shared::<f32>(1, |_| 0.0);

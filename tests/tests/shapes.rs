@@ -18,7 +18,7 @@ mod kernels {
             let inner = [1..height - 1, 1..width - 1];
             for _ in 0..sweeps {
                 let mut next = temp::<u32>(u.shape());
-                parallel_for(inner, |[y, x]| next[[y, x]] = u[[y - 1, x]] ^ u[[y + 1, x]] ^ (u[[y, x - 1]] + u[[y, x + 1]]) / 2);
+                parallel_for(inner, |[y, x]| next[[y, x]] = u[[y - 1, x]] ^ u[[y + 1, x]] ^ u[[y, x - 1]].midpoint(u[[y, x + 1]]));
                 parallel_for(inner, |p| u[p] = next[p]);
             }
             sum(u.shape(), |p| u[p])

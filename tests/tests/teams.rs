@@ -17,9 +17,9 @@ mod kernels {
                     team.sum(range(), |k| x[k]),
                     team.min(range(), |k| x[k]),
                     team.max(&own, |value| value),
-                    team.count(range(), |k| x[k] % 3 == 0) as u32,
+                    team.count(range(), |k| x[k].is_multiple_of(3)) as u32,
                     u32::from(team.any(&own, |value| value % 61 == 0)),
-                    u32::from(team.all(range(), |k| x[k] % 67 != 0)),
+                    u32::from(team.all(range(), |k| !x[k].is_multiple_of(67))),
                     last,
                     team.scan(&mut own),
                 ];

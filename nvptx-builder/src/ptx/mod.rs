@@ -41,6 +41,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 
+use faults::Deferred;
 use function::Function;
 use hoist::Hoisted;
 pub use lines::Source;
@@ -58,8 +59,6 @@ pub struct Image {
     /// Loaded only after a fault, so that formatting code costs a healthy program nothing.
     pub describe: String,
     pub kernels: Vec<KernelFacts>,
-    /// The stack that a thread needs, beyond what the driver can tell.
-    pub stack_bytes: u32,
 }
 
 /// What the runtime needs to know about a kernel.
@@ -70,19 +69,28 @@ pub struct KernelFacts {
     pub shared_bytes: u32,
     /// How many bytes of constant data a thread keeps on the chip from one trip to the next.
     pub kept_bytes: u32,
+    /// The stack that a thread needs, if the driver cannot tell.
+    pub stack_bytes: u32,
     /// Whether an item may work for longer than its data suggests.
     pub open_ended: bool,
 }
 
+/// A kernel, with what its entry note says.
+struct Entry {
+    function: Function,
+    arm: u32,
+    threads: u32,
+    turns: u32,
+}
+
 /// Without `sources`, the images have no line information.
 pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
-    let (ptx, files) = (lines::attribute(ptx, sources), lines::table(sources));
     let dynamic = format!(".extern .shared .align 16 .b8 {}[];", spaces::DYNAMIC);
-    let parts =
-        [faults::DECLARATIONS, repairs::DECLARATIONS, &dynamic, &faults::lower_recall(&ptx)];
-    let mut module = Module::parse(&parts.join("\n"));
+    let ptx = faults::lower_recall(&lines::attribute(ptx, sources));
+    let mut module =
+        Module::parse(&[faults::DECLARATIONS, repairs::DECLARATIONS, &dynamic, &ptx].join("\n"));
     module.rewrite_functions(repairs::may_need, repairs::repair)?;
-    let mut groups: BTreeMap<(u32, String), Vec<(Function, [u32; 3])>> = BTreeMap::new();
+    let mut groups: BTreeMap<(u32, String), Vec<Entry>> = BTreeMap::new();
     let mut support = Vec::new();
     for name in module.entries() {
         let mut function = Function::parse(&name, module.definition(&name)?)?;
@@ -91,8 +99,13 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
                 let id = id.parse()?;
                 let symbol = format!("{group}_{id:08x}");
                 function.rename(format!("{symbol}_{label}"));
-                let shape = [arm.parse()?, threads.parse()?, turns.parse()?];
-                groups.entry((id, symbol)).or_default().push((function, shape));
+                let (arm, threads, turns) = (arm.parse()?, threads.parse()?, turns.parse()?);
+                groups.entry((id, symbol)).or_default().push(Entry {
+                    function,
+                    arm,
+                    threads,
+                    turns,
+                });
             }
             _ if SUPPORT.contains(&name.as_str()) => {
                 spaces::resolve(&mut function);
@@ -101,39 +114,14 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
             _ => {}
         }
     }
-    let images = groups.into_iter().map(|((id, symbol), mut kernels)| {
-        let mut deferred = faults::Deferred::default();
-        let (mut texts, mut facts, mut stack_bytes) = (support.clone(), Vec::new(), 0);
-        kernels.sort_by_key(|(_, shape)| *shape);
-        for (mut kernel, [arm, threads, turns]) in kernels {
-            repairs::repair(&mut kernel);
-            deferred.rewrite_calls(&mut kernel, &module);
-
-            spaces::resolve(&mut kernel);
-            barriers::drop_idle(&mut kernel);
-            ensure!(
-                threads == 1 || !clocks::decide_a_barrier(&kernel, &module),
-                "in `{symbol}`, threads would disagree on whether to go on, since each reads its own clock or multiprocessor: read it in a phase or a `single_task`"
-            );
-            let open_ended = loops::has_open_ended(&kernel);
-            early::start_loads_early(&mut kernel);
-            // A resident thread with one item has twice the registers for it.
-            batch::batch_loads(&mut kernel, if turns == 1 { 128 } else { 64 });
-            let Hoisted { shared_bytes, kept_bytes } =
-                hoist::hoist_invariants(&mut kernel, threads);
-            follow::follow_late(&mut kernel);
-            let stack = calls::hidden_stack(&kernel, &module);
-            stack_bytes = stack_bytes.max(stack.unwrap_or_default());
-            let wanted = kernel.take_note("warpweft.fit").and_then(|blocks| blocks[0].parse().ok());
-            kernel.bound_threads(threads, wanted.or(stack.map(|_| calls::blocks_to_fit(&kernel))));
-            texts.push(kernel.to_string());
-            facts.push(KernelFacts {
-                arm,
-                entry: kernel.name,
-                shared_bytes,
-                kept_bytes,
-                open_ended,
-            });
+    let files = lines::table(sources);
+    let images = groups.into_iter().map(|((id, symbol), mut entries)| {
+        let (mut deferred, mut texts, mut facts) =
+            (Deferred::default(), support.clone(), Vec::new());
+        entries.sort_by_key(|entry| entry.arm);
+        for mut entry in entries {
+            facts.push(run_passes(&mut entry, &module, &mut deferred)?);
+            texts.push(entry.function.to_string());
         }
         let mut describe = Function::parse(DESCRIBE, module.definition(DESCRIBE)?)?;
         deferred
@@ -151,8 +139,31 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
             sm_90: kernels.replacen(".target sm_70", ".target sm_90", 1),
             describe: module.with_dependencies(&[describe.to_string()]) + &files,
             kernels: facts,
-            stack_bytes,
         })
     });
     images.collect()
+}
+
+fn run_passes(entry: &mut Entry, module: &Module, deferred: &mut Deferred) -> Result<KernelFacts> {
+    let Entry { function: ref mut kernel, arm, threads, turns } = *entry;
+    let blocks = kernel.take_note("warpweft.fit").map(|blocks| blocks[0].parse()).transpose()?;
+    repairs::repair(kernel);
+    deferred.rewrite_calls(kernel, module);
+    spaces::resolve(kernel);
+    barriers::drop_idle(kernel);
+    ensure!(
+        threads == 1 || !clocks::decide_a_barrier(kernel, module),
+        "in `{}`, threads would disagree on whether to go on, since each reads its own clock or multiprocessor: read it in a phase or a `single_task`",
+        kernel.name
+    );
+    let open_ended = loops::has_open_ended(kernel);
+    early::start_loads_early(kernel);
+    // A resident thread with one item has twice the registers for it.
+    batch::batch_loads(kernel, if turns == 1 { 128 } else { 64 });
+    let Hoisted { shared_bytes, kept_bytes } = hoist::hoist_invariants(kernel, threads);
+    follow::follow_late(kernel);
+    let stack = calls::hidden_stack(kernel, module);
+    kernel.bound_threads(threads, blocks.or(stack.map(|_| calls::blocks_to_fit(kernel))));
+    let (entry, stack_bytes) = (kernel.name.clone(), stack.unwrap_or_default());
+    Ok(KernelFacts { arm, entry, shared_bytes, kept_bytes, stack_bytes, open_ended })
 }

@@ -35,7 +35,8 @@ impl Kernels {
     pub fn load(scope: &Scope, group: &'static Group) -> Result<Self> {
         let missing = |reason| Error::NoGpuCode { group: group.schedule.name, reason };
         let image = group.image.as_ref().map_err(|reason| missing(reason))?;
-        scope.card.context.reserve_stack(image.stack_bytes)?;
+        let stack_bytes = image.kernels.iter().map(|facts| facts.stack_bytes).max();
+        scope.card.context.reserve_stack(stack_bytes.unwrap_or_default())?;
         let _current = scope.enter()?;
         let module = Module::load(if scope.card.is_hopper { image.sm_90 } else { image.sm_70 })?;
         let load = |arm: usize, threads: u32| {
