@@ -47,3 +47,11 @@ impl Width for Narrow {
 impl<A: Arg, Rest: Width> Width for (A, Rest) {
     const IS_WIDE: bool = A::BUFFERS == 0 && Rest::IS_WIDE;
 }
+
+/// An arm of a group's body, as a closure that LLVM inlines only once the body is in each entry.
+/// Inlined before, every arm would be copied for every entry.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! arm {
+    ($($code:tt)*) => { $crate::code(#[inline] move || { $($code)* })() };
+}

@@ -21,7 +21,12 @@ pub fn read(path: &Path) -> Result<Matrix> {
 fn parse(text: &str) -> Result<Matrix> {
     let at = |number: usize| move || format!("line {number}");
     let mut lines = (1..)
-        .zip(text.trim_start_matches('\u{feff}').lines().map(str::trim))
+        .zip(
+            text.trim_start_matches('\u{feff}')
+                .lines()
+                .flat_map(|line| line.split('\r'))
+                .map(str::trim),
+        )
         .filter(|(_, line)| !line.is_empty());
 
     let (banner_number, line) = lines.next().context("the file is empty")?;
@@ -306,7 +311,7 @@ mod tests {
     #[test]
     fn spelling_is_free() {
         let loose = "\u{feff}%%matrixMARKET  MATRIX\tCoordinate Real General \r\n\r\n% é\r\n\
-                     \t2  2 2\r\n\r\n 2 1 -.25E1\r\n% between entries\r\n1\t2 +3.";
+                     \t2  2 2\r\n\r\n 2 1 -.25E1\r\n% between entries\r1\t2 +3.";
         let plain = "coordinate real general\n2 2 2\n1 2 3\n2 1 -2.5\n";
         assert_eq!(parse(loose).unwrap(), parse_after_prefix(plain).unwrap());
     }

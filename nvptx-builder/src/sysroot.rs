@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use crate::{TARGET, run, rustc};
 
 /// What `core` and every crate above it are compiled with.
-pub const FLAGS: [&str; 5] = [
+pub const FLAGS: [&str; 6] = [
     "-Ctarget-cpu=sm_70",
     // PTX 8.1 lifts the limit on parameters from 4 KiB to 32 KiB.
     "-Ctarget-feature=+ptx81",
@@ -21,6 +21,8 @@ pub const FLAGS: [&str; 5] = [
     "-Cjump-tables=no",
     // An array stays in registers only if each loop over it is unrolled.
     "-Cllvm-args=-unroll-threshold=2000",
+    // A stage is a closure, and its notes must end up in its kernel however large it is.
+    "-Cllvm-args=-inlinehint-threshold=100000000",
 ];
 
 /// What is not inlined from `core` is mostly formatting, which a driver compiles sooner if it is small.

@@ -232,12 +232,14 @@ pub fn note_shared() -> *mut u8 {
     pointer
 }
 
-/// Gives the kernel the registers that let `BLOCKS` blocks fit on a multiprocessor. Left alone, the
-/// assembler takes too many for a scan, and too few to have several layers' loads on their way.
+/// Says how many registers a thread should have: those of a `T`, and some to work with. Left alone,
+/// the assembler takes too many for a tile, and too few to have several layers' loads on their way.
 #[inline(always)]
-pub fn note_fit<const BLOCKS: u32>() {
+pub fn note_data<T>() {
     // SAFETY: becomes nothing.
-    unsafe { asm!("warpweft.fit {};", const BLOCKS, options(nomem, nostack)) }
+    unsafe {
+        asm!("warpweft.registers {};", const size_of::<T>() / 4 + 48, options(nomem, nostack))
+    }
 }
 
 /// Tells the build step that the items of a team share the enclosing loop, so that each makes few trips.

@@ -56,7 +56,8 @@ impl Context<'_> {
             } else if const { N == 1 && S::HAS_LAYERS }
                 && n > ptx::blocks() as usize * TILE * LAYERS
             {
-                ptx::note_fit::<3>();
+                // What a stencil loads for each layer.
+                ptx::note_data::<[[u32; 8]; LAYERS]>();
                 let [layers, each] = sweep.items.0.layers();
                 self.deal(
                     [layers / LAYERS, each].count(),

@@ -91,6 +91,8 @@ fn call_the_roll<const SIZE: usize>() {
 }
 
 pub const MOST_COPIED_BYTES: usize = 0;
+/// A private value this large decides how many registers the kernel needs.
+const SMALLEST_TILE_BYTES: usize = 96;
 
 pub type Values<T, const SIZE: usize> = [T; 1];
 
@@ -106,6 +108,9 @@ pub fn place(_item: usize) -> usize {
 
 #[inline(always)]
 pub fn values<T, const SIZE: usize>(value: impl Fn(usize) -> T) -> [T; 1] {
+    if size_of::<T>() >= SMALLEST_TILE_BYTES {
+        ptx::note_data::<T>();
+    }
     [value(item::<SIZE>())]
 }
 

@@ -117,7 +117,7 @@ pub struct Tree {
 impl Tree {
     #[inline(always)]
     pub fn new(records: *mut u64, n: usize, items_per_thread: usize) -> Self {
-        ptx::note_fit::<3>();
+        ptx::note_data::<[u32; MOST_ROWS]>();
         let tiles = n.div_ceil(items_per_thread * STAGE_THREADS as usize).max(1);
         Self {
             records: records as usize,

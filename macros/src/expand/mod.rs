@@ -97,12 +97,20 @@ impl Expansion<'_> {
         let declarations = &self.source.declarations;
         let stages = (0..self.prelude_arm()).map(|stage| {
             let code = self.stage(&self.schedule.stages[stage]);
-            quote!(#stage => { #code })
+            quote!(#stage => __warpweft::arm!(#code),)
         });
         let (prelude_arm, prelude) = (self.prelude_arm(), self.prelude());
         let resident = self.schedule.residence.as_ref().ok().map(|residence| {
-            let code = self.resident(residence, quote!(#arm - #prelude_arm - 1));
-            quote!(#[cfg(target_arch = "nvptx64")] #prelude_arm.. => { #code })
+            let (run, turns) = (local("resident", 0), local("turns", 0));
+            let code = self.resident(residence, quote!(#turns));
+            let arms = RESIDENT_SHAPES.map(|(turns, _)| {
+                let arm = self.resident_arm(turns);
+                quote!(#arm => __warpweft::arm!(#run(#turns)),)
+            });
+            quote!(#[cfg(target_arch = "nvptx64")] #prelude_arm.. => {
+                let #run = __warpweft::code(#[inline(always)] move |#turns: usize| { #code });
+                match #arm { #(#arms)* _ => {} }
+            })
         });
         quote! {
             #[inline(always)]

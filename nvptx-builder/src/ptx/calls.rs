@@ -3,10 +3,11 @@
 
 use super::function::Function;
 use super::module::Module;
-use super::spaces::DYNAMIC;
 
 /// For the smaller frames of a chain of calls, and the registers that each call saves.
 const SLACK_BYTES: u32 = 2048;
+/// What such a kernel gets unless it asks. Formatting would take them all, and can spill.
+pub const REGISTERS: u32 = 64;
 
 /// How much stack each thread of `kernel` needs, unless the driver can tell.
 pub fn hidden_stack(kernel: &Function, module: &Module) -> Option<u32> {
@@ -20,11 +21,4 @@ pub fn hidden_stack(kernel: &Function, module: &Module) -> Option<u32> {
     // Showing a float takes two large frames, one inside the other.
     let largest: u32 = frames.into_iter().rev().take(2).sum();
     ptx.contains(".callprototype").then_some(largest + SLACK_BYTES)
-}
-
-/// How many blocks of such a kernel should still fit on a multiprocessor. Teams that tile in shared
-/// memory tend to tile in registers too.
-pub fn blocks_to_fit(kernel: &Function) -> u32 {
-    let mut operands = kernel.instructions().flat_map(|instruction| &instruction.operands);
-    if operands.any(|operand| operand == DYNAMIC) { 2 } else { 4 }
 }

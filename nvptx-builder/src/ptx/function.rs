@@ -13,6 +13,10 @@ use super::instruction::Instruction;
 const CLASSES: [(&str, &str); 5] =
     [("%rq", "b128"), ("%rd", "b64"), ("%rs", "b16"), ("%r", "b32"), ("%p", "pred")];
 
+/// The size of a multiprocessor's register file, and how many blocks it can hold, on every supported GPU.
+pub const REGISTER_BYTES: u32 = 256 * 1024;
+const MOST_BLOCKS: u32 = 16;
+
 const LINE: &str = ".loc ";
 
 pub type BlockId = usize;
@@ -248,13 +252,14 @@ impl Function {
         predecessors
     }
 
-    /// Sets the assembler's budget of registers: the largest block, and for a stage of the usual
-    /// size how many should fit on a multiprocessor.
-    pub fn bound_threads(&mut self, threads: u32, blocks: Option<u32>) {
+    /// Tells the assembler the largest block, and how many of those to fit on a multiprocessor if a
+    /// thread should have about so many `registers`.
+    pub fn bound_threads(&mut self, threads: u32, registers: Option<u32>) {
         self.signature += &format!("\n.maxntid {threads}");
         let is_large = threads > warpweft_device::abi::STAGE_THREADS;
-        if let Some(blocks) = is_large.then_some(1).or(blocks) {
-            self.signature += &format!("\n.minnctapersm {blocks}");
+        let fitting = registers.map(|each| REGISTER_BYTES / 4 / each / threads.max(32));
+        if let Some(blocks) = is_large.then_some(1).or(fitting) {
+            self.signature += &format!("\n.minnctapersm {}", blocks.clamp(1, MOST_BLOCKS));
         }
     }
 }

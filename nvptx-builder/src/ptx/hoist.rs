@@ -5,16 +5,15 @@
 //! same result again: loads of constant memory, what follows from them, and their bounds checks.
 //! The results simply stay in their registers, or in shared memory where registers are short.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::function::{BlockId, Exit, Function};
+use super::function::{BlockId, Exit, Function, REGISTER_BYTES};
 use super::instruction::{Instruction, ptx};
 use super::loops::{self, Loop, Tree};
 use super::spaces::DYNAMIC;
 
 const TRIP: &str = "warpweft.trip";
-/// The size of a multiprocessor's register file, on every supported GPU.
-const REGISTER_BYTES: u32 = 256 * 1024;
+
 /// A kernel that needs more shared memory than its GPU has is passed over at submit.
 const MOST_STASH_BYTES: u32 = 200 * 1024;
 
@@ -91,7 +90,8 @@ impl Invariants {
             .flat_map(|inner| inner.blocks)
             .collect();
         let mut invariants = Self::default();
-        for block in reverse_postorder(found.header, end, successors) {
+        for block in kernel.forward_order().into_iter().filter(|block| found.blocks.contains(block))
+        {
             let is_steady = !unsteady.contains(&block);
             for (position, instruction) in
                 kernel.blocks[block].code.iter().enumerate().filter(|_| is_steady)
@@ -123,22 +123,6 @@ impl Invariants {
         }
         invariants
     }
-}
-
-fn reverse_postorder(
-    start: BlockId,
-    end: BlockId,
-    successors: impl Fn(BlockId) -> Vec<BlockId>,
-) -> Vec<BlockId> {
-    let (mut seen, mut order, mut stack) = (BTreeSet::from([start, end]), Vec::new(), vec![start]);
-    while let Some(&block) = stack.last() {
-        match successors(block).into_iter().find(|next| seen.insert(*next)) {
-            Some(next) => stack.push(next),
-            None => order.extend(stack.pop()),
-        }
-    }
-    order.reverse();
-    order
 }
 
 /// Addresses are cheaper to compute again than to keep: each would take two registers.

@@ -14,7 +14,7 @@
 //! | `warpweft.recall`, `warpweft.replay` | read those back; make a deferred call | `faults` |
 //! | `warpweft.follows` | the kernel is a stage, which may have a predecessor | `follow` |
 //! | `warpweft.truncate.TYPE` | a float is truncated, and not as part of `%` | `repairs` |
-//! | `warpweft.fit BLOCKS` | the registers are to be shared among so many blocks | here |
+//! | `warpweft.registers COUNT` | how many a thread should have | here |
 //! | `warpweft.trip` | the enclosing loop is a group's | `hoist` |
 
 mod barriers;
@@ -48,6 +48,7 @@ pub use lines::Source;
 use module::Module;
 
 const SUPPORT: [&str; 2] = ["warpweft_finish", "warpweft_condition"];
+const REGISTERS: &str = "warpweft.registers";
 const DESCRIBE: &str = "warpweft_describe";
 
 /// The PTX of one group.
@@ -146,7 +147,9 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
 
 fn run_passes(entry: &mut Entry, module: &Module, deferred: &mut Deferred) -> Result<KernelFacts> {
     let Entry { function: ref mut kernel, arm, threads, turns } = *entry;
-    let blocks = kernel.take_note("warpweft.fit").map(|blocks| blocks[0].parse()).transpose()?;
+    let notes = kernel.instructions().filter(|note| note.opcode == REGISTERS);
+    let registers = notes.filter_map(|note| note.operands[0].parse().ok()).max();
+    kernel.take_note(REGISTERS);
     repairs::repair(kernel);
     deferred.rewrite_calls(kernel, module);
     spaces::resolve(kernel);
@@ -163,7 +166,7 @@ fn run_passes(entry: &mut Entry, module: &Module, deferred: &mut Deferred) -> Re
     let Hoisted { shared_bytes, kept_bytes } = hoist::hoist_invariants(kernel, threads);
     follow::follow_late(kernel);
     let stack = calls::hidden_stack(kernel, module);
-    kernel.bound_threads(threads, blocks.or(stack.map(|_| calls::blocks_to_fit(kernel))));
+    kernel.bound_threads(threads, registers.or(stack.map(|_| calls::REGISTERS)));
     let (entry, stack_bytes) = (kernel.name.clone(), stack.unwrap_or_default());
     Ok(KernelFacts { arm, entry, shared_bytes, kept_bytes, stack_bytes, open_ended })
 }
