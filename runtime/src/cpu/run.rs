@@ -3,7 +3,7 @@
 #![expect(unsafe_code, reason = "hands generated code its context")]
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use smallvec::SmallVec;
 use warpweft_device::abi::{NO_ITEM, Slot};
@@ -206,13 +206,9 @@ impl Workers for Sharing<'_> {
         } else {
             (expected / WORTH_A_THREAD.as_nanos() as f32) as usize
         };
-        let (started, done) = (Instant::now(), team.share(threads, chunks, work));
-        let Some((own_chunks, finished)) = done else { return };
+        let Some((own_chunks, took)) = team.share(threads, chunks, work) else { return };
         let own_items = (items as f32 / chunks as f32) * own_chunks as f32;
-        pace.store(
-            ((finished - started).as_nanos() as f32 / own_items).to_bits(),
-            Ordering::Relaxed,
-        );
+        pace.store((took.as_nanos() as f32 / own_items).to_bits(), Ordering::Relaxed);
     }
 
     fn together(&self, roles: usize, work: &(dyn Fn(usize) + Sync)) {

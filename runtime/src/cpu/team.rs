@@ -75,12 +75,14 @@ impl<'a> Team<'a> {
     }
 
     /// Runs every chunk, on about `threads` threads. Returns how many the leader took from its own
-    /// seat, if any, and when it had finished those.
-    pub fn share(&self, threads: usize, chunks: usize, work: Chunk) -> Option<(usize, Instant)> {
+    /// seat, if any, and how long those took. Counting the dealing too would make a stage look the
+    /// slower the more threads it has.
+    pub fn share(&self, threads: usize, chunks: usize, work: Chunk) -> Option<(usize, Duration)> {
         let threads = threads.min(self.size).min(chunks);
         if threads <= 1 {
+            let started = Instant::now();
             (0..chunks).for_each(work);
-            return Some((chunks, Instant::now()));
+            return Some((chunks, started.elapsed()));
         }
         let shared = self.shared.get_or_init(|| Shared::new(self.size));
         // SAFETY: no chunk is out, and this call does not end until that is so again.
@@ -97,7 +99,8 @@ impl<'a> Team<'a> {
                 self.cpu.pool.spawn_fifo(move || shared.help(index, &unstarted));
             }
         }
-        let (own, finished) = (shared.drain(0), Instant::now());
+        let started = Instant::now();
+        let (own, took) = (shared.drain(0), started.elapsed());
         let mut spins = 0;
         while shared.unfinished.0.load(Ordering::Acquire) > 0 {
             spins += 1;
@@ -112,7 +115,7 @@ impl<'a> Team<'a> {
         if let Some((_, caught)) = shared.panic.lock().take() {
             panics::resume(caught);
         }
-        (own > 0).then_some((own, finished))
+        (own > 0).then_some((own, took))
     }
 }
 
