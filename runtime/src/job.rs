@@ -56,7 +56,9 @@ pub trait Work: Sized + Send + 'static {
     fn pool(&self) -> &Arc<ThreadPool>;
 
     /// Whether the work can be started while this launch is still running.
-    fn can_queue_behind(&self, ticket: &Ticket) -> bool;
+    fn can_queue_behind(&self, _: &Ticket) -> bool {
+        false
+    }
 
     /// Starts the work, and sees to it that `task` finishes.
     fn start(self, job: Job, task: Arc<Task>);
@@ -131,10 +133,6 @@ impl<F: FnOnce() -> Result<Results, Failure> + Send + 'static> Work for OnHost<F
         &self.pool
     }
 
-    fn can_queue_behind(&self, _: &Ticket) -> bool {
-        false
-    }
-
     fn start(self, job: Job, task: Arc<Task>) {
         let Self { pool, work } = self;
         let run = move || {
@@ -145,5 +143,19 @@ impl<F: FnOnce() -> Result<Results, Failure> + Send + 'static> Work for OnHost<F
         };
         // A thread of the pool gets here only at the start of a job that was spawned for this.
         if pool.current_thread_index().is_some() { run() } else { pool.spawn(run) }
+    }
+}
+
+/// Work on the host that only moves memory.
+pub struct Transfer<F>(pub OnHost<F>);
+
+impl<F: FnOnce() -> Result<Results, Failure> + Send + 'static> Work for Transfer<F> {
+    fn pool(&self) -> &Arc<ThreadPool> {
+        self.0.pool()
+    }
+
+    fn start(self, job: Job, task: Arc<Task>) {
+        task.copying();
+        self.0.start(job, task);
     }
 }

@@ -176,7 +176,7 @@ impl Tasks {
                     self.failure.take().filter(|earlier| !earlier.is_collected()).or(Some(failure));
                 false
             }
-            Phase::Pending | Phase::Launched(_) => true,
+            Phase::Pending | Phase::Copying | Phase::Launched(_) => true,
         });
         self.sweep_at = 2 * self.unfinished.len() + 16;
     }

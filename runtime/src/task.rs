@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use warpweft_device::abi::{RESULTS, Slot};
@@ -14,6 +14,9 @@ use crate::log::log;
 use crate::{Error, Result};
 
 pub type Results = [Slot; RESULTS];
+
+/// How long a waiter stays awake for a copy. Waking it takes up to a twentieth of this.
+const BRIEF_COPY: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub struct Task {
@@ -35,6 +38,8 @@ pub enum Phase {
     /// Waiting for other tasks, or running on the host.
     #[default]
     Pending,
+    /// Moving memory, which leaves the other cores free.
+    Copying,
     /// In a stream, where later work on the same GPU can queue behind it.
     Launched(Ticket),
     Succeeded,
@@ -133,6 +138,10 @@ impl Task {
         self.phase()
     }
 
+    pub fn copying(&self) {
+        self.advance(Phase::Copying, None);
+    }
+
     pub fn launched(&self, ticket: Ticket) {
         self.advance(Phase::Launched(ticket), None);
     }
@@ -174,13 +183,19 @@ impl Task {
 
     /// Blocks until the task has finished.
     pub fn wait(&self) -> Result<(), Failure> {
+        let mut copying_since = None;
         loop {
             match self.phase() {
                 Phase::Succeeded => return Ok(()),
                 Phase::Failed(failure) => return Err(failure),
                 Phase::Launched(ticket) => ticket.wait_until(|| self.phase().is_finished()),
-                Phase::Pending => {
-                    self.on_change(&Phase::Pending, Waiter::Wake(UNPARK.with(Waker::clone)));
+                Phase::Copying
+                    if copying_since.get_or_insert_with(Instant::now).elapsed() < BRIEF_COPY =>
+                {
+                    thread::yield_now()
+                }
+                seen @ (Phase::Pending | Phase::Copying) => {
+                    self.on_change(&seen, Waiter::Wake(UNPARK.with(Waker::clone)));
                     thread::park();
                 }
             }

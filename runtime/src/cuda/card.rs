@@ -95,6 +95,9 @@ impl Card {
     ) -> Result<()> {
         // SAFETY: the caller vouches for the addresses.
         self.at_once(|stream| unsafe {
+            if bytes > 0 {
+                call!(cuMemcpyAsync(to as u64, from as u64, bytes, stream))?;
+            }
             // Not a memset, which is a kernel and would wait for a free multiprocessor.
             if poison != 0 {
                 call!(cuMemcpyHtoDAsync_v2(
@@ -103,9 +106,6 @@ impl Card {
                     4,
                     stream
                 ))?;
-            }
-            if bytes > 0 {
-                call!(cuMemcpyAsync(to as u64, from as u64, bytes, stream))?;
             }
             Ok(())
         })

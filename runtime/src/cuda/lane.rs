@@ -194,7 +194,7 @@ impl Pending {
             match source.task.phase() {
                 Phase::Succeeded => {}
                 Phase::Failed(failure) => return Some(Err(failure.inherited())),
-                Phase::Pending | Phase::Launched(_) => return None,
+                Phase::Pending | Phase::Copying | Phase::Launched(_) => return None,
             }
         }
         // SAFETY: the launch has reported, its lane is locked, and no launch reuses the report

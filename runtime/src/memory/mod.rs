@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use warpweft_device::abi::RawBuffer;
 
 use crate::cuda::Card;
-use crate::job::{self, Job, OnHost};
+use crate::job::{self, Job, OnHost, Transfer};
 use crate::log::log;
 use crate::task::{Results, Task};
 use crate::{Device, Error, Memory, Result};
@@ -244,7 +244,7 @@ impl Storage {
         // SAFETY: the job holds both replicas. Whatever used the old contents preceded the last write.
         #[expect(unsafe_code, reason = "moves a buffer")]
         let work = move || Ok(unsafe { to.copy_from(from, bytes) }.map(|()| Results::default())?);
-        job.run(task.clone(), OnHost { pool: job::service()?.clone(), work });
+        job.run(task.clone(), Transfer(OnHost { pool: job::service()?.clone(), work }));
         (state.replicas[index].current, state.replicas[index].filled_by) = (true, Some(task));
         Ok(index)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Access, Location, Place, Storage};
 use crate::engine::Engine;
-use crate::job::{self, Job, OnHost};
+use crate::job::{self, Job, OnHost, Transfer};
 use crate::task::{Results, Task};
 use crate::{Error, Result};
 
@@ -72,7 +72,7 @@ impl MemoryOperation<'_> {
         };
         job.run(
             task.clone(),
-            OnHost { pool, work: move || Ok(work().map(|()| Results::default())?) },
+            Transfer(OnHost { pool, work: move || Ok(work().map(|()| Results::default())?) }),
         );
         Ok(())
     }
