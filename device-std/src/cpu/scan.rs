@@ -38,17 +38,27 @@ impl Context<'_> {
             #[inline(always)]
             move |tile: Range<usize>, _: &mut Vec<()>| unsafe {
                 let mut total = T::IDENTITY;
-                for item in tile {
-                    let mut row = C::get(&columns.load::<1>(item, 0), 0);
-                    let next = Self::blaming(
-                        failed_item,
-                        item,
-                        #[inline(always)]
-                        || total.combine(value(item, &mut row)),
-                    );
-                    out.add(item).write(if INCLUSIVE { next } else { total });
-                    total = next;
+                let mut add = crate::code(
+                    #[inline(always)]
+                    |item: usize| {
+                        let mut row = C::get(&columns.load::<1>(item, 0), 0);
+                        let next = Self::blaming(
+                            failed_item,
+                            item,
+                            #[inline(always)]
+                            || total.combine(value(item, &mut row)),
+                        );
+                        out.add(item).write(if INCLUSIVE { next } else { total });
+                        total = next;
+                    },
+                );
+                // Four at a time, since a loop of one addition would spend as long on its branch.
+                for four in 0..tile.len() / 4 {
+                    for lane in 0..4 {
+                        add(tile.start + 4 * four + lane);
+                    }
                 }
+                (tile.end - tile.len() % 4..tile.end).for_each(add);
                 total
             },
         );
