@@ -6,6 +6,10 @@ use crate::Scalar;
 
 /// Threads per block of a stage's kernel.
 pub const STAGE_THREADS: u32 = 256;
+/// The most threads of the one block that runs a bundle of small stages.
+pub const BUNDLE_THREADS: u32 = 1024;
+/// The most words that follow the header of a kernel's parameter.
+pub const PARAMETER_WORDS: usize = (32764 - size_of::<Header>()) / 8;
 /// Threads of the kernel that ends each launch.
 pub const FINISH_THREADS: u32 = 256;
 /// The most blocks that a resident kernel may have.
@@ -103,21 +107,81 @@ pub struct Header {
     pub counter: usize,
     /// Where blocks leave their parts of a reduction.
     pub partials: usize,
-    /// Where stage 0 lists the poison words of the buffers that the launch writes.
+    /// Where the first stages list the poison words of the buffers that the launch writes. Zero in
+    /// a called group.
     pub outputs: usize,
     /// Non-zero to visit the range from its end, which the stage before left in the cache.
     pub backwards: usize,
+    /// Where the group's scalars are.
+    pub links: Links,
+}
+
+/// Where one call of a group finds its scalars. All zeros for the group that was submitted.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Links {
+    /// Where its own slots start in the frame.
+    pub first_slot: usize,
+    /// A bit for each value argument that the device computes. The parameters then hold the number
+    /// of its slot in the frame.
+    pub arguments: u64,
 }
 
 /// The one parameter of each of a group's kernels.
 #[repr(C)]
-pub struct Params<const BUFFERS: usize, const SLOTS: usize> {
+pub struct Params<const WORDS: usize> {
     /// What differs between the nodes of a graph.
     pub header: Header,
-    /// Temporaries, then buffer arguments, then the buffers inside struct arguments.
-    pub buffers: [RawBuffer; BUFFERS],
-    /// Scalars that the host computed, then value arguments.
-    pub slots: [Slot; SLOTS],
+    /// The buffers: temporaries, buffer arguments, and those inside struct arguments. Then the
+    /// slots: scalars that the host computed, and value arguments. Any more are unused.
+    pub words: [u64; WORDS],
+}
+
+/// How many of those words a group needs.
+pub const fn words(buffers: usize, slots: usize) -> usize {
+    (buffers * size_of::<RawBuffer>() + slots * size_of::<Slot>()) / 8
+}
+
+/// How many words the parameter of a group's bundles has. Updating a node takes time for each.
+pub const fn bundle_words(words: usize, calls: bool) -> usize {
+    match words + if calls { 2000 } else { 200 } {
+        wanted if wanted < PARAMETER_WORDS => wanted,
+        _ => PARAMETER_WORDS,
+    }
+}
+
+/// How the words of a bundle's parameter start. Its stages follow, and then their arguments.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Bundle {
+    /// How many words are in use.
+    pub words: u32,
+    /// How many stages there are.
+    pub stages: u32,
+    /// Where the submitted group's arguments start, if the header has `outputs`.
+    pub watched: usize,
+}
+
+/// One stage of a [`Bundle`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct BundledStage {
+    /// Its number among the arms of the submitted group and of all that it calls.
+    pub arm: u32,
+    /// The word at which its group's arguments start.
+    pub arguments: u32,
+    /// As in [`Header`].
+    pub links: Links,
+}
+
+/// The parameter of the kernel that zeroes part of a frame.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Clear {
+    /// The first byte.
+    pub address: usize,
+    /// A multiple of 8.
+    pub bytes: usize,
 }
 
 /// The start of a graph's device memory; its scalars follow. All zeros between launches.
@@ -216,4 +280,4 @@ macro_rules! plain_data {
         unsafe impl Pod for $layout {}
     )*};
 }
-plain_data!(Slot, RawBuffer, Header, Fault, Finish, Condition);
+plain_data!(Slot, RawBuffer, Header, Links, Bundle, BundledStage, Clear, Fault, Finish, Condition);

@@ -1,7 +1,9 @@
 //! How a group's arguments are read from a launch's parameters.
 
-use crate::Scalar;
+use core::marker::PhantomData;
+
 use crate::abi::{RawBuffer, Slot};
+use crate::{Context, Scalar};
 
 /// A value that can be passed to a group or a kernel: a scalar, or a struct that derives `Args`.
 ///
@@ -21,7 +23,7 @@ pub unsafe trait Arg {
     /// What a step sees.
     type View<'a>: Copy;
     /// What code outside a step sees: lengths and scalars, but no elements.
-    type Shape: Copy;
+    type Shape: Copy + Send + Sync + 'static;
 
     /// Reads the argument for a step.
     ///
@@ -95,6 +97,40 @@ impl Arguments {
         unsafe { Self { buffers: self.buffers.add(buffers), slots: self.slots.add(slots) } }
     }
 
+    /// These words of a launch's parameters, which start with so many buffers.
+    ///
+    /// # Safety
+    /// The parameters are that long.
+    #[inline(always)]
+    pub unsafe fn at(words: *const u64, buffers: usize) -> Self {
+        // SAFETY: the caller vouches for the length.
+        Self::new(words.cast(), unsafe { words.cast::<RawBuffer>().add(buffers) }.cast())
+    }
+
+    /// Reads the value argument that is here, or the caller's scalar that stands in for it. `number`
+    /// counts the group's value arguments.
+    ///
+    /// # Safety
+    /// As for `read`, which is one of `A`'s methods.
+    #[inline(always)]
+    pub unsafe fn or_linked<A: Arg, R>(
+        mut self,
+        context: &Context,
+        number: u32,
+        read: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        // SAFETY: the runtime links an argument only to a scalar of its type.
+        unsafe {
+            if const { A::BUFFERS == 0 && A::SLOTS == 1 }
+                && context.links().arguments >> number & 1 != 0
+            {
+                let value: Slot = context.load_linked(self.slot(0).0[0] as usize);
+                return read(&mut Self::new(core::ptr::null(), &value));
+            }
+            read(&mut self)
+        }
+    }
+
     /// The slot that many further on.
     ///
     /// # Safety
@@ -140,26 +176,36 @@ impl Arguments {
     /// # Safety
     /// As for [`buffer`](Self::buffer).
     #[inline(always)]
-    pub unsafe fn extent(&mut self) -> Extent {
+    pub unsafe fn extent<T>(&mut self) -> Extent<T> {
         // SAFETY: the caller vouches for it.
-        Extent(unsafe { self.buffer() }.len)
+        let RawBuffer { address, len, .. } = unsafe { self.buffer() };
+        Extent { len, origin: address, element: PhantomData }
     }
 }
 
 /// A buffer inside a struct argument, as code outside a step sees it: only its length.
 #[derive(Clone, Copy, Debug)]
-pub struct Extent(usize);
+pub struct Extent<T> {
+    len: usize,
+    origin: usize,
+    element: PhantomData<fn() -> T>,
+}
 
-impl Extent {
+impl<T> Extent<T> {
+    /// At submit, which of the submission's buffers this is.
+    #[doc(hidden)]
+    pub fn origin(self) -> usize {
+        self.origin
+    }
     /// The number of elements.
     #[inline(always)]
     pub fn len(self) -> usize {
-        self.0
+        self.len
     }
 
     /// Whether there are no elements.
     #[inline(always)]
     pub fn is_empty(self) -> bool {
-        self.0 == 0
+        self.len == 0
     }
 }

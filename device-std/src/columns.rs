@@ -14,6 +14,9 @@ pub trait Columns {
     /// The size of the largest element that moves to or from memory.
     const WIDEST: usize;
 
+    /// Whether each column starts at a multiple of 16 bytes.
+    fn are_aligned(&self) -> bool;
+
     /// Copies in the elements of items `first..first + N`. `turn` counts the items that a
     /// resident thread has handled before these.
     ///
@@ -72,6 +75,11 @@ impl<T: Pod, const LOAD: bool, const STORE: bool, Rest: Columns> Columns
     };
 
     #[inline(always)]
+    fn are_aligned(&self) -> bool {
+        (self.0.from.addr() | self.0.to.addr()).is_multiple_of(16) & self.1.are_aligned()
+    }
+
+    #[inline(always)]
     unsafe fn load<const N: usize>(&self, first: usize, turn: usize) -> Self::Lanes<N> {
         // SAFETY: the caller vouches for the items, and so for `turn`.
         unsafe {
@@ -119,6 +127,11 @@ impl Columns for () {
     type Row = ();
     type Lanes<const N: usize> = ();
     const WIDEST: usize = 0;
+
+    #[inline(always)]
+    fn are_aligned(&self) -> bool {
+        true
+    }
 
     #[inline(always)]
     unsafe fn load<const N: usize>(&self, _: usize, _: usize) {}

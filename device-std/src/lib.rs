@@ -25,6 +25,7 @@ extern crate std;
 pub mod abi;
 mod arg;
 mod atomic;
+mod call;
 mod columns;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod cpu;
@@ -46,6 +47,7 @@ mod template;
 
 pub use arg::{Arg, Arguments, Extent, Field};
 pub use atomic::{Atomic, AtomicInteger, AtomicNumber, OrderDependent};
+pub use call::{Call, GroupBuffer, List, Returned};
 pub use columns::{Column, Columns};
 #[cfg(not(target_arch = "nvptx64"))]
 use cpu as target;
@@ -66,7 +68,7 @@ pub use signals::Signals;
 pub use space::{Around, Checker, Items, Outside, Region, Shell, Space, Subset, Whole};
 pub use target::Context;
 pub use team::{Over, Private, Team};
-pub use template::{Narrow, Template, Wide, Width};
+pub use template::{At, Called, Narrow, Submitted, Template, Venue, Wide, Width};
 
 /// The position of a work-item in its range.
 pub type Index = usize;

@@ -18,6 +18,7 @@ struct Parts {
     owned_type: TokenStream,
     lend: TokenStream,
     bind: TokenStream,
+    pass: TokenStream,
     /// For a buffer, the type of its elements.
     element: Option<Type>,
 }
@@ -40,6 +41,7 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     let (borrowed_types, owned_types) =
         (all(|part| &part.borrowed_type), all(|part| &part.owned_type));
     let (lends, binds) = (all(|part| &part.lend), all(|part| &part.bind));
+    let passes = all(|part| &part.pass);
     let names: Vec<_> = fields.named.iter().map(|field| &field.ident).collect();
     let docs = fields
         .named
@@ -118,6 +120,10 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
             fn bind<'a>(host: Self::Host<'a>, to: &mut #private::Bindings<'a>) {
                 #(#binds;)*
             }
+
+            fn pass(shape: #shape, to: &mut #private::Callee) {
+                #(#passes;)*
+            }
         }
     })
 }
@@ -130,7 +136,7 @@ fn parts(field: &Field) -> syn::Result<Parts> {
                 "expected `&`: a group that takes the struct as `&mut` can write its buffers";
             Err(syn::Error::new_spanned(&field.ty, message))
         }
-        ParameterKind::Buffer { rank: 2.., .. } => {
+        ParameterKind::Buffer { rank: 2.., .. } | ParameterKind::List(_) => {
             let message = format!(
                 "a struct holds slices: pass `{}` to the group as a parameter of its own",
                 name.to_token_stream()
@@ -141,12 +147,13 @@ fn parts(field: &Field) -> syn::Result<Parts> {
             buffers: quote!(1),
             slots: quote!(0),
             view: quote!(from.slice()),
-            shape_type: quote!(#private::Extent),
+            shape_type: quote!(#private::Extent<#element>),
             shape: quote!(from.extent()),
             borrowed_type: quote!(&'a ::warpweft::Buffer<#element>),
             owned_type: quote!(::warpweft::Buffer<#element>),
             lend: quote!(&self.#name),
             bind: quote!(to.buffer(host.#name)),
+            pass: quote!(to.extent(shape.#name)),
             element: Some(element),
         }),
         ParameterKind::Value(mut ty) => {
@@ -162,6 +169,7 @@ fn parts(field: &Field) -> syn::Result<Parts> {
                 owned_type: quote!(#host::Owned),
                 lend: quote!(#host::lend(&self.#name)),
                 bind: quote!(#host::bind(host.#name, to)),
+                pass: quote!(#host::pass(shape.#name, to)),
                 element: None,
             })
         }

@@ -31,8 +31,8 @@ impl Images {
             self.write(&format!("{symbol}.{field}.ptx"), ptx)?;
             fields += &format!("{field}: ::core::include_str!(\"{symbol}.{field}.ptx\"), ");
         }
-        let kernels: String = image.kernels.iter().map(|KernelFacts { arm, entry, shared_bytes, kept_bytes, stack_bytes, open_ended }| {
-            format!("::warpweft::__private::KernelFacts {{ arm: {arm}, entry: {entry:?}, shared_bytes: {shared_bytes}, kept_bytes: {kept_bytes}, stack_bytes: {stack_bytes}, open_ended: {open_ended} }}, ")
+        let kernels: String = image.kernels.iter().map(|KernelFacts { arm, entry, threads, words, shared_bytes, kept_bytes, stack_bytes, open_ended }| {
+            format!("::warpweft::__private::KernelFacts {{ arm: {arm}, entry: {entry:?}, threads: {threads}, words: {words}, shared_bytes: {shared_bytes}, kept_bytes: {kept_bytes}, stack_bytes: {stack_bytes}, open_ended: {open_ended} }}, ")
         }).collect();
         self.write(
             &format!("{:08x}.rs", image.id),

@@ -2,7 +2,7 @@
 
 #![expect(unsafe_code, reason = "vouches for what was validated")]
 
-use warpweft_device::{Arg, Arguments, Space, Subset};
+use warpweft_device::{Arg, Arguments, Extent, Space, Subset};
 
 /// The parameter by which a group takes a [`Colouring`](crate::Colouring).
 #[derive(Clone, Copy)]
@@ -22,6 +22,9 @@ pub struct Counts {
     pub len: usize,
     /// Of the members of the largest colour.
     pub largest: usize,
+    /// What a call is given, which no code can change.
+    #[cfg_attr(target_arch = "nvptx64", expect(dead_code, reason = "calls are bound on the host"))]
+    passed: ([Extent<u32>; 3], usize),
 }
 
 // SAFETY: both methods consume three buffers and one slot.
@@ -44,8 +47,14 @@ unsafe impl Arg for Colours<'_> {
     unsafe fn shape(from: &mut Arguments) -> Counts {
         // SAFETY: the caller vouches for the argument.
         unsafe {
-            let [starts, _, colour_of] = [from.extent(), from.extent(), from.extent()];
-            Counts { count: starts.len() - 1, len: colour_of.len(), largest: usize::shape(from) }
+            let lists @ [starts, _, colour_of] = [from.extent(), from.extent(), from.extent()];
+            let largest = usize::shape(from);
+            Counts {
+                count: starts.len() - 1,
+                len: colour_of.len(),
+                largest,
+                passed: (lists, largest),
+            }
         }
     }
 }
@@ -91,7 +100,8 @@ pub use host::Colouring;
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod host {
-    use super::Colours;
+    use super::{Colours, Counts};
+    use crate::call::Callee;
     use crate::command::{Bindings, HostArg};
     use crate::{Buffer, Error, Result};
 
@@ -159,6 +169,11 @@ mod host {
         fn bind<'a>(host: Self::Host<'a>, to: &mut Bindings<'a>) {
             host.lists.iter().for_each(|list| to.buffer(list));
             usize::bind(host.largest, to);
+        }
+
+        fn pass(Counts { passed: (lists, largest), .. }: Counts, to: &mut Callee) {
+            lists.into_iter().for_each(|list| to.extent(list));
+            usize::pass(largest, to);
         }
     }
 }

@@ -2,13 +2,15 @@
 
 #![expect(unsafe_code, reason = "generated code vouches that arguments match their group")]
 
+use std::any::Any;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 use smallvec::SmallVec;
-use warpweft_device::abi::Slot;
-use warpweft_device::{Arg, Scalar};
+use warpweft_device::abi::{RawBuffer, Slot};
+use warpweft_device::{Arg, Arguments, Scalar};
 
+use crate::call::Callee;
 use crate::group::Group;
 use crate::memory::{MemoryOperation, Storage};
 use crate::task::{Results, Task};
@@ -95,14 +97,56 @@ impl<R> Command<'_, R> {
 pub struct Bindings<'a> {
     pub(crate) group: &'static Group,
     pub(crate) buffers: SmallVec<[&'a Arc<Storage>; 16]>,
-    pub(crate) slots: SmallVec<[Slot; 12]>,
+    /// Those of the elements of lists.
+    listed: Vec<&'a Arc<Storage>>,
+    pub(crate) values: Values,
+}
+
+/// The slots of a group's value arguments.
+#[derive(Default)]
+pub struct Values {
+    pub slots: SmallVec<[Slot; 12]>,
+    /// The slot of each list, and the elements that it points at.
+    pub lists: Vec<(usize, Box<dyn Any + Send + Sync>)>,
+}
+
+impl Values {
+    #[inline]
+    pub fn push<T: Scalar>(&mut self, value: T) {
+        let first = self.slots.len();
+        self.slots.resize(first + T::SLOTS, Slot::default());
+        bytemuck::cast_slice_mut(&mut self.slots[first..])[..size_of::<T>()]
+            .copy_from_slice(bytemuck::bytes_of(&value));
+    }
+
+    pub fn push_list<T: Send + Sync + 'static>(&mut self, elements: Vec<T>) {
+        self.push([elements.as_ptr().expose_provenance(), elements.len()]);
+        self.lists.push((self.slots.len() - 1, Box::new(elements)));
+    }
 }
 
 impl<'a> Bindings<'a> {
     /// No arguments yet.
     #[inline]
     pub fn new(group: &'static Group) -> Self {
-        Self { group, buffers: SmallVec::new(), slots: SmallVec::new() }
+        Self { group, buffers: SmallVec::new(), listed: Vec::new(), values: Values::default() }
+    }
+
+    /// Adds a list.
+    pub fn list<A: HostArg>(&mut self, elements: &'a [A::Owned]) {
+        let shape = |element| {
+            let mut own = Self::new(self.group);
+            A::bind(A::lend(element), &mut own);
+            let numbered = own.buffers.iter().zip(self.group.buffers + self.listed.len()..);
+            let buffers: Vec<_> = numbered
+                .map(|(storage, address)| RawBuffer { address, len: storage.len, poison: 0 })
+                .collect();
+            self.listed.extend(own.buffers);
+            // SAFETY: these are the parameters of an `A`.
+            unsafe { A::shape(&mut Arguments::new(buffers.as_ptr(), own.values.slots.as_ptr())) }
+        };
+        let shapes = elements.iter().map(shape).collect();
+        self.values.push_list::<A::Shape>(shapes);
     }
 
     /// Adds a buffer.
@@ -121,7 +165,8 @@ impl<'a> Bindings<'a> {
     /// The arguments are those that the group declares, each buffer that it writes is borrowed
     /// mutably for `'a`, and `decode` reads the group's return values.
     #[inline]
-    pub unsafe fn into_command<R>(self, decode: fn(&Results) -> R) -> Command<'a, R> {
+    pub unsafe fn into_command<R>(mut self, decode: fn(&Results) -> R) -> Command<'a, R> {
+        self.buffers.extend(self.listed.drain(..));
         Command { operation: Operation::Group(self), decode, plan: None, after: SmallVec::new() }
     }
 }
@@ -129,7 +174,7 @@ impl<'a> Bindings<'a> {
 /// The host's side of an [`Arg`].
 ///
 /// # Safety
-/// `bind` adds exactly what [`Arg::view`] consumes.
+/// `bind` and `pass` each add exactly what [`Arg::view`] consumes.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a device",
     label = "not plain data",
@@ -147,6 +192,9 @@ pub unsafe trait HostArg: Arg {
 
     /// Adds the argument to a call.
     fn bind<'a>(host: Self::Host<'a>, to: &mut Bindings<'a>);
+
+    /// Adds the argument to a call that a group makes.
+    fn pass(shape: Self::Shape, to: &mut Callee);
 }
 
 // SAFETY: adds the value's bytes, in `SLOTS` slots.
@@ -162,9 +210,10 @@ unsafe impl<T: Scalar> HostArg for T {
 
     #[inline]
     fn bind<'a>(host: T, to: &mut Bindings<'a>) {
-        let first = to.slots.len();
-        to.slots.resize(first + T::SLOTS, Slot::default());
-        bytemuck::cast_slice_mut(&mut to.slots[first..])[..size_of::<T>()]
-            .copy_from_slice(bytemuck::bytes_of(&host));
+        to.values.push(host);
+    }
+
+    fn pass(shape: T, to: &mut Callee) {
+        to.values.push(shape);
     }
 }

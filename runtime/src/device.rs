@@ -171,6 +171,18 @@ impl Device {
         &self.0.properties
     }
 
+    /// The bytes that buffers, temporaries and cached graphs now take in the device's memory, which
+    /// its sub-devices share. It is zero before the device has had a queue.
+    pub fn memory_in_use(&self) -> u64 {
+        self.0.engine.get().into_iter().flatten().map(|engine| engine.memory_in_use() as u64).sum()
+    }
+
+    /// Frees the cached graphs and the memory that is kept for temporaries. A GPU first finishes
+    /// what it is running. This happens by itself when an allocation would fail.
+    pub fn trim(&self) {
+        self.0.engine.get().into_iter().flatten().for_each(Engine::trim);
+    }
+
     /// Divides the device into `parts` equal sub-devices, which share its memory but no
     /// multiprocessor or thread. A GPU is divided in steps of a few multiprocessors, and the rest
     /// stay unused. A sub-device can be divided again.

@@ -32,6 +32,20 @@ impl Engine {
         }
     }
 
+    pub fn memory_in_use(&self) -> usize {
+        match self {
+            Self::Cpu(_) => crate::memory::HostMemory::in_use(),
+            Self::Gpu(gpu) => gpu.card.in_use(),
+        }
+    }
+
+    pub fn trim(&self) {
+        match self {
+            Self::Cpu(cpu) => cpu.trim(),
+            Self::Gpu(gpu) => gpu.trim(),
+        }
+    }
+
     /// Does all that can fail, then calls `accepted`, then lets `job` start `task`.
     pub fn submit(
         &self,

@@ -18,7 +18,19 @@ pub struct Group {
     pub temporaries: &'static [Temporary],
     /// How many of the temporaries, at their end, only a resident kernel uses.
     pub spares: usize,
+    /// How many regions of memory the temporaries and calls share among them.
+    pub regions: usize,
     pub arguments: &'static [Argument],
+    /// How many buffers the kernels take. The elements of lists have theirs after these.
+    pub buffers: usize,
+    /// Buffers whose addresses the runtime trades.
+    pub pairs: &'static [[usize; 2]],
+    /// Whether the frame says where any buffer is, and so must start as zeros.
+    pub moves_on_device: bool,
+    /// One for each `run`.
+    pub sites: &'static [CallSite],
+    /// The arm of the kernel that runs several small stages, if there is one.
+    pub bundle_arm: Option<usize>,
     pub checks: &'static [Check],
     /// How many of a launch's slots the prelude fills.
     pub host_slots: usize,
@@ -30,6 +42,7 @@ pub struct Group {
     pub resident: Result<Resident, &'static str>,
     /// Runs a stage on the CPU or, with the number after the last stage's, the prelude.
     pub body: fn(usize, &Context),
+    /// One for each arm, those of called groups included.
     pub pace: &'static [Pace],
     pub image: Result<Image, &'static str>,
 }
@@ -72,7 +85,16 @@ pub enum Size {
 /// Host slots that must hold these truth values for a step to run.
 pub type Guards = &'static [(usize, bool)];
 
+pub struct CallSite {
+    pub stage: usize,
+    /// Where the called group's arms start, from the start of the caller's.
+    pub first_arm: usize,
+    /// The arguments that the device computes: the position of each, and the caller's slot.
+    pub links: &'static [(usize, usize)],
+}
+
 pub struct Temporary {
+    pub region: usize,
     pub len: Size,
     pub element: Layout,
 }
@@ -108,6 +130,20 @@ pub struct Control {
 pub struct Kernel {
     pub kind: Kind,
     pub guards: Guards,
+    /// The stage has work if any of these holds.
+    pub needs: &'static [(Guards, Need)],
+    /// The pairs whose addresses are traded after it.
+    pub trades: &'static [(Guards, usize)],
+}
+
+#[derive(Clone, Copy)]
+pub enum Need {
+    Always,
+    IfAnyItems,
+    /// Only if the loop with this slot is not unrolled.
+    IfLooped(usize),
+    /// Only if this pair is the other way round, and then it must not run otherwise.
+    IfTraded(usize),
 }
 
 pub enum Kind {
@@ -135,6 +171,10 @@ pub enum Kind {
         roles: Size,
     },
     Host(HostTask),
+    /// The stages of other groups, whose temporaries are in this region.
+    Calls {
+        region: usize,
+    },
 }
 
 impl Kernel {
@@ -144,7 +184,11 @@ impl Kernel {
             Kind::Parallel { .. } => (STAGE_THREADS, STAGE_THREADS as usize),
             Kind::Teams { size, .. } => (team_threads(size), team_threads(size) as usize / size),
             Kind::Scan { .. } => (STAGE_THREADS, SCAN_ITEMS),
-            Kind::Scalars | Kind::Task | Kind::Concurrent { .. } | Kind::Host(_) => (1, 1),
+            Kind::Scalars
+            | Kind::Task
+            | Kind::Concurrent { .. }
+            | Kind::Host(_)
+            | Kind::Calls { .. } => (1, 1),
         }
     }
 
@@ -200,9 +244,14 @@ pub struct Image {
 }
 
 pub struct KernelFacts {
-    /// The number by which the group's body knows the kernel. For a stage it is the stage's.
+    /// The number by which the group's body knows the kernel. For a stage it is the stage's. Those
+    /// of called groups follow.
     pub arm: usize,
     pub entry: &'static str,
+    /// The largest block.
+    pub threads: u32,
+    /// The size of its group's arguments, as the GPU's build has it.
+    pub words: usize,
     pub shared_bytes: u32,
     /// How many bytes of constant data a thread keeps on the chip from one trip to the next.
     pub kept_bytes: u32,

@@ -43,6 +43,8 @@ pub fn host_tasks() -> Result<&'static Arc<ThreadPool>> {
 pub struct Job {
     pub dependencies: SmallVec<[Dependency; 4]>,
     pub held: SmallVec<[Arc<Storage>; 16]>,
+    /// Whether it must know how its dependencies end before it starts.
+    pub waits_on_host: bool,
 }
 
 pub struct Dependency {
@@ -95,7 +97,8 @@ impl Job {
             match dependency.task.phase() {
                 Phase::Failed(_) if dependency.is_source => poisoned = true,
                 Phase::Succeeded | Phase::Failed(_) => _ = self.dependencies.swap_remove(index),
-                Phase::Launched(ticket) if work.can_queue_behind(&ticket) => {}
+                Phase::Launched(ticket)
+                    if !self.waits_on_host && work.can_queue_behind(&ticket) => {}
                 phase => {
                     blocker = Some((dependency.task.clone(), phase));
                     break;
@@ -147,7 +150,14 @@ impl<F: FnOnce() -> Result<Results, Failure> + Send + 'static> Work for OnHost<F
 }
 
 /// Work on the host that only moves memory.
-pub struct Transfer<F>(pub OnHost<F>);
+struct Transfer<F>(OnHost<F>);
+
+pub fn transfer(
+    work: impl FnOnce() -> Result<()> + Send + 'static,
+    pool: Arc<ThreadPool>,
+) -> impl Work {
+    Transfer(OnHost { pool, work: move || Ok(work().map(|()| Results::default())?) })
+}
 
 impl<F: FnOnce() -> Result<Results, Failure> + Send + 'static> Work for Transfer<F> {
     fn pool(&self) -> &Arc<ThreadPool> {

@@ -1,15 +1,17 @@
-//! One submission's parameters: its arguments, with the prelude run and the lengths checked.
+//! The parameters of a submission, or of a call inside one: its arguments, with the prelude run and the lengths checked.
 
 use std::cell::Cell;
 use std::iter;
 use std::mem::take;
 use std::sync::Arc;
 
-use warpweft_device::abi::{RawBuffer, Slot};
+use smallvec::SmallVec;
+use warpweft_device::abi::{Links, RawBuffer, Slot};
 
-use crate::command::Bindings;
-use crate::group::{Check, Group, Guards, Kernel, Kind, Size};
-use crate::memory::{ALIGNMENT, Access, Storage};
+use crate::call::{Called, Calls, Tally};
+use crate::command::{Bindings, Values};
+use crate::group::{Check, Group, Guards, Kernel, Kind, Need, Size};
+use crate::memory::{Access, Storage};
 use crate::task::Results;
 use crate::{Error, Result, cpu};
 
@@ -21,7 +23,21 @@ pub struct Launch {
     pub slots: Vec<Slot>,
     /// The size of each buffer. It saturates, for a size that no allocation will ever have.
     pub bytes: Vec<usize>,
+    /// In the order in which the group makes them.
+    pub calls: Vec<Called>,
+    /// Tells a submission's launches apart. Its own is zero.
+    pub number: usize,
+    /// Where the group's arms start among those of the submitted group.
+    pub first_arm: usize,
+    pub links: Links,
+    /// The slots of the frame end here, for this launch and all that it calls.
+    pub end_slot: usize,
+    /// Where its temporaries start among its caller's.
+    pub offset: usize,
 }
+
+/// Whether each of a group's pairs is the other way round by now.
+pub type Traded = SmallVec<[bool; 16]>;
 
 thread_local! {
     /// The vectors of this thread's last launch, so that the next need not allocate.
@@ -38,28 +54,107 @@ impl Drop for Launch {
 
 impl Launch {
     pub fn new(bindings: &Bindings) -> Result<Self> {
-        let (group, (mut buffers, mut slots, mut bytes)) =
-            (bindings.group, SPARE.try_with(Cell::take).unwrap_or_default());
-        let lens = iter::repeat_n(0, group.temporaries.len())
-            .chain(bindings.buffers.iter().map(|storage| storage.len));
+        // Until it has a place, a buffer's address is its number, by which a call can name it.
+        let numbered = bindings.buffers.iter().zip(bindings.group.temporaries.len()..);
+        let buffers = numbered.map(|(storage, address)| {
+            (RawBuffer { address, len: storage.len, poison: 0 }, storage.bytes())
+        });
+        let mut launch = Self::unprepared(bindings.group, buffers, &bindings.values);
+        let mut tally = Tally::default();
+        tally.slots = bindings.group.frame_slots;
+        launch.prepare(&bindings.values, &mut tally).map(|()| launch)
+    }
+
+    /// `given` has each buffer that is not a temporary, with its size.
+    pub fn unprepared(
+        group: &'static Group,
+        given: impl Iterator<Item = (RawBuffer, usize)>,
+        values: &Values,
+    ) -> Self {
+        let (mut buffers, mut slots, mut bytes) = SPARE.try_with(Cell::take).unwrap_or_default();
         buffers.clear();
-        buffers.extend(lens.map(|len| RawBuffer { len, ..RawBuffer::default() }));
         slots.clear();
-        slots.extend(
-            iter::repeat_n(Slot::default(), group.host_slots).chain(bindings.slots.iter().copied()),
-        );
         bytes.clear();
-        let mut launch = Self { group, buffers, slots, bytes };
-        if group.host_slots > 0 {
-            cpu::run_prelude(&mut launch)?;
+        for (buffer, size) in
+            iter::repeat_n(Default::default(), group.temporaries.len()).chain(given)
+        {
+            buffers.push(buffer);
+            bytes.push(size);
         }
+        slots.extend(
+            iter::repeat_n(Slot::default(), group.host_slots).chain(values.slots.iter().copied()),
+        );
+        Self {
+            group,
+            buffers,
+            slots,
+            bytes,
+            calls: Vec::new(),
+            number: 0,
+            first_arm: 0,
+            links: Links::default(),
+            end_slot: 0,
+            offset: 0,
+        }
+    }
+
+    /// Runs the prelude, checks the lengths, and does the same for each call.
+    pub fn prepare(&mut self, values: &Values, tally: &mut Tally) -> Result<()> {
+        let (group, mut calls) = (self.group, Calls::new(self, tally));
+        if group.host_slots > 0 || !group.sites.is_empty() {
+            cpu::run_prelude(self, &mut calls)?;
+        }
+        // A list's address would make every submission's arguments look new.
+        values
+            .lists
+            .iter()
+            .for_each(|(slot, _)| self.slots[group.host_slots + slot] = Slot::default());
         for (index, temporary) in group.temporaries.iter().enumerate() {
-            launch.buffers[index].len = launch.size(temporary.len).unwrap_or_default();
-            launch.bytes.push(launch.buffers[index].len.saturating_mul(temporary.element.size()));
+            self.buffers[index].len = self.size(temporary.len).unwrap_or_default();
+            self.bytes[index] = self.buffers[index].len.saturating_mul(temporary.element.size());
         }
-        launch.bytes.extend(bindings.buffers.iter().map(|storage| storage.bytes()));
-        group.checks.iter().try_for_each(|check| launch.check(check))?;
-        Ok(launch)
+        group.checks.iter().try_for_each(|check| self.check(check))?;
+        self.calls = calls.launches(self, tally)?;
+        self.end_slot = tally.slots;
+        Ok(())
+    }
+
+    /// The calls that `stage` makes, each with its index among the launch's.
+    pub fn calls_of(&self, stage: usize) -> impl Iterator<Item = (usize, &Called)> {
+        self.calls.iter().enumerate().filter(move |(_, called)| called.stage == stage)
+    }
+
+    /// Calls `visit` with this launch and every one inside it.
+    pub fn try_each<E>(&self, visit: &mut impl FnMut(&Self) -> Result<(), E>) -> Result<(), E> {
+        visit(self)?;
+        self.calls.iter().try_for_each(|called| called.launch.try_each(visit))
+    }
+
+    /// Whether the stage is to run. `is_looped` says, by its slot, whether a loop is not unrolled.
+    pub fn needs(
+        &self,
+        kernel: &Kernel,
+        traded: &Traded,
+        is_looped: impl Fn(usize) -> bool,
+    ) -> bool {
+        kernel.needs.iter().filter(|(guards, _)| self.passes(guards)).any(|(_, need)| match *need {
+            Need::Always => true,
+            Need::IfAnyItems => self.items(kernel) != Some(0),
+            Need::IfLooped(slot) => is_looped(slot),
+            Need::IfTraded(pair) => traded[pair],
+        })
+    }
+
+    /// The pairs that the stage trades.
+    pub fn trades(&self, kernel: &Kernel) -> impl Iterator<Item = usize> {
+        kernel.trades.iter().filter(|(guards, _)| self.passes(guards)).map(|(_, pair)| *pair)
+    }
+
+    /// Trades the addresses of a pair among `buffers`.
+    pub fn trade(&self, pair: usize, buffers: &mut [RawBuffer]) {
+        let [first, second] = self.group.pairs[pair];
+        (buffers[first].address, buffers[second].address) =
+            (buffers[second].address, buffers[first].address);
     }
 
     pub fn name(&self) -> &'static str {
@@ -192,24 +287,5 @@ impl Launch {
                 .get(index)
                 .map_or_else(Slot::default, |slot| frame[usize::from(*slot)])
         })
-    }
-
-    /// The room that the temporaries need in one allocation.
-    pub fn temporary_bytes(&self, with_spares: bool) -> u128 {
-        let count = self.group.temporaries.len() - if with_spares { 0 } else { self.group.spares };
-        self.bytes[..count]
-            .iter()
-            .map(|bytes| (*bytes as u128).next_multiple_of(ALIGNMENT as u128))
-            .sum()
-    }
-
-    /// Lays the temporaries out from `address`, which has that much room.
-    pub fn place_temporaries(&mut self, mut address: usize) {
-        for (buffer, bytes) in
-            self.buffers.iter_mut().zip(&self.bytes).take(self.group.temporaries.len())
-        {
-            buffer.address = address;
-            address += bytes.next_multiple_of(ALIGNMENT);
-        }
     }
 }

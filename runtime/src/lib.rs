@@ -31,7 +31,7 @@ pub use bytemuck::{Pod, Zeroable};
 pub use colours::Colours;
 pub use warpweft_device::{
     Atomic, AtomicGrid, AtomicInteger, AtomicNumber, Atomics, Element, Elements, Grid, Grid2,
-    Grid3, Index, Index2, Index3, Layout, Number, OrderDependent, Over, Padded, Part, Point,
+    Grid3, Index, Index2, Index3, Layout, List, Number, OrderDependent, Over, Padded, Part, Point,
     Private, Real, Reduce, Room, Scalar, Share, Shared, Signals, Team, Tiles, Unchanging, clock,
     math, multiprocessor, padded, println, ptx,
 };
@@ -42,8 +42,8 @@ pub use warpweft_macros::{Args, command_group, instantiate, kernel};
 /// What a kernel module needs.
 pub mod prelude {
     pub use crate::{
-        Args, Atomic, Colours, Element, Grid2, Grid3, Index, Index2, Index3, OrderDependent, Real,
-        Reduce, Shared, Signals, Team, command_group, instantiate, kernel, padded,
+        Args, Atomic, Colours, Element, Grid2, Grid3, Index, Index2, Index3, List, OrderDependent,
+        Real, Reduce, Shared, Signals, Team, command_group, instantiate, kernel, padded,
     };
     #[cfg(feature = "half")]
     pub use crate::{Half, bf16, f16};
@@ -53,6 +53,8 @@ mod colours;
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod buffer;
+#[cfg(not(target_arch = "nvptx64"))]
+mod call;
 #[cfg(not(target_arch = "nvptx64"))]
 mod command;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -85,6 +87,8 @@ mod queue;
 pub mod schedule;
 #[cfg(not(target_arch = "nvptx64"))]
 mod task;
+#[cfg(not(target_arch = "nvptx64"))]
+mod temporaries;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
@@ -108,6 +112,7 @@ pub mod __private {
 
     #[cfg(not(target_arch = "nvptx64"))]
     pub use crate::{
+        call::{Callee, listed},
         command::{Bindings, HostArg},
         cpu::Pace,
         group::*,

@@ -16,6 +16,9 @@ pub enum Plan {
     Graph,
     /// GPU: like `Graph`, but each kernel starts loading while the one before it drains. Needs sm_90.
     Overlapped,
+    /// GPU: like `Overlapped`, or before sm_90 `Graph`, but each run of small stages is one kernel,
+    /// and a called group may be resident.
+    Bundled,
     /// GPU: the whole group as one cooperative kernel, with its data kept on the chip.
     Resident,
     /// GPU: like `Resident`, in a single block.
@@ -32,9 +35,10 @@ pub enum Plan {
 
 impl Plan {
     /// Every plan.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Graph,
         Self::Overlapped,
+        Self::Bundled,
         Self::Resident,
         Self::Block,
         Self::Streaming,

@@ -103,11 +103,14 @@ impl Queue {
         let mut launch = Launch::new(bindings)?;
         log!(DEBUG, group = launch.name(), device = %self.device, "submit");
         let (place, first) = (self.engine.place(), launch.group.temporaries.len());
-        for (index, storage) in bindings.buffers.iter().enumerate() {
+        for (index, storage) in bindings.buffers.iter().enumerate().rev() {
             storage.check_bound(&self.device)?;
             let access = launch.access(index, storage);
             launch.buffers[first + index] =
                 self.engine.with_room(|| storage.prepare(place, access, &mut job))?;
+            // No kernel looks at the poison of a list's buffers, which come first here.
+            job.waits_on_host |= first + index >= launch.group.buffers
+                && job.dependencies.iter().any(|known| known.is_source);
         }
         self.engine.submit(launch, plan, job, task, |launch| {
             for (index, storage) in bindings.buffers.iter().enumerate() {

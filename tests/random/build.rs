@@ -19,13 +19,14 @@ fn main() -> std::io::Result<()> {
     let (first, count) = (setting("WARPWEFT_SEED", 0), setting("WARPWEFT_PROGRAMS", QUICK_SET));
     let (mut groups, mut twins, mut tests) = (String::new(), String::new(), String::new());
     for seed in first..first + count {
-        let (options, [body, twin]) = generator::program(seed);
-        groups += &format!(
-            "command_group! {{\n{options}\npub fn program_{seed}({PARAMETERS}) -> (u32, u32) {{\n{body}}}\n}}\n"
-        );
-        twins += &format!(
-            "pub fn program_{seed}({PARAMETERS}) -> (u32, u32) {{\nlet (mut x, mut y) = (x, y);\n{twin}}}\n"
-        );
+        for generator::Group { name, options, bodies: [body, twin] } in generator::program(seed) {
+            groups += &format!(
+                "command_group! {{\n{options}\npub fn {name}({PARAMETERS}) -> (u32, u32) {{\n{body}}}\n}}\n"
+            );
+            twins += &format!(
+                "pub fn {name}({PARAMETERS}) -> (u32, u32) {{\nlet (mut x, mut y) = (x, y);\n{twin}}}\n"
+            );
+        }
         tests += &format!("check_program!(program_{seed});\n");
     }
     let folder = PathBuf::from(std::env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));

@@ -10,8 +10,8 @@ use core::time::Duration;
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use crate::abi::{NO_ITEM, Slot};
-use crate::{Accumulator, Arguments, Scalar};
+use crate::abi::{Links, NO_ITEM, Slot};
+use crate::{Accumulator, Arguments, Call, Scalar};
 
 /// The threads that share a stage's range. The runtime provides them.
 pub trait Workers {
@@ -21,6 +21,11 @@ pub trait Workers {
 
     /// Like `share`, but each call has a thread of its own.
     fn together(&self, roles: usize, work: &(dyn Fn(usize) + Sync));
+
+    /// Where a prelude's calls are collected.
+    fn calls(&self) -> *mut () {
+        core::ptr::null_mut()
+    }
 }
 
 /// The quotient and the remainder.
@@ -37,6 +42,7 @@ pub struct Context<'a> {
     /// The submission's parameters.
     pub arguments: Arguments,
     frame: *mut Slot,
+    links: Links,
     workers: &'a dyn Workers,
     failed_item: &'a AtomicU64,
     avx2: bool,
@@ -53,11 +59,33 @@ impl<'a> Context<'a> {
     pub unsafe fn new(
         arguments: Arguments,
         frame: *mut Slot,
+        links: Links,
         workers: &'a dyn Workers,
         failed_item: &'a AtomicU64,
         avx2: bool,
     ) -> Self {
-        Self { arguments, frame, workers, failed_item, avx2 }
+        Self { arguments, frame, links, workers, failed_item, avx2 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn links(&self) -> Links {
+        self.links
+    }
+
+    /// Starts a call.
+    ///
+    /// # Safety
+    /// This is the prelude, and the group has such a site.
+    #[inline(always)]
+    pub unsafe fn call(&self, site: usize) -> Call<'_> {
+        // SAFETY: the caller's promise covers this.
+        unsafe { Call::new(self.workers.calls(), site) }
+    }
+
+    /// The elements at `address`, which the group does not write. Its caller may.
+    #[inline(always)]
+    pub fn input<T>(&self, address: usize, len: usize) -> *const T {
+        Self::constant(address, len)
     }
 
     /// Waits for the stages before this one, and stops if one has failed. Here the runtime has.
@@ -89,6 +117,16 @@ impl<'a> Context<'a> {
     #[inline(always)]
     pub unsafe fn load<T: Scalar>(&self, slot: usize) -> T {
         // SAFETY: the caller vouches for the slot.
+        unsafe { self.load_linked(self.links.first_slot + slot) }
+    }
+
+    /// Like [`load`](Self::load), for a slot of any group in the launch.
+    ///
+    /// # Safety
+    /// As for `load`.
+    #[inline(always)]
+    pub unsafe fn load_linked<T: Scalar>(&self, slot: usize) -> T {
+        // SAFETY: the caller vouches for the slot.
         unsafe { (*self.frame.add(slot)).get() }
     }
 
@@ -99,7 +137,7 @@ impl<'a> Context<'a> {
     #[inline(always)]
     pub unsafe fn store<T: Scalar>(&self, slot: usize, value: T) {
         // SAFETY: the caller vouches for the slot.
-        unsafe { *self.frame.add(slot) = Slot::of(value) }
+        unsafe { *self.frame.add(self.links.first_slot + slot) = Slot::of(value) }
     }
 
     #[inline(always)]

@@ -1,47 +1,104 @@
 //! The kernels of a group.
 
-use super::Context;
-use crate::abi::Params;
+use super::{Context, ptx};
+use crate::abi::{self, Header, PARAMETER_WORDS, Params, RawBuffer};
+use crate::{Arguments, Template, Venue};
 
-/// [`Params`] of any size.
-pub trait Parameters {
-    /// # Safety
-    /// These are the kernel's own. With `watch`, the buffers before that one are temporaries.
-    unsafe fn enter(&self, watch: Option<usize>) -> Context<'_>;
+/// Runs one arm of a group. With `watch`, the buffers before that one are temporaries.
+///
+/// # Safety
+/// The runtime has laid out the parameters as the group's schedule says.
+#[inline(always)]
+pub unsafe fn enter<G: Template, V: Venue, const WORDS: usize>(
+    params: &Params<WORDS>,
+    is_resident: bool,
+    watch: Option<usize>,
+) -> Context<'_> {
+    // SAFETY: the caller's promise covers both.
+    unsafe {
+        let arguments = Arguments::at(params.words.as_ptr(), G::BUFFERS);
+        let context = Context::new::<V>(params.header, arguments, is_resident);
+        if let Some(temporaries) = watch.filter(|_| !V::IS_CALLED || params.header.outputs != 0) {
+            self::watch(&params.header, arguments, temporaries..G::BUFFERS);
+        }
+        if V::IS_CALLED && is_resident {
+            ptx::leave_on_fault();
+        }
+        context
+    }
 }
 
-impl<const BUFFERS: usize, const SLOTS: usize> Parameters for Params<BUFFERS, SLOTS> {
-    #[inline(always)]
-    unsafe fn enter(&self, watch: Option<usize>) -> Context<'_> {
-        // SAFETY: the caller's promise covers both.
-        unsafe {
-            let context = Context::enter(self);
-            if let Some(temporaries) = watch {
-                context.watch(self, temporaries);
+/// Runs first in each kernel that has no predecessor: stops the launch if one of `buffers` is a
+/// poisoned input.
+///
+/// # Safety
+/// The runtime has given each of them a poison word, and the list of outputs room for each.
+#[inline(always)]
+pub(super) unsafe fn watch(
+    header: &Header,
+    arguments: Arguments,
+    buffers: core::ops::Range<usize>,
+) {
+    const FLAGS: usize = RawBuffer::READS | RawBuffer::WRITES;
+    // SAFETY: the caller vouches for the words.
+    unsafe {
+        if ptx::block() == 0 && ptx::thread() == 0 {
+            let started = header.frame + core::mem::offset_of!(abi::Frame, started);
+            ptx::raise(started, !ptx::nanoseconds());
+            for index in buffers.clone() {
+                let poison = arguments.skip(index, 0).buffer().poison;
+                let output = if poison & RawBuffer::WRITES != 0 { poison & !FLAGS } else { 0 };
+                *Context::mutable::<usize>(header.outputs).add(index - buffers.start) = output;
             }
-            context
+        }
+        let mut poisoned = 0;
+        for index in buffers {
+            let poison = arguments.skip(index, 0).buffer().poison;
+            poisoned |=
+                *Context::mutable::<u32>(poison & !FLAGS) & (poison & RawBuffer::READS) as u32;
+        }
+        if poisoned != 0 {
+            ptx::store_relaxed(header.frame, abi::Fault::SKIPPED.into());
+            ptx::exit();
         }
     }
 }
 
-/// Inside [`Template::entries`](crate::Template::entries): defines a kernel that runs one arm of
-/// the group, and makes the compiler keep it. The build step names it after the note.
+/// Makes the compiler keep the kernels of a called group. An array's length cannot depend on a
+/// generic type, so their parameter is one of a few sizes.
+pub fn called_entries<G: Template, V: Venue>() {
+    macro_rules! smallest {
+        ($($words:expr),*) => {
+            $(if const { abi::words(G::BUFFERS, G::SLOTS) <= $words } {
+                G::entries::<V, { $words }>()
+            } else)* {
+                G::entries::<V, PARAMETER_WORDS>()
+            }
+        };
+    }
+    smallest!(32, 64, 128, 256, 1024);
+}
+
+/// Inside [`Template::entries`](crate::Template::entries): defines a kernel, and makes the compiler
+/// keep it. The build step names it after the note.
 #[macro_export]
 #[allow_internal_unstable(abi_ptx, asm_experimental_arch)]
 macro_rules! entry {
-    ($params:ident, $id:ident, $group:literal, $label:literal, $arm:literal, $turns:literal, $watch:expr) => {{
-        unsafe extern "ptx-kernel" fn entry<G: $crate::Template, P: $crate::gpu::Parameters, const ID: u32>(params: P) {
+    ($venue:ident, $words:ident, $group:literal, $label:literal, $arm:literal, $turns:literal, |$params:ident| $run:expr) => {{
+        unsafe extern "ptx-kernel" fn entry<G: $crate::Template, V: $crate::Venue, const WORDS: usize>($params: $crate::abi::Params<WORDS>) {
             // SAFETY: the runtime lays out the parameters as the group's schedule says.
             unsafe {
                 ::core::arch::asm!(
-                    concat!("warpweft.entry ", $group, ", {}, ", $label, ", ", $arm, ", {}, ", $turns, ";"),
-                    const ID,
+                    concat!("warpweft.entry ", $group, ", {}, ", $label, ", {}, {}, ", $turns, ", {};"),
+                    const V::ID,
+                    const V::FIRST_ARM + $arm,
                     const G::THREADS[$arm],
+                    const $crate::abi::words(G::BUFFERS, G::SLOTS),
                     options(nomem, nostack)
                 );
-                G::body($arm, &params.enter($watch));
+                $run;
             }
         }
-        ::core::hint::black_box(entry::<Self, $params, $id> as *const ());
+        ::core::hint::black_box(entry::<Self, $venue, $words> as *const ());
     }};
 }

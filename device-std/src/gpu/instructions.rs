@@ -49,11 +49,20 @@ pub fn exit() -> ! {
 /// step keeps these for sm_90 and later; without a programmatic edge they do nothing.
 #[inline(always)]
 pub fn follow_predecessor() {
+    release_successor();
+    wait_for_predecessor();
+}
+
+#[inline(always)]
+pub fn release_successor() {
+    // SAFETY: only lets a kernel start, which waits for this one.
+    unsafe { asm!("griddepcontrol.launch_dependents;", options(nostack)) }
+}
+
+#[inline(always)]
+pub fn wait_for_predecessor() {
     // SAFETY: only orders memory.
-    unsafe {
-        asm!("griddepcontrol.launch_dependents;", options(nostack));
-        asm!("griddepcontrol.wait;", options(nostack));
-    }
+    unsafe { asm!("griddepcontrol.wait;", options(nostack)) }
 }
 
 /// Waits for the block's live threads. The unaligned form stays right even where a compiler
@@ -229,6 +238,15 @@ pub fn note_shared() -> *mut u8 {
     let pointer;
     // SAFETY: takes an address.
     unsafe { asm!("warpweft.shared {};", out(reg64) pointer, options(pure, nomem, nostack)) };
+    pointer
+}
+
+/// The kernel's parameter. LLVM would copy it for each thread to give it an address.
+#[inline(always)]
+pub fn note_parameter() -> *const u64 {
+    let pointer;
+    // SAFETY: takes an address.
+    unsafe { asm!("warpweft.parameter {};", out(reg64) pointer, options(pure, nomem, nostack)) };
     pointer
 }
 

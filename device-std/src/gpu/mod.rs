@@ -5,6 +5,7 @@
 
 mod atomic;
 mod block;
+mod bundle;
 mod entry;
 mod fault;
 mod instructions;
@@ -19,9 +20,10 @@ mod warp;
 use core::marker::PhantomData;
 use core::time::Duration;
 
-use crate::abi::{Frame, Header, Params, RawBuffer, STAGE_THREADS, Slot};
-use crate::{Accumulator, Arguments, Scalar};
-pub use entry::Parameters;
+use crate::abi::{Frame, Header, Links, STAGE_THREADS, Slot};
+use crate::{Accumulator, Arguments, Call, Scalar, Venue};
+pub use bundle::{Bundled, run_bundle};
+pub use entry::{called_entries, enter};
 use instructions as ptx;
 #[cfg(feature = "half")]
 pub(crate) use instructions::{narrow_to_f16, widen_f16};
@@ -64,60 +66,52 @@ pub struct Context<'a> {
     /// The submission's parameters.
     pub arguments: Arguments,
     header: Header,
+    /// Whether a kernel that overlaps this one, or this one itself, may write the group's inputs.
+    inputs_change: bool,
+    is_bundled: bool,
     params: PhantomData<&'a ()>,
 }
 
 #[allow(clippy::missing_safety_doc, reason = "documented on the CPU's context")]
 impl Context<'_> {
     #[inline(always)]
-    pub unsafe fn enter<const BUFFERS: usize, const SLOTS: usize>(
-        params: &Params<BUFFERS, SLOTS>,
-    ) -> Self {
-        ptx::note_frame(params.header.frame);
-        ptx::note_item(crate::abi::NO_ITEM as usize);
+    unsafe fn new<V: Venue>(header: Header, arguments: Arguments, is_resident: bool) -> Self {
+        if !V::IS_BUNDLED {
+            ptx::note_frame(header.frame);
+            ptx::note_item(crate::abi::NO_ITEM as usize);
+        }
         Self {
-            arguments: Arguments::new(params.buffers.as_ptr(), params.slots.as_ptr()),
-            header: params.header,
+            arguments,
+            header: if V::IS_CALLED {
+                header
+            } else {
+                Header { links: Links::default(), ..header }
+            },
+            inputs_change: V::IS_CALLED && !is_resident,
+            is_bundled: V::IS_BUNDLED,
             params: PhantomData,
         }
     }
 
-    /// Runs first in each kernel that has no predecessor: stops the launch if an input is
-    /// poisoned. The buffers before `temporaries` are the group's own.
     #[inline(always)]
-    pub unsafe fn watch<const BUFFERS: usize, const SLOTS: usize>(
-        &self,
-        params: &Params<BUFFERS, SLOTS>,
-        temporaries: usize,
-    ) {
-        const FLAGS: usize = RawBuffer::READS | RawBuffer::WRITES;
-        let frame = self.header.frame;
-        // SAFETY: the runtime gives each argument a poison word, and the list room for each.
-        unsafe {
-            if self.leads() {
-                ptx::raise(frame + core::mem::offset_of!(Frame, started), !ptx::nanoseconds());
-                for index in temporaries..BUFFERS {
-                    let poison = params.buffers[index].poison;
-                    let output = if poison & RawBuffer::WRITES != 0 { poison & !FLAGS } else { 0 };
-                    *Self::mutable::<usize>(self.header.outputs).add(index - temporaries) = output;
-                }
-            }
-            let mut poisoned = 0;
-            for index in temporaries..BUFFERS {
-                let poison = params.buffers[index].poison;
-                poisoned |=
-                    *Self::mutable::<u32>(poison & !FLAGS) & (poison & RawBuffer::READS) as u32;
-            }
-            if poisoned != 0 {
-                ptx::store_relaxed(frame, crate::abi::Fault::SKIPPED.into());
-                ptx::exit();
-            }
-        }
+    pub(crate) fn links(&self) -> Links {
+        self.header.links
+    }
+
+    pub unsafe fn call(&self, _site: usize) -> Call<'_> {
+        unreachable!("calls are bound on the host")
     }
 
     #[inline(always)]
     pub fn follow(&self) {
-        ptx::note_follows();
+        if !self.is_bundled {
+            ptx::note_follows();
+        }
+    }
+
+    #[inline(always)]
+    pub fn input<T>(&self, address: usize, len: usize) -> *const T {
+        if self.inputs_change { Self::mutable(address) } else { Self::constant(address, len) }
     }
 
     #[inline(always)]
@@ -137,6 +131,12 @@ impl Context<'_> {
 
     #[inline(always)]
     pub unsafe fn load<T: Scalar>(&self, slot: usize) -> T {
+        // SAFETY: the caller vouches for the slot.
+        unsafe { self.load_linked(self.links().first_slot + slot) }
+    }
+
+    #[inline(always)]
+    pub unsafe fn load_linked<T: Scalar>(&self, slot: usize) -> T {
         let mut value = Slot::default();
         let address = slot_address(self.header.frame, slot);
         // SAFETY: the caller vouches for the slot.
@@ -152,8 +152,8 @@ impl Context<'_> {
     pub unsafe fn store<T: Scalar>(&self, slot: usize, value: T) {
         // SAFETY: the caller vouches for the slot.
         unsafe {
-            let (words, value) =
-                (Self::mutable::<u64>(slot_address(self.header.frame, slot)), Slot::of(value));
+            let address = slot_address(self.header.frame, self.links().first_slot + slot);
+            let (words, value) = (Self::mutable::<u64>(address), Slot::of(value));
             for word in 0..size_of::<T>().div_ceil(8) {
                 *words.add(word) = value.0[word];
             }
@@ -243,7 +243,7 @@ impl Context<'_> {
         let (thread, blocks) = (ptx::thread(), ptx::blocks());
         let partial = |block: u32| self.header.partials + 4 * A::WORDS * block as usize;
         let part = block::total(part);
-        if blocks == 1 {
+        if self.is_bundled || blocks == 1 {
             return (thread == 0).then_some(part);
         }
         // SAFETY: the runtime gives each block room for its partial, and the stage a counter.

@@ -29,7 +29,7 @@ impl Context<'_> {
     ) -> Option<T> {
         // SAFETY: the caller's promise covers each of these.
         unsafe {
-            if const { !W::IS_WIDE || C::WIDEST > 8 || size_of::<T>() > 8 } {
+            if const { !W::IS_WIDE || W::IS_CALLED || C::WIDEST > 8 || size_of::<T>() > 8 } {
                 scan_by::<1, INCLUSIVE, C, T>(n, columns, out, records, value)
             } else if const { C::WIDEST > 4 || size_of::<T>() > 4 } {
                 scan_by::<2, INCLUSIVE, C, T>(n, columns, out, records, value)

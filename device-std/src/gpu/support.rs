@@ -4,7 +4,7 @@ use core::mem::offset_of;
 
 use super::{Context, ptx, slot_address};
 use crate::Real;
-use crate::abi::{Condition, FINISH_THREADS, Fault, Finish, Frame, REPORTS, Report, Slot};
+use crate::abi::{Clear, Condition, FINISH_THREADS, Fault, Finish, Frame, REPORTS, Report, Slot};
 
 unsafe extern "C" {
     /// The driver resolves this when it loads the module.
@@ -25,6 +25,16 @@ unsafe extern "ptx-kernel" fn warpweft_condition(condition: Condition) {
             *Context::mutable::<u64>(slot) = left - condition.trips;
         }
         cudaGraphSetConditional(condition.handle, u32::from(goes_on));
+    }
+}
+
+/// Runs before a call that may come round again, and that needs its part of the frame zeroed.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn warpweft_clear(clear: Clear) {
+    ptx::follow_predecessor();
+    for word in (ptx::thread() as usize..clear.bytes / 8).step_by(FINISH_THREADS as usize) {
+        // SAFETY: the runtime passes memory of the frame that nothing else is using.
+        unsafe { *Context::mutable::<u64>(clear.address).add(word) = 0 };
     }
 }
 

@@ -23,14 +23,16 @@ impl Context<'_> {
         let sweep = Sweep { items, columns, item };
         // SAFETY: the caller's promise covers each of these.
         unsafe {
-            if const { !W::IS_WIDE || !S::IS_DENSE || C::WIDEST == 0 || C::WIDEST > 8 } {
-                self.sweep_by::<1, S, C, A>(&sweep)
+            if const { W::IS_BUNDLED } {
+                sweep.run_in_one_block()
+            } else if const { !W::IS_WIDE || !S::IS_DENSE || C::WIDEST == 0 || C::WIDEST > 8 } {
+                self.sweep_by::<1, S, C, A>(&sweep, W::IS_CALLED)
             } else if const { C::WIDEST > 4 } {
-                self.sweep_by::<2, S, C, A>(&sweep)
+                self.sweep_by::<2, S, C, A>(&sweep, W::IS_CALLED)
             } else if const { C::WIDEST > 2 } {
-                self.sweep_by::<4, S, C, A>(&sweep)
+                self.sweep_by::<4, S, C, A>(&sweep, W::IS_CALLED)
             } else {
-                self.sweep_by::<8, S, C, A>(&sweep)
+                self.sweep_by::<8, S, C, A>(&sweep, W::IS_CALLED)
             }
         }
     }
@@ -40,11 +42,15 @@ impl Context<'_> {
     unsafe fn sweep_by<const N: usize, S: Space, C: Columns, A: Accumulator>(
         &self,
         sweep: &Sweep<S, C, impl Fn(S::Point, &mut C::Row, &mut A)>,
+        may_be_unaligned: bool,
     ) -> A {
         let (n, mut total, mut done) = (sweep.items.0.items(), A::identity(), 0);
         // SAFETY: the two calls split the items, and the first starts at zero.
         unsafe {
-            if const { N > 1 } && n > ptx::blocks() as usize * TILE {
+            if const { N > 1 }
+                && n > ptx::blocks() as usize * TILE
+                && (!may_be_unaligned || sweep.columns.are_aligned())
+            {
                 self.deal(
                     n / N,
                     TILE,
@@ -126,6 +132,22 @@ impl<S: Space, C: Columns, F> Sweep<S, C, F> {
             self.run_loaded::<N, A>(&mut lanes, first, total);
             self.columns.store(item.offset, turn, lanes);
         }
+    }
+
+    /// The runtime bundles only ranges far below 2³².
+    #[inline(always)]
+    unsafe fn run_in_one_block<A: Accumulator>(&self) -> A
+    where
+        F: Fn(S::Point, &mut C::Row, &mut A),
+    {
+        let (mut item, mut total) = (ptx::thread(), A::identity());
+        while item < self.items.0.items() as u32 {
+            // SAFETY: the caller vouches for the items.
+            unsafe { self.run::<1, A>(item as usize, 0, &mut total) };
+            item += ptx::threads();
+        }
+        ptx::note_item(NO_ITEM as usize);
+        total
     }
 
     /// Runs an item of each of the layers from `first` on, and stores their elements at the end, so

@@ -40,19 +40,22 @@ pub fn instance(group: &impl ToTokens, id: u32, site: TokenStream) -> TokenStrea
     quote! {
         const _: () = {
             use ::warpweft::__private as __warpweft;
-            type __WarpweftParams = __warpweft::abi::Params<{ <#group as __warpweft::Template>::BUFFERS }, { <#group as __warpweft::Template>::SLOTS }>;
-            ::core::assert!(::core::mem::size_of::<__WarpweftParams>() <= #MOST_PARAMETER_BYTES, "{}", #too_large);
+            const __WORDS: usize = __warpweft::abi::words(<#group as __warpweft::Template>::BUFFERS, <#group as __warpweft::Template>::SLOTS);
+            ::core::assert!(__WORDS <= __warpweft::abi::PARAMETER_WORDS, "{}", #too_large);
 
             #[cfg(target_arch = "nvptx64")]
             #[unsafe(export_name = #keep)]
             extern "C" fn __warpweft_keep() {
-                <#group as __warpweft::Template>::entries::<__WarpweftParams, #id>();
+                const __BUNDLE_WORDS: usize = __warpweft::abi::bundle_words(__WORDS, <#group as __warpweft::Template>::CALLS);
+                <#group as __warpweft::Template>::entries::<__warpweft::Submitted<#group, #id, false>, __WORDS>();
+                <#group as __warpweft::Template>::bundle_entry::<__warpweft::Submitted<#group, #id, true>, __BUNDLE_WORDS>();
             }
 
             #[cfg(not(target_arch = "nvptx64"))]
             const _: () = {
                 const __TABLES: __warpweft::Group = <#group as __warpweft::Tables>::GROUP;
-                static __PACE: [__warpweft::Pace; __TABLES.kernels.len()] = [const { __warpweft::Pace::new() }; __TABLES.kernels.len()];
+                const __ARMS: usize = *<#group as __warpweft::Template>::ARMS.last().unwrap();
+                static __PACE: [__warpweft::Pace; __ARMS] = [const { __warpweft::Pace::new() }; __ARMS];
                 static __GROUP: __warpweft::Group = __warpweft::Group { pace: &__PACE, image: #image, ..__TABLES };
                 __warpweft::inventory::submit!(__warpweft::Registered(&__GROUP));
                 unsafe impl __warpweft::Instantiated<#site> for #group {

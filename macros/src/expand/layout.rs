@@ -16,7 +16,7 @@ pub struct Layout {
     pub buffer_index: Vec<Option<usize>>,
     /// A host scalar's slot among the parameters, or a device scalar's in the frame.
     pub scalar_slot: Vec<usize>,
-    /// For a buffer whose memory changes hands, the slot that holds its address, XORed with the
+    /// For a buffer whose memory changes hands on the device, the slot that holds its address, XORed with the
     /// one it came with. A cleared frame thus has every buffer at home.
     pub address_slot: Vec<Option<usize>>,
     pub host_slots: usize,
@@ -59,7 +59,10 @@ impl Layout {
         let address_slot = program
             .movable()
             .into_iter()
-            .map(|movable| movable.then(|| take(&mut frame_slots)))
+            .enumerate()
+            .map(|(id, movable)| {
+                (movable && program.pair_of(id).is_none()).then(|| take(&mut frame_slots))
+            })
             .collect();
         Self {
             temporaries,
@@ -73,11 +76,11 @@ impl Layout {
         }
     }
 
-    /// The type of a value argument, and how many buffers and slots come before it.
-    pub fn value(&self, scalar: ScalarId) -> (&Type, [TokenStream; 2]) {
+    /// The type of a value argument, its number, and how many buffers and slots come before it.
+    pub fn value(&self, scalar: ScalarId) -> (&Type, usize, [TokenStream; 2]) {
         let position =
             self.values.iter().position(|(value, _)| *value == scalar).expect("a value argument");
-        (&self.values[position].1, self.counts(position))
+        (&self.values[position].1, position, self.counts(position))
     }
 
     /// How many buffers and slots a launch has.

@@ -5,6 +5,8 @@
 //! stage, for the prelude and for the resident kernel. The CPU calls `body` with an arm's number;
 //! each PTX entry calls it with a constant, which leaves only that arm.
 
+mod call;
+mod entries;
 mod instance;
 mod layout;
 mod ops;
@@ -14,11 +16,11 @@ mod stage;
 mod sweep;
 mod tables;
 
-use proc_macro2::{Literal, TokenStream};
+use proc_macro2::TokenStream;
 use quote::quote;
 use syn::Ident;
 
-use crate::graph::{Action, Place, Schedule, Work};
+use crate::graph::{Action, Place, Schedule, Shape};
 use crate::group::{Signature, Source, local};
 pub use instance::instantiate;
 use layout::Layout;
@@ -44,7 +46,10 @@ pub fn group(signature: &Signature, source: &Source, schedule: &Schedule) -> Tok
     let (body, entries, tables) = (expansion.body(), expansion.entries(), expansion.tables());
     let (title, (generics, arguments, bounds)) =
         (signature.title(), signature.generics.split_for_impl());
-    let (shell, [buffers, slots]) = (shell(signature, true), expansion.layout.totals());
+    let linkable: Vec<_> =
+        (0..source.values.len()).map(|number| expansion.is_linkable(number)).collect();
+    let (shell, [buffers, slots]) = (shell(signature, Some(&linkable)), expansion.layout.totals());
+    let callees = expansion.callees();
     let instance = signature
         .generics
         .params
@@ -60,6 +65,7 @@ pub fn group(signature: &Signature, source: &Source, schedule: &Schedule) -> Tok
                 const SLOTS: usize = #slots;
                 #body
                 #entries
+                #callees
             }
             #[cfg(not(target_arch = "nvptx64"))]
             const _: () = {
@@ -73,12 +79,7 @@ pub fn group(signature: &Signature, source: &Source, schedule: &Schedule) -> Tok
 
 /// The errors, with enough of the group that its callers raise no more.
 pub fn refused(signature: &Signature, error: syn::Error) -> TokenStream {
-    [error.into_compile_error(), shell(signature, false)].into_iter().collect()
-}
-
-/// `text` as part of a kernel's name.
-fn symbol(text: &str) -> String {
-    text.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').collect()
+    [error.into_compile_error(), shell(signature, None)].into_iter().collect()
 }
 
 impl Expansion<'_> {
@@ -95,9 +96,13 @@ impl Expansion<'_> {
             .filter(|(_, scalar)| scalar.place != Place::Argument);
         let vars = inferred.map(|(scalar, _)| local("var", scalar));
         let declarations = &self.source.declarations;
-        let stages = (0..self.prelude_arm()).map(|stage| {
+        let moved = program.steps.iter().filter(|step| step.action == Action::Moved);
+        let moved = moved.filter_map(|step| step.writes).map(|flag| local("var", flag));
+        let stages = self.stages_with_code().map(|stage| {
             let code = self.stage(&self.schedule.stages[stage]);
-            quote!(#stage => __warpweft::arm!(#code),)
+            let unless_bundled = (!self.can_bundle(stage))
+                .then(|| quote!(if const { !__WarpweftVenue::IS_BUNDLED }));
+            quote!(#stage => #unless_bundled { __warpweft::arm!(#code) })
         });
         let (prelude_arm, prelude) = (self.prelude_arm(), self.prelude());
         let resident = self.schedule.residence.as_ref().ok().map(|residence| {
@@ -107,15 +112,16 @@ impl Expansion<'_> {
                 let arm = self.resident_arm(turns);
                 quote!(#arm => __warpweft::arm!(#run(#turns)),)
             });
-            quote!(#[cfg(target_arch = "nvptx64")] #prelude_arm.. => {
+            quote!(#[cfg(target_arch = "nvptx64")] #prelude_arm.. => if const { !__WarpweftVenue::IS_BUNDLED } {
                 let #run = __warpweft::code(#[inline(always)] move |#turns: usize| { #code });
                 match #arm { #(#arms)* _ => {} }
             })
         });
         quote! {
             #[inline(always)]
-            fn body(#arm: usize, #cx: &__warpweft::Context) {
+            fn body<__WarpweftVenue: __warpweft::Venue>(#arm: usize, #cx: &__warpweft::Context) {
                 #(let #vars = __warpweft::Var::NEW;)*
+                #(let _: bool = #moved.zero();)*
                 #(#declarations)*
                 #[allow(unused, clippy::all, clippy::pedantic, clippy::restriction)]
                 unsafe {
@@ -131,13 +137,15 @@ impl Expansion<'_> {
         }
     }
 
-    /// What profilers show after the group's name.
-    fn stage_label(&self, stage: usize) -> String {
-        let labels =
-            self.schedule.stages[stage].steps().map(|step| &self.program().steps[step].label);
-        let kernels =
-            labels.filter(|label| **label == symbol(label) && *label != "parallel_for").take(3);
-        kernels.fold(format!("stage{stage}"), |label, kernel| format!("{label}_{kernel}"))
+    fn stages_with_code(&self) -> impl Iterator<Item = usize> {
+        let is_call = |stage: &usize| {
+            self.steps(&self.schedule.stages[*stage].serial).any(|step| step.shape == Shape::Call)
+        };
+        (0..self.prelude_arm()).filter(move |stage| !is_call(stage))
+    }
+
+    fn can_bundle(&self, stage: usize) -> bool {
+        self.schedule.stages[stage].steps().all(|step| !self.program().steps[step].runs_alone())
     }
 
     /// The size of a stage's teams, if it has any.
@@ -152,54 +160,12 @@ impl Expansion<'_> {
         self.prelude_arm() + 1 + turns
     }
 
-    fn entries(&self) -> TokenStream {
-        let name = symbol(&self.signature.title().to_string());
-        let (name, temporaries) = (
-            if name.starts_with(char::is_alphabetic) { name } else { format!("group{name}") },
-            self.layout.temporaries.len(),
-        );
-        let entry = |label: String, arm: usize, turns: usize, is_root: bool| {
-            let (watch, [arm, turns]) = (
-                tables::option(is_root.then_some(temporaries)),
-                [arm, turns].map(Literal::usize_unsuffixed),
-            );
-            quote!(__warpweft::entry!(__WarpweftParams, __WARPWEFT_ID, #name, #label, #arm, #turns, #watch);)
-        };
-        let is_root = |stage| {
-            let mut roots = self.schedule.nodes.iter().filter(|node| node.after.is_empty());
-            roots.any(|node| matches!(node.work, Work::Stage(root) if root == stage))
-        };
-        let stages = (0..self.prelude_arm())
-            .map(|stage| entry(self.stage_label(stage), stage, 0, is_root(stage)));
-        let shapes = RESIDENT_SHAPES.into_iter().filter(|_| self.schedule.residence.is_ok());
-        let resident = shapes.map(|(turns, threads)| {
-            entry(format!("resident_{turns}x{threads}"), self.resident_arm(turns), turns, true)
-        });
-        let arms = RESIDENT_SHAPES
+    /// The last of the group's own arms.
+    fn bundle_arm(&self) -> usize {
+        RESIDENT_SHAPES
             .iter()
-            .map(|(turns, _)| self.resident_arm(*turns))
+            .map(|(turns, _)| self.resident_arm(*turns) + 1)
             .max()
-            .unwrap_or_default();
-        let threads = (0..=arms).map(|arm| {
-            match RESIDENT_SHAPES.iter().find(|(turns, _)| self.resident_arm(*turns) == arm) {
-                Some((_, threads)) => quote!(#threads),
-                None if arm < self.prelude_arm()
-                    && let Some(size) = self.team_size(arm) =>
-                {
-                    quote!(__warpweft::abi::team_threads(#size))
-                }
-                None => quote!(__warpweft::abi::STAGE_THREADS),
-            }
-        });
-        quote! {
-            #[cfg(target_arch = "nvptx64")]
-            const THREADS: &[u32] = &[#(#threads),*];
-
-            #[cfg(target_arch = "nvptx64")]
-            fn entries<__WarpweftParams: __warpweft::gpu::Parameters, const __WARPWEFT_ID: u32>() {
-                #(#stages)*
-                #(#resident)*
-            }
-        }
+            .unwrap_or_default()
     }
 }

@@ -130,23 +130,33 @@ impl Expansion<'_> {
                     quote!(let #name = #parameter.len;)
                 }
                 Place::Argument => {
-                    let (ty, [buffers, slots]) = self.layout.value(id);
-                    let (arg, shape, at) = (
-                        as_arg(ty),
-                        local("shape", id),
-                        quote!(&mut #cx.arguments.skip(#buffers, #slots)),
-                    );
-                    let view =
-                        needs.viewed.contains(&id).then(|| quote!(let #name = #arg::view(#at);));
-                    quote!(let #shape = #arg::shape(#at); #view)
-                }
+                    let (ty, number, [buffers, slots]) = self.layout.value(id);
+let (arg, shape, at) = (as_arg(ty), local("shape", id), quote!(#cx.arguments.skip(#buffers, #slots)));
+let read = |method: TokenStream| match (self.is_linkable(number), number as u32) {
+    (true, bit) => quote!(#at.or_linked::<#ty, _>(#cx, #bit, #[inline(always)] |at| #arg::#method(at))),
+    (false, _) => quote!(#arg::#method(&mut #at)),
+};
+let (view, shaped) = (read(quote!(view)), read(quote!(shape)));
+let view = needs.viewed.contains(&id).then(|| quote!(let #name = #view;));
+quote!(let #shape = #shaped; #view)
+}
                 Place::Host => quote!(let mut #name = #var.typed(#cx.arguments.slot(#slot).get());),
                 Place::Device if from_frame => quote!(let mut #name = #var.typed(#cx.load(#slot));),
                 Place::Device => quote!(let mut #name = #var.zero();),
             }
         });
         let buffers = needs.buffers.iter().map(|&buffer| {
-            let (name, home) = (address(buffer), self.home(buffer));
+            let program = self.program();
+            // A stage moves a pair back only once the runtime has traded its addresses.
+            let now = match program.buffers[buffer].origin {
+                Origin::Home(argument)
+                    if from_frame && let Some(pair) = program.pair_of(argument) =>
+                {
+                    program.pairs[pair][usize::from(program.pairs[pair][0] == argument)]
+                }
+                _ => buffer,
+            };
+            let (name, home) = (address(buffer), self.home(now));
             let moved = self.layout.address_slot[buffer]
                 .filter(|_| from_frame)
                 .map(|slot| quote!(^ #cx.load::<usize>(#slot)));
@@ -172,8 +182,8 @@ impl Expansion<'_> {
             && !self.program().is_written(buffer)
         {
             true => {
-                let len = scalar(self.program().buffers[buffer].len);
-                quote!(__warpweft::Context::constant::<#element>(#address, #len).cast_mut())
+                let (cx, len) = (&self.cx, scalar(self.program().buffers[buffer].len));
+                quote!(#cx.input::<#element>(#address, #len).cast_mut())
             }
             false => quote!(__warpweft::Context::mutable::<#element>(#address)),
         }
@@ -197,6 +207,7 @@ impl Expansion<'_> {
         let buffers = step.accesses[..given].iter().map(|access| {
             let (own, whole) = (local("own", access.buffer), local("whole", access.buffer));
             match access.mode {
+                _ if matches!(step.action, Action::Bind(_)) => self.passed(*access),
                 Mode::ReadOwn => quote!(&*#own),
                 Mode::UpdateOwn | Mode::OverwriteOwn => quote!(&mut *#own),
                 Mode::Gather | Mode::Scatter if step.range().is_some() => quote!(#whole),
@@ -215,8 +226,12 @@ impl Expansion<'_> {
         });
         let scalars =
             step.reads.iter().map(|&id| match (step.shape, self.program().scalars[id].place) {
-                (Shape::Scalar, Place::Argument) => local("shape", id),
-                _ => scalar(id),
+                _ if self.source.list(id).is_some() => {
+                    let list = local("shape", id);
+                    quote!(__warpweft::listed(#list))
+                }
+                (Shape::Scalar, Place::Argument) => local("shape", id).into_token_stream(),
+                _ => scalar(id).into_token_stream(),
             });
         let (code, team) =
             (local("code", code), matches!(step.action, Action::Team { .. }).then(team_parameters));
@@ -226,8 +241,13 @@ impl Expansion<'_> {
     /// A step that runs once, without its guards.
     pub fn serial(&self, step: &Step) -> TokenStream {
         let value = match step.action {
-            Action::Call(code) => self.call(step, code),
+            Action::Call(code) | Action::Bind(code) | Action::Count(code) => self.call(step, code),
             Action::Set(value) => quote!(#value),
+            Action::Returned(position) => {
+                let (cx, returned) = (&self.cx, scalar(step.reads[0]));
+                quote!(#cx.load_linked(#returned.0[#position] as usize))
+            }
+            Action::Start | Action::Run => unreachable!("the runtime's own"),
             Action::Swap => {
                 return exchange(
                     &address(step.accesses[0].buffer),
@@ -251,6 +271,7 @@ impl Expansion<'_> {
             | Action::Team { .. }
             | Action::Scan(..)
             | Action::Zero
+            | Action::Exchange
             | Action::Copy => unreachable!("a parallel action"),
         };
         let target = step.writes.map(scalar).into_iter();
@@ -298,6 +319,10 @@ impl Expansion<'_> {
             Action::Zero => {
                 let element = own(&step.accesses[0]);
                 quote!(*#element = __warpweft::zeroed();)
+            }
+            Action::Exchange => {
+                let [first, second] = [0, 1].map(|side| own(&step.accesses[side]));
+                quote!(::core::mem::swap(#first, #second);)
             }
             Action::Copy => {
                 let (from, to) = step.accesses.split_at(step.accesses.len() / 2);

@@ -7,8 +7,10 @@ use syn::{GenericParam, Lifetime, Type, parse_quote};
 
 use crate::group::{Parameter, ParameterKind, Signature, local, point};
 
-/// Without `is_sound` the group has errors, and the items only keep its callers from raising more.
-pub fn shell(signature: &Signature, is_sound: bool) -> TokenStream {
+/// `linkable` says of each value argument whether the device may compute it. Without it the group
+/// has errors, and the items only keep its callers from raising more.
+pub fn shell(signature: &Signature, linkable: Option<&[bool]>) -> TokenStream {
+    let (is_sound, call) = (linkable.is_some(), super::call::binder(signature, linkable));
     let Signature { attributes, visibility, name, output, generics, .. } = signature;
     let (title, borrow) = (signature.title(), Lifetime::new("'buffers", Span::call_site()));
     let (impl_generics, arguments, bounds) = generics.split_for_impl();
@@ -64,6 +66,8 @@ pub fn shell(signature: &Signature, is_sound: bool) -> TokenStream {
 
         #function
 
+        impl #impl_generics #title #arguments #bounds { #call }
+
         #[cfg(not(target_arch = "nvptx64"))]
         #[allow(dead_code)]
         impl #impl_generics #title #arguments #bounds {
@@ -84,6 +88,10 @@ fn host_type(kind: &ParameterKind, borrow: &Lifetime) -> TokenStream {
         ParameterKind::Value(ty) => {
             let host = host(ty);
             quote_spanned!(ty.span()=> #host::Host<#borrow>)
+        }
+        ParameterKind::List(ty) => {
+            let host = host(ty);
+            quote_spanned!(ty.span()=> &#borrow [#host::Owned])
         }
         ParameterKind::Fields(ty) => {
             let host = host(ty);
@@ -111,6 +119,7 @@ fn submit(signature: &Signature, site: &TokenStream) -> TokenStream {
         ParameterKind::Buffer { rank, .. } => {
             quote!(<[usize; #rank] as #private::HostArg>::bind(#name.shape(), &mut #bindings);)
         }
+        ParameterKind::List(ty) => quote!(#bindings.list::<#ty>(#name);),
         ParameterKind::Fields(_) => quote!(_ = #name;),
     });
     let mut decoded = (0..signature.results().len()).map(|index| quote!(#results[#index].get()));

@@ -6,7 +6,7 @@ use quote::quote;
 use super::Expansion;
 
 use super::ops::{Needs, address, condition, scalar};
-use crate::graph::{Shape, Stage};
+use crate::graph::{Action, Shape, Stage, Step};
 use crate::group::local;
 
 impl Expansion<'_> {
@@ -42,7 +42,10 @@ impl Expansion<'_> {
             };
         };
         let (runs, totals) = (local("runs", 0), local("totals", 0));
-        let (condition, identity) = (condition(&first.guards), self.identity(stage));
+        let is_optional =
+            program.restored_by(first).is_some_and(|argument| program.pair_of(argument).is_some());
+        let (condition, identity) =
+            (condition(if is_optional { &[] } else { &first.guards }), self.identity(stage));
         let sweep = self.sweep(stage, cx, |column| self.column(stage, column, None));
         if let (true, Some(result)) = (first.runs_alone(), first.writes) {
             let (name, var, store) = (scalar(result), local("var", result), self.store(result));
@@ -63,32 +66,42 @@ impl Expansion<'_> {
 
     /// Whether one thread has more to do once the stage's items are done.
     pub fn has_tail(&self, stage: &Stage) -> bool {
-        !stage.serial.is_empty()
-            || !stage.renamed.is_empty()
+        self.tail_steps(stage).next().is_some()
+            || stage.renamed.iter().any(|buffer| self.program().pair_of(*buffer).is_none())
             || self.steps(&stage.parallel).any(|step| step.is_reduction())
+    }
+
+    pub fn tail_steps<'s>(&'s self, stage: &'s Stage) -> impl Iterator<Item = &'s Step> {
+        self.steps(&stage.serial).filter(|step| !self.program().is_left_to_runtime(step))
     }
 
     /// Runs `first` and the stage's serial steps, and writes back what they changed.
     fn tail(&self, stage: &Stage, first: TokenStream) -> TokenStream {
         let (cx, program) = (&self.cx, self.program());
-        let written = || stage.steps().filter_map(|step| program.steps[step].writes);
+        let written = || {
+            self.steps(&stage.parallel).chain(self.tail_steps(stage)).filter_map(|step| step.writes)
+        };
         let mut needs = Needs::of(program, self.steps(&stage.serial));
         needs.add_shadows(program, stage);
         needs.scalars.extend(written());
         let fetch = self.fetch(&needs, true);
-        let code = self.steps(&stage.serial).map(|step| self.guarded_serial(step));
+        // A task in the same stage must see what a swap before it has done.
+        let code = self
+            .steps(&stage.serial)
+            .filter(|step| step.action == Action::Swap || !program.is_left_to_runtime(step));
+        let code = code.map(|step| self.guarded_serial(step));
         let stores = written().map(|scalar| self.store(scalar));
 
         // Only what this stage swaps or renames: another stage may be reading the rest.
         let mut traded = Needs::of(
             program,
-            self.steps(&stage.serial).filter(|step| step.action == crate::graph::Action::Swap),
+            self.steps(&stage.serial).filter(|step| step.action == Action::Swap),
         );
         traded.add_shadows(program, stage);
-        let addresses = traded.buffers.into_iter().map(|buffer| {
+        let addresses = traded.buffers.into_iter().filter_map(|buffer| {
             let (slot, now, home) =
-                (self.layout.address_slot[buffer], address(buffer), self.home(buffer));
-            quote!(#cx.store(#slot, #now ^ #home);)
+                (self.layout.address_slot[buffer]?, address(buffer), self.home(buffer));
+            Some(quote!(#cx.store(#slot, #now ^ #home);))
         });
         quote!(#fetch #first #(#code)* #(#stores)* #(#addresses)*)
     }

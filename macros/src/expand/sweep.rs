@@ -33,6 +33,7 @@ impl Expansion<'_> {
             stage.columns.iter().map(|column| local("own", column.buffer)).map(|own| quote!(#own)),
         );
         let (index, items, width) = (local("index", 0), self.items(stage), self.width(stage));
+        let width = quote!(__warpweft::At<__WarpweftVenue, #width>);
         let run = match first.action {
             Action::Team { code, shared } => {
                 let (size, shared, team, call) = (

@@ -8,7 +8,7 @@ use quote::quote;
 use super::{Expansion, RESIDENT_SHAPES};
 use crate::graph::{
     Action, Buffer, BufferId, Fit, Guard, Hazard, HazardKind, Node, Origin, Place, Resource,
-    ScalarId, Shape, Stage, Step, Work,
+    ScalarId, Shape, Stage, Step, Tenant, Work,
 };
 
 impl Expansion<'_> {
@@ -31,7 +31,8 @@ impl Expansion<'_> {
         let (program, layout) = (self.program(), &self.layout);
         let temporaries = layout.temporaries.iter().map(|&buffer| {
             let (len, element) = (self.size(program.buffers[buffer].len), self.element(buffer));
-            quote!(__warpweft::Temporary { len: #len, element: ::core::alloc::Layout::new::<#element>() })
+            let region = self.schedule.regions.get(&Tenant::Temporary(buffer)).unwrap_or(&0);
+quote!(__warpweft::Temporary { region: #region, len: #len, element: ::core::alloc::Layout::new::<#element>() })
         });
         let arguments = layout.arguments.iter().map(|&buffer| {
             let (written, overwritten) = (
@@ -49,12 +50,27 @@ impl Expansion<'_> {
         let results = program.results.iter().map(|result| layout.scalar_slot[*result] as u16);
         let (host_slots, frame_slots) = (layout.host_slots, layout.frame_slots);
         let (checks, resident) = (self.checks(), self.resident_table());
+        let regions =
+            self.schedule.regions.values().map(|region| region + 1).max().unwrap_or_default();
+        let pairs = program.pairs.iter().map(|pair| {
+            let [first, second] = pair.map(|buffer| layout.buffer_index[buffer]);
+            quote!([#first, #second])
+        });
+        let (sites, moves_on_device) =
+            (self.site_tables(), layout.address_slot.iter().any(Option::is_some));
+        let bundle_arm = option(self.has_bundles().then(|| self.bundle_arm()));
         quote! {
             const GROUP: __warpweft::Group = __warpweft::Group {
                 schedule: &__SCHEDULE,
                 file: ::core::file!(),
                 temporaries: &[#(#temporaries),*],
                 spares: #spares,
+                regions: #regions,
+                pairs: &[#(#pairs),*],
+                moves_on_device: #moves_on_device,
+                sites: &[#(#sites),*],
+                buffers: <Self as __warpweft::Template>::BUFFERS,
+                bundle_arm: #bundle_arm,
                 arguments: &[#(#arguments),*],
                 checks: &[#(#checks),*],
                 host_slots: #host_slots,
@@ -62,7 +78,7 @@ impl Expansion<'_> {
                 results: &[#(#results),*],
                 kernels: &[#(#kernels),*],
                 resident: #resident,
-                body: |arm, context| <Self as __warpweft::Template>::body(arm, context),
+                body: |arm, context| <Self as __warpweft::Template>::body::<()>(arm, context),
                 pace: &[],
                 image: ::core::result::Result::Err(""),
             };
@@ -170,10 +186,54 @@ impl Expansion<'_> {
             }
             Some((Shape::Host, step)) => self.host_task_table(step),
             Some((Shape::Task, _)) => quote!(Task),
+            Some((Shape::Call, _)) => {
+                let region = self.schedule.regions[&Tenant::Calls(id)];
+                quote!(Calls { region: #region })
+            }
             Some((Shape::Scalar, _)) | None => quote!(Scalars),
         };
         let guards = self.guard_table(main.map_or(&[], |step| &step.guards), true);
-        quote!(__warpweft::Kernel { kind: __warpweft::Kind::#kind, guards: #guards })
+        let (needs, trades) = (self.needs_table(stage), self.trades_table(stage));
+        quote!(__warpweft::Kernel { kind: __warpweft::Kind::#kind, guards: #guards, needs: #needs, trades: #trades })
+    }
+
+    /// When each of the stage's steps has something to do.
+    fn needs_table(&self, stage: &Stage) -> TokenStream {
+        let program = self.program();
+        let need = |step: &Step| {
+            let restored = program.restored_by(step).and_then(|argument| program.pair_of(argument));
+            let need = match (step.action, step.writes, restored) {
+                (Action::Count(_), Some(flag), _) => {
+                    let flag = self.layout.scalar_slot[flag];
+                    quote!(IfLooped(#flag))
+                }
+                (.., Some(pair)) => quote!(IfTraded(#pair)),
+                _ if step.range().is_some() && !self.has_tail(stage) && step.writes.is_none() => {
+                    quote!(IfAnyItems)
+                }
+                _ => quote!(Always),
+            };
+            let guards = self.guard_table(&step.guards, true);
+            quote!((#guards, __warpweft::Need::#need))
+        };
+        let mut seen = BTreeSet::new();
+        let needs = self.steps(&stage.parallel).chain(self.tail_steps(stage)).map(need);
+        let needs = needs.filter(|need| seen.insert(need.to_string()));
+        quote!(&[#(#needs),*])
+    }
+
+    /// The pairs that the stage trades, each with its guards.
+    fn trades_table(&self, stage: &Stage) -> TokenStream {
+        let renamed =
+            stage.renamed.iter().map(|buffer| (*buffer, &self.program().steps[stage.parallel[0]]));
+        let swaps = self.steps(&stage.serial).filter(|step| step.action == Action::Swap);
+        let trades = renamed.chain(swaps.map(|step| (step.accesses[0].buffer, step)));
+        let trades = trades.filter_map(|(buffer, step)| {
+            let (pair, guards) =
+                (self.program().pair_of(buffer)?, self.guard_table(&step.guards, true));
+            Some(quote!((#guards, #pair)))
+        });
+        quote!(&[#(#trades),*])
     }
 
     fn host_task_table(&self, step: &Step) -> TokenStream {
@@ -190,7 +250,7 @@ impl Expansion<'_> {
             .iter()
             .filter(|scalar| self.program().scalars[**scalar].place == Place::Argument)
             .map(|scalar| {
-                let (ty, [first, _]) = self.layout.value(*scalar);
+                let (ty, _, [first, _]) = self.layout.value(*scalar);
                 let arg = super::layout::as_arg(ty);
                 quote!(#first..#first + #arg::BUFFERS)
             });

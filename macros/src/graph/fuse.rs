@@ -7,7 +7,9 @@
 use fixedbitset::FixedBitSet;
 
 use super::hazard::{Hazards, Reach};
-use super::{BufferId, Control, Item, Passes, Program, Resource, Shape, Step, StepId, rename};
+use super::{
+    Action, BufferId, Control, Item, Passes, Program, Resource, Shape, Step, StepId, rename,
+};
 
 /// Bounds on a stage, which keep its registers and its compile time modest.
 const MOST_STEPS: usize = 32;
@@ -32,16 +34,21 @@ impl Unit {
         }
     }
 
-    pub fn renamed(&self) -> Vec<BufferId> {
+    /// Each buffer that a stage renames, with each of that stage's steps.
+    pub fn renamings(&self) -> Vec<(BufferId, StepId)> {
         match self {
-            Self::Stage { renamed, .. } => renamed.clone(),
-            Self::Loop { body, .. } => body.iter().flat_map(Self::renamed).collect(),
+            Self::Stage { steps, renamed } => renamed
+                .iter()
+                .flat_map(|buffer| steps.iter().map(|step| (*buffer, *step)))
+                .collect(),
+            Self::Loop { body, .. } => body.iter().flat_map(Self::renamings).collect(),
         }
     }
 }
 
 /// Fuses the whole program, adding the steps that renaming and swapping need.
 pub fn fuse(program: &mut Program, passes: Passes, notes: &mut Vec<String>) -> Vec<Unit> {
+    rename::pin_passed(program);
     let mut units = Vec::new();
     for item in program.body.clone() {
         let outermost = item.steps();
@@ -49,6 +56,10 @@ pub fn fuse(program: &mut Program, passes: Passes, notes: &mut Vec<String>) -> V
         units.extend(rename::prepare(program, &unit, notes).into_iter().map(Unit::step));
         units.push(unit);
     }
+    let renamings = units.iter().flat_map(Unit::renamings);
+    let renamings: Vec<_> =
+        renamings.filter(|(_, step)| program.steps[*step].range().is_some()).collect();
+    program.pairs = rename::pairs(program, &renamings);
     units.extend(rename::settle(program).into_iter().map(Unit::step));
     Fuser::new(program, passes, None, notes).list(units)
 }
@@ -98,8 +109,12 @@ impl<'a> Fuser<'a> {
         let steps: Vec<_> = units.iter().map(Unit::steps).collect();
         let program = self.program;
         let stands_alone = |position: usize| {
+            let first = || &program.steps[steps[position][0]];
+            // The runtime leaves out a stage that would move a pair back to where it is.
+            let is_optional = |argument| program.pair_of(argument).is_some();
             matches!(units[position], Unit::Loop { .. })
-                || program.steps[steps[position][0]].runs_alone()
+                || first().runs_alone()
+                || program.restored_by(first()).is_some_and(is_optional)
         };
         let steps_of = |members: &[usize]| -> Vec<StepId> {
             members.iter().flat_map(|member| &steps[*member]).copied().collect()
@@ -134,7 +149,11 @@ impl<'a> Fuser<'a> {
                     (true, true) => !delays(old, new) || !delays(new, old),
                     (false, true) => clusters[new].ancestors[old] && !delays(old, new),
                     (true, false) => !delays(new, old),
-                    (false, false) => self.share_an_element(&old_steps, &new_steps),
+                    (false, false) => {
+                        self.share_an_element(&old_steps, &new_steps)
+                            || self.only_zeroes_for_a_call(&old_steps)
+                            || self.only_zeroes_for_a_call(&new_steps)
+                    }
                 };
                 if !wanted {
                     continue;
@@ -168,6 +187,19 @@ impl<'a> Fuser<'a> {
 
     fn only_scalars(&self, steps: &[StepId]) -> bool {
         steps.iter().all(|step| self.program.steps[*step].shape == Shape::Scalar)
+    }
+
+    /// Such a step has no later one to join, and is not worth a launch of its own.
+    fn only_zeroes_for_a_call(&self, steps: &[StepId]) -> bool {
+        let steps_after = |zero: StepId| &self.program.steps[zero + 1..];
+        steps.iter().all(|id| {
+            let step = &self.program.steps[*id];
+            let uses = |later: &&Step| {
+                later.accesses.iter().any(|access| access.buffer == step.accesses[0].buffer)
+            };
+            step.action == Action::Zero
+                && steps_after(*id).iter().find(uses).is_some_and(|next| next.shape == Shape::Call)
+        })
     }
 
     /// Steps with no element in common stay apart, as parallel branches.

@@ -9,6 +9,7 @@ mod columns;
 mod fuse;
 mod geometry;
 mod hazard;
+mod lives;
 mod order;
 mod program;
 mod rename;
@@ -19,6 +20,7 @@ mod tests;
 pub use columns::Column;
 pub use geometry::{Cut, Owners, Part, Space, SpaceKind};
 pub use hazard::{Hazard, HazardKind, Resource};
+pub use lives::Tenant;
 pub use program::*;
 pub use resident::{Held, Residence};
 
@@ -30,11 +32,18 @@ pub struct Passes {
     pub elision: bool,
     pub vectors: bool,
     pub residence: bool,
+    pub bundles: bool,
 }
 
 impl Passes {
-    pub const ALL: Self =
-        Self { fusion: true, renaming: true, elision: true, vectors: true, residence: true };
+    pub const ALL: Self = Self {
+        fusion: true,
+        renaming: true,
+        elision: true,
+        vectors: true,
+        residence: true,
+        bundles: true,
+    };
 }
 
 pub type StageId = usize;
@@ -73,6 +82,8 @@ pub struct Schedule {
     pub nodes: Vec<Node>,
     /// Whether each buffer needs memory.
     pub stored: Vec<bool>,
+    /// The region of memory that each temporary has, unless the group is one kernel.
+    pub regions: std::collections::HashMap<Tenant, usize>,
     /// The resident kernel, or why there is none.
     pub residence: Result<Residence, &'static str>,
     /// What the passes did and did not do, for `explain`.
@@ -102,10 +113,11 @@ pub fn schedule(source: Program, passes: Passes) -> Schedule {
     for (buffer, _) in program.buffers.iter().zip(&stored).filter(|(_, stored)| !**stored) {
         notes.push(format!("`{}` never reaches memory", buffer.name));
     }
+    let regions = lives::regions(&program, &nodes, &stages, &stored);
     let residence = match passes.residence {
         true => resident::plan(&mut program, &nodes, &stages),
         false => Err("the pass is switched off"),
     };
     stored.resize(program.buffers.len(), true);
-    Schedule { program, stages, nodes, stored, residence, notes }
+    Schedule { program, stages, nodes, stored, regions, residence, notes }
 }

@@ -20,8 +20,29 @@ pub struct Program {
     /// The roles of each concurrent step, as parallel steps and tasks. The step itself has all
     /// their accesses and reads.
     pub roles: Vec<Vec<Step>>,
+    /// The call steps, each with the prelude step that binds its arguments.
+    pub calls: Vec<CallStep>,
+    /// Pairs of buffers that trade memory only as the arguments decide. The runtime follows that, and
+    /// gives each stage the addresses that hold by then.
+    pub pairs: Vec<[BufferId; 2]>,
     pub body: Vec<Item>,
     pub results: Vec<ScalarId>,
+}
+
+/// Runs other groups, one after another.
+#[derive(Clone)]
+pub struct CallStep {
+    pub step: StepId,
+    /// Each `run` in it.
+    pub sites: Vec<CallSite>,
+}
+
+#[derive(Clone)]
+pub struct CallSite {
+    /// Which of the groups that this one calls, or `None` for this one itself.
+    pub callee: Option<usize>,
+    /// The arguments that the device computes, by their position.
+    pub links: Vec<(usize, ScalarId)>,
 }
 
 #[derive(Clone)]
@@ -134,6 +155,8 @@ pub enum Shape {
     Host,
     /// As many roles as this scalar says, all running at once.
     Concurrent(ScalarId),
+    /// The stages of other groups.
+    Call,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -149,6 +172,18 @@ pub enum Action {
     Scan(CodeId, Scan),
     /// Plays the roles at this index of the program's list.
     Play(usize),
+    /// In the prelude: binds the calls of a call step, which has the same accesses.
+    Bind(CodeId),
+    /// Runs what that has bound.
+    Run,
+    /// Yields this result of the call that it reads.
+    Returned(usize),
+    /// Gives a counted loop its trips.
+    Count(CodeId),
+    /// Does nothing, so that calls have a stage to follow.
+    Start,
+    /// Swaps two buffers by their elements.
+    Exchange,
     /// Declares a temporary.
     Zero,
     /// Copies the first half of the accesses to the second, reading all before writing any.
@@ -245,7 +280,7 @@ impl Step {
 
     /// Whether the step needs a launch of its own, which nothing can be fused into.
     pub fn runs_alone(&self) -> bool {
-        matches!(self.shape, Shape::Host | Shape::Concurrent(_))
+        matches!(self.shape, Shape::Host | Shape::Concurrent(_) | Shape::Call)
             || matches!(self.action, Action::Team { .. } | Action::Scan(..))
     }
 
@@ -367,6 +402,31 @@ impl Program {
         let has_memory =
             |id: BufferId| !is_part(id) && !matches!(self.buffers[id].origin, Origin::Home(_));
         (0..families.len()).map(|id| members[families[id]] > 1 && has_memory(id)).collect()
+    }
+
+    /// The number of the pair that `buffer` is in.
+    pub fn pair_of(&self, buffer: BufferId) -> Option<usize> {
+        self.pairs.iter().position(|pair| pair.contains(&buffer))
+    }
+
+    /// The argument that `step` moves back to its own memory, if that is what it does.
+    pub fn restored_by(&self, step: &Step) -> Option<BufferId> {
+        step.accesses.iter().find_map(|access| match self.buffers[access.buffer].origin {
+            Origin::Home(argument) => Some(argument),
+            _ => None,
+        })
+    }
+
+    /// Whether the runtime does all that `step` would, unless the group is one kernel.
+    pub fn is_left_to_runtime(&self, step: &Step) -> bool {
+        match step.action {
+            Action::Swap | Action::Moved => self.pair_of(step.accesses[0].buffer).is_some(),
+            action => action == Action::Start,
+        }
+    }
+
+    pub fn is_decided_at_submit(&self, step: &Step) -> bool {
+        step.guards.iter().all(|guard| self.known_at_submit(guard.flag))
     }
 
     /// Whether anything writes the buffer or a part of it.

@@ -2,7 +2,9 @@
 //! that it gathers from.
 
 use super::fuse::Unit;
-use super::{Action, BufferId, Guard, Mode, Origin, Passes, Place, Program, Shape, Step, StepId};
+use super::{
+    Access, Action, BufferId, Guard, Mode, Origin, Passes, Place, Program, Shape, Step, StepId,
+};
 
 /// Whether a stage with the items of `like`, inside a loop made of the `enclosing` steps, may rename `buffer`.
 pub fn allowed(
@@ -27,6 +29,14 @@ pub fn allowed(
     if program.part(buffer).is_some() {
         return refuse("it is part of another buffer");
     }
+    // A call is given its addresses at submit.
+    let families = program.families();
+    if is_passed(program, &families, buffer)
+        && (program.movable()[buffer] && program.with_origin(Origin::Shadow(buffer)).is_none()
+            || !program.is_decided_at_submit(like))
+    {
+        return refuse("a called group must know where it is");
+    }
     // Elements past the range are copied to the shadow once, before the loop.
     let mut steps = enclosing.iter().map(|step| &program.steps[*step]);
     let rest_is_constant = program.has_fixed_items(like)
@@ -45,9 +55,54 @@ pub fn allowed(
     }
 }
 
+/// Whether a call is given any buffer that `buffer` can trade memory with.
+fn is_passed(program: &Program, families: &[BufferId], buffer: BufferId) -> bool {
+    let mut passed = program.calls.iter().flat_map(|call| &program.steps[call.step].accesses);
+    passed.any(|access| families[access.buffer] == families[buffer])
+}
+
+/// The families of two buffers that only swaps and `renamings` decided at submit ever trade.
+pub fn pairs(program: &Program, renamings: &[(BufferId, StepId)]) -> Vec<[BufferId; 2]> {
+    let (families, movable) = (program.families(), program.movable());
+    let swaps = program.steps.iter().filter(|step| step.action == Action::Swap);
+    let trades = swaps.map(|step| (step.accesses[0].buffer, step));
+    let trades =
+        trades.chain(renamings.iter().map(|(buffer, step)| (*buffer, &program.steps[*step])));
+    let on_device: Vec<_> = trades
+        .filter(|(_, step)| !program.is_decided_at_submit(step))
+        .map(|(buffer, _)| families[buffer])
+        .collect();
+    let pair = |family: BufferId| {
+        let members = (0..families.len()).filter(|id| families[*id] == family && movable[*id]);
+        members.collect::<Vec<_>>().try_into().ok()
+    };
+    (0..families.len()).filter(|family| !on_device.contains(family)).filter_map(pair).collect()
+}
+
+/// Makes swaps move elements wherever a call could not otherwise be told a buffer's address.
+pub fn pin_passed(program: &mut Program) {
+    let (families, pairs) = (program.families(), pairs(program, &[]));
+    for id in 0..program.steps.len() {
+        let (Action::Swap, &[first, second]) =
+            (program.steps[id].action, &program.steps[id].accesses[..])
+        else {
+            continue;
+        };
+        if is_passed(program, &families, first.buffer)
+            && !pairs.iter().any(|pair| pair.contains(&first.buffer))
+        {
+            let step = &mut program.steps[id];
+            (step.shape, step.action) =
+                (Shape::Parallel(program.buffers[first.buffer].len), Action::Exchange);
+            step.accesses =
+                [first, second].map(|access| Access { mode: Mode::UpdateOwn, ..access }).into();
+        }
+    }
+}
+
 /// Makes shadows for what `unit` renames, and returns the steps that must run before it.
 pub fn prepare(program: &mut Program, unit: &Unit, notes: &mut Vec<String>) -> Vec<StepId> {
-    let mut renamed = unit.renamed();
+    let mut renamed: Vec<_> = unit.renamings().into_iter().map(|(buffer, _)| buffer).collect();
     renamed.sort_unstable();
     renamed.dedup();
     let mut copies = Vec::new();

@@ -37,7 +37,7 @@ pub fn plan(
     }
     if program.steps.iter().any(Step::runs_alone) {
         return Err(
-            "a host task, a concurrent step, a team step or a scan needs a launch of its own",
+            "a call, a host task, a concurrent step, a team step or a scan needs a launch of its own",
         );
     }
     let held = choose_held(program, stages, &program.families());

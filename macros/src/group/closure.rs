@@ -160,6 +160,9 @@ impl Lowering<'_> {
         result: Option<ScalarId>,
     ) -> (TokenStream, TokenStream) {
         match self.source.values.iter().find(|(value, _)| *value == scalar) {
+            _ if let Some(element) = self.source.list(scalar) => {
+                (quote!(#name: &[<#element as ::warpweft::__private::Arg>::Shape]), quote!())
+            }
             Some((_, ty)) if shape == Shape::Scalar => {
                 (quote!(#name: <#ty as ::warpweft::__private::Arg>::Shape), quote!())
             }

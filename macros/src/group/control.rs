@@ -19,6 +19,7 @@ pub struct LoopContext {
     going: ScalarId,
     /// Cleared by `continue`.
     this_trip: Option<ScalarId>,
+    has_jump: bool,
 }
 
 /// Gives a loop's body what depends on its counter.
@@ -75,7 +76,7 @@ impl<'b> Lowering<'b> {
     }
 
     pub fn for_loop(&mut self, repeat: ExprForLoop) {
-        if self.colour_loop(&repeat) {
+        if self.colour_loop(&repeat) || self.list_loop(&repeat) {
             return;
         }
         let name = match &*repeat.pat {
@@ -157,6 +158,11 @@ impl<'b> Lowering<'b> {
             Some(quote!(usize)),
             true,
         );
+        if let Some(step @ &mut Step { action: Action::Call(code), .. }) =
+            self.program.steps.last_mut()
+        {
+            step.action = Action::Count(code);
+        }
         let outer_items = std::mem::take(&mut self.items);
         self.counters.push(flag);
         self.block(body);
@@ -190,7 +196,12 @@ impl<'b> Lowering<'b> {
         this_trip.into_iter().for_each(|flag| self.pin(flag, quote!(bool), span));
 
         let outer_items = std::mem::take(&mut self.items);
-        self.loops.push(LoopContext { label: label.map(|label| label.name), going, this_trip });
+        self.loops.push(LoopContext {
+            label: label.map(|label| label.name),
+            going,
+            this_trip,
+            has_jump: has_jump(&body),
+        });
         self.guarded(going, true, |lowering| {
             let outer = lowering.scope.0.len();
             counting.counter.inspect(|(with, counter)| with(lowering, *counter));
@@ -235,7 +246,12 @@ impl<'b> Lowering<'b> {
         self.guards = guards;
     }
 
-    fn set(&mut self, flag: ScalarId, value: bool, label: &str, span: Span) {
+    /// Whether `flag` is that of an enclosing loop which no jump can leave in mid-trip.
+    pub fn holds_throughout(&self, flag: ScalarId) -> bool {
+        self.loops.iter().any(|context| context.going == flag && !context.has_jump)
+    }
+
+    pub fn set(&mut self, flag: ScalarId, value: bool, label: &str, span: Span) {
         let step = Step::new(label, span.start().line, Shape::Scalar, Action::Set(value));
         self.push(Step { writes: Some(flag), ..step }, span);
     }

@@ -22,6 +22,8 @@ pub enum Request {
         is_chunk: bool,
     },
     Row,
+    /// An argument of a called group.
+    Passed,
 }
 
 impl Lowering<'_> {
@@ -38,6 +40,13 @@ impl Lowering<'_> {
         let is_slice = self.program.is_slice(used.buffer);
         let in_team = indexing.is_some_and(|indexing| indexing.team.is_some());
         let plain = match used.mode {
+            _ if matches!(used.request, Some(Request::Passed)) => {
+                let (mutability, shape) = (
+                    used.mode.writes().then(|| quote!(mut)),
+                    super::point(self.program.buffers[used.buffer].rank),
+                );
+                Some(quote!(#name: &#mutability #private::GroupBuffer<#element, #shape>))
+            }
             Mode::ReadOwn => Some(quote!(#name: &#element)),
             Mode::UpdateOwn | Mode::OverwriteOwn => Some(quote!(#name: &mut #element)),
             Mode::Signals => Some(quote!(#name: ::warpweft::Signals<'_>)),

@@ -51,6 +51,9 @@ pub fn lower(signature: Signature, mut body: Block, errors: &mut Errors) -> Grou
         ranks: HashMap::new(),
         sizes: HashMap::new(),
     };
+    let (title, (_, generics, _)) = (signature.title(), signature.generics.split_for_impl());
+    let generics = generics.as_turbofish();
+    lowering.source.groups.push(syn::parse_quote!(#title #generics));
     lowering.parameters(&signature);
     let results = signature.results();
     let tail = body.stmts.pop_if(|last| !results.is_empty() && matches!(last, Stmt::Expr(_, None)));
@@ -67,7 +70,13 @@ pub fn lower(signature: Signature, mut body: Block, errors: &mut Errors) -> Grou
         );
     }
     let Lowering { mut program, source, items, .. } = lowering;
-    program.body = items;
+    for (step, span) in program.steps.iter().zip(&source.spans) {
+        if let Some(list) = step.reads.iter().find(|scalar| source.list(**scalar).is_some()) {
+            let name = &program.scalars[*list].name;
+            errors.push(syn::Error::new(*span, format!("the list `{name}` is not on the device: pass an element to a group, as in `run(group({name}[0]))`, or keep `{name}.len()` in a `let`")));
+        }
+    }
+    program.body.extend(items);
     Group { signature, program, source }
 }
 
@@ -96,6 +105,14 @@ impl Lowering<'_> {
                     let scalar = self.value(&name.to_string(), ty);
                     self.bind(name, Meaning::Scalar(scalar), false);
                 }
+                ParameterKind::List(element) => {
+                    let scalar = self.value(
+                        &name.to_string(),
+                        &syn::parse_quote!(::warpweft::__private::abi::Slot),
+                    );
+                    self.source.lists.push((scalar, element.clone()));
+                    self.bind(name, Meaning::Scalar(scalar), false);
+                }
                 ParameterKind::Fields(_) => {}
             }
         }
@@ -112,7 +129,10 @@ impl Lowering<'_> {
         scalar
     }
 
-    fn results(&mut self, tail: Expr, output: &Type) {
+    fn results(&mut self, mut tail: Expr, output: &Type) {
+        if let Type::Tuple(types) = output {
+            self.spread_results(&mut tail, types.elems.len());
+        }
         let parts: Vec<_> = match (output, unwrapped(&tail)) {
             (Type::Tuple(types), Expr::Tuple(values))
                 if types.elems.len() == values.elems.len() =>
@@ -164,6 +184,7 @@ impl Lowering<'_> {
         match expr {
             Expr::Group(inner) => self.expression_statement(*inner.expr),
             Expr::Block(inner) if inner.label.is_none() => self.block(inner.block),
+            _ if super::calls::as_run(&expr).is_some() => _ = self.run(&expr, 0),
             Expr::Call(call) => self.step(call),
             Expr::If(branch) => self.branch(branch),
             Expr::While(repeat) => self.while_loop(repeat.label, *repeat.cond, repeat.body),

@@ -1,5 +1,6 @@
 //! From the tokens of a group to a [`Program`](crate::graph::Program).
 
+mod calls;
 mod closure;
 mod concurrent;
 mod control;
@@ -53,6 +54,27 @@ pub struct Source {
     pub same_lengths: Vec<SameLength>,
     /// The constant size of each team step's teams.
     pub team_sizes: HashMap<CodeId, TokenStream>,
+    /// The element type of each value argument that is a list.
+    pub lists: Vec<(ScalarId, Type)>,
+    /// The group's own type, and then that of each other group that it calls.
+    pub groups: Vec<syn::Path>,
+}
+
+impl Source {
+    pub fn list(&self, scalar: ScalarId) -> Option<&Type> {
+        self.lists.iter().find(|(list, _)| *list == scalar).map(|(_, element)| element)
+    }
+
+    /// Numbers a called group, unless it is this one.
+    fn callee(&mut self, group: &syn::Path) -> Option<usize> {
+        let text = |path: &syn::Path| quote::quote!(#path).to_string();
+        let known = self.groups.iter().position(|known| text(known) == text(group));
+        let position = known.unwrap_or_else(|| {
+            self.groups.push(group.clone());
+            self.groups.len() - 1
+        });
+        position.checked_sub(1)
+    }
 }
 
 /// Two buffers that `copy` or `swap` needs to have one shape.

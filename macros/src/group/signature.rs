@@ -42,6 +42,8 @@ pub enum ParameterKind {
         mutable: bool,
     },
     Value(Type),
+    /// Any number of values of this type.
+    List(Type),
     /// A struct of buffers, each of which is tracked by itself.
     Fields(Type),
 }
@@ -121,6 +123,9 @@ impl ParameterKind {
         let reference = match ty {
             Type::Group(group) => return Self::of(&group.elem),
             Type::Reference(reference) => reference,
+            _ if let Some(element) = Self::inside(ty, "List") => {
+                return Ok(Self::List(element.clone()));
+            }
             _ => return Ok(Self::Value(ty.clone())),
         };
         let mutable = reference.mutability.is_some();
@@ -188,10 +193,10 @@ fn passes(options: &[Attribute], errors: &mut Errors) -> Passes {
                 "renaming" => &mut passes.renaming,
                 "elision" => &mut passes.elision,
                 "vectors" => &mut passes.vectors,
-                "residence" => &mut passes.residence,
+                "residence" => &mut passes.residence, "bundles" => &mut passes.bundles,
                 _ => {
                     return Err(meta.error(
-                        "expected `fusion`, `renaming`, `elision`, `vectors` or `residence`",
+                        "expected `fusion`, `renaming`, `elision`, `vectors`, `residence` or `bundles`",
                     ));
                 }
             };

@@ -50,7 +50,7 @@ impl Lowering<'_> {
             ("copy", [from, to]) => _ = self.copy(from, to, call.span()),
             ("fill", [to, value]) => _ = self.fill(to, value, call.span()),
             ("swap", [first, second]) => _ = self.swap(first, second, call.span()),
-            _ => self.errors.at(call, "expected `parallel_for(n, |i| ..)`, `teams(n, SIZE, |i, team| ..)`, `scan(n, out, |i| ..)`, `single_task(|| ..)`, `host_task(|| ..)`, `concurrent(..)`, `copy(from, to)`, `fill(buffer, value)` or `swap(a, b)`"),
+            _ => self.errors.at(call, "expected `parallel_for(n, |i| ..)`, `teams(n, SIZE, |i, team| ..)`, `scan(n, out, |i| ..)`, `single_task(|| ..)`, `host_task(|| ..)`, `concurrent(..)`, `run(group(..))`, `copy(from, to)`, `fill(buffer, value)` or `swap(a, b)`"),
         }
     }
 

@@ -9,6 +9,7 @@ use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Ident, Local, Pat};
 
+use super::calls::as_run;
 use super::lower::Lowering;
 use super::scope::{Meaning, bare_name, unwrapped};
 use super::steps::{as_reduction, callee, operand_name};
@@ -40,9 +41,14 @@ impl Lowering<'_> {
         &mut self,
         pattern: &Pat,
         ty: Option<&syn::Type>,
-        value: Expr,
+        mut value: Expr,
         bindings: &mut Vec<(syn::PatIdent, Meaning)>,
     ) {
+        match pattern {
+            Pat::Tuple(patterns) => self.spread_results(&mut value, patterns.elems.len()),
+            Pat::Wild(_) if as_run(&value).is_some() => return drop(self.run(&value, 0)),
+            _ => {}
+        }
         match (pattern, unwrapped(&value)) {
             (Pat::Type(typed), _) => self.destructure(&typed.pat, Some(&typed.ty), value, bindings),
             (Pat::Tuple(patterns), Expr::Tuple(values))
@@ -142,9 +148,7 @@ impl Lowering<'_> {
                 return scalar;
             }
         }
-        let on_host = !variable
-            && uses.buffers.is_empty()
-            && uses.scalars.iter().all(|(scalar, _)| self.program.known_at_submit(*scalar));
+        let on_host = !variable && self.is_known_at_submit(&uses);
         let result =
             self.program.add_scalar(name, if on_host { Place::Host } else { Place::Device });
         ty.into_iter().for_each(|ty| self.pin(result, ty, span));
@@ -155,6 +159,11 @@ impl Lowering<'_> {
             self.push(step, span);
         }
         result
+    }
+
+    pub fn is_known_at_submit(&self, uses: &Uses) -> bool {
+        uses.buffers.is_empty()
+            && uses.scalars.iter().all(|(scalar, _)| self.program.known_at_submit(*scalar))
     }
 
     /// The scalar for a range or a length.
@@ -188,7 +197,7 @@ impl Lowering<'_> {
     }
 
     /// What the group's names in `expr` mean.
-    fn meanings(&self, expr: &Expr) -> Vec<Meaning> {
+    pub fn meanings(&self, expr: &Expr) -> Vec<Meaning> {
         let meaning = |token| match token {
             proc_macro2::TokenTree::Ident(name) => Some(self.scope.find(&name)?.meaning),
             _ => None,
@@ -205,6 +214,9 @@ impl Lowering<'_> {
         let Some((place, value)) = assigned_place(&mut statement) else {
             return;
         };
+        if let Expr::Tuple(places) = unwrapped(place) {
+            self.spread_results(value, places.elems.len());
+        }
         if let (Expr::Tuple(places), Expr::Tuple(values)) = (unwrapped(place), unwrapped(value))
             && places.elems.len() == values.elems.len()
         {
@@ -264,7 +276,7 @@ impl Lowering<'_> {
     }
 
     /// Lowers the reductions and tasks in `expr`, and puts their results in their place.
-    fn hoist_steps(&mut self, expr: &mut Expr) {
+    pub fn hoist_steps(&mut self, expr: &mut Expr) {
         if let Expr::Call(call) = unwrapped(expr)
             && callee(call)
                 .is_some_and(|callee| callee.ident == "single_task" || callee.ident == "host_task")
@@ -299,6 +311,13 @@ impl VisitMut for Hoist<'_, '_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         let outer = self.conditional;
         match expr {
+            _ if as_run(expr).is_some() => {
+                if self.conditional {
+                    return self.lowering.errors.at(expr, "a call cannot be nested in a block, branch or closure: give it a `let` of its own");
+                }
+                let name = self.lowering.run(expr, 1);
+                return *expr = syn::parse_quote!(#(#name)*);
+            }
             Expr::Call(call) if as_reduction(call).is_some() || as_scan(call).is_some() => {
                 if self.conditional {
                     return self.lowering.errors.at(&call.func, "a reduction or a scan cannot be nested in a block, branch or closure: give it a `let` of its own");

@@ -105,7 +105,7 @@ fn requested(
                 format!("other work-items may be changing `{name}`: use it in another step"),
                 "is changed atomically",
             ),
-            Request::Tile { .. } | Request::Row => (
+            Request::Tile { .. } | Request::Row | Request::Passed => (
                 format!(
                     "this may overlap another work-item's view of `{name}`: a step uses a buffer that it writes through one view alone"
                 ),

@@ -4,7 +4,8 @@
 //!
 //! | Note | Meaning | Pass |
 //! |---|---|---|
-//! | `warpweft.entry GROUP, ID, LABEL, ARM, THREADS, TURNS` | whose kernel this is and which, its largest block, and the items that a thread holds | here |
+//! | `warpweft.entry GROUP, ID, LABEL, ARM, THREADS, TURNS, WORDS` | whose kernel this is and which, its largest block, the items that a thread holds, and the size of its arguments | here |
+//! | `warpweft.parameter TO` | a pointer to the kernel's parameter | `spaces` |
 //! | `warpweft.global TO, FROM` | a pointer to global memory | `spaces` |
 //! | `warpweft.constant TO, FROM, BYTES` | the same, of that size and unwritten during the launch | `spaces` |
 //! | `warpweft.shared TO` | a pointer to the block's dynamic shared memory | `spaces` |
@@ -37,7 +38,7 @@ mod straight;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 
@@ -47,7 +48,7 @@ use hoist::Hoisted;
 pub use lines::Source;
 use module::Module;
 
-const SUPPORT: [&str; 2] = ["warpweft_finish", "warpweft_condition"];
+const SUPPORT: [&str; 3] = ["warpweft_finish", "warpweft_condition", "warpweft_clear"];
 const REGISTERS: &str = "warpweft.registers";
 const DESCRIBE: &str = "warpweft_describe";
 
@@ -66,6 +67,10 @@ pub struct Image {
 pub struct KernelFacts {
     pub arm: u32,
     pub entry: String,
+    /// Its largest block.
+    pub threads: u32,
+    /// The size of its group's arguments.
+    pub words: u32,
     /// The dynamic shared memory that it must be launched with.
     pub shared_bytes: u32,
     /// How many bytes of constant data a thread keeps on the chip from one trip to the next.
@@ -79,6 +84,10 @@ pub struct KernelFacts {
 /// A kernel, with what its entry note says.
 struct Entry {
     function: Function,
+    /// The group's name and the instance's number.
+    symbol: String,
+    label: String,
+    words: u32,
     arm: u32,
     threads: u32,
     turns: u32,
@@ -91,21 +100,21 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
     let mut module =
         Module::parse(&[faults::DECLARATIONS, repairs::DECLARATIONS, &dynamic, &ptx].join("\n"));
     module.rewrite_functions(repairs::may_need, repairs::repair)?;
-    let mut groups: BTreeMap<(u32, String), Vec<Entry>> = BTreeMap::new();
+    let mut groups: BTreeMap<u32, Vec<Entry>> = BTreeMap::new();
     let mut support = Vec::new();
     for name in module.entries() {
         let mut function = Function::parse(&name, module.definition(&name)?)?;
         match function.take_note("warpweft.entry").as_deref() {
-            Some([group, id, label, arm, threads, turns]) => {
+            Some([group, id, label, arm, threads, turns, words]) => {
                 let id = id.parse()?;
-                let symbol = format!("{group}_{id:08x}");
-                function.rename(format!("{symbol}_{label}"));
-                let (arm, threads, turns) = (arm.parse()?, threads.parse()?, turns.parse()?);
-                groups.entry((id, symbol)).or_default().push(Entry {
+                groups.entry(id).or_default().push(Entry {
                     function,
-                    arm,
-                    threads,
-                    turns,
+                    symbol: format!("{group}_{id:08x}"),
+                    label: label.clone(),
+                    words: words.parse()?,
+                    arm: arm.parse()?,
+                    threads: threads.parse()?,
+                    turns: turns.parse()?,
                 });
             }
             _ if SUPPORT.contains(&name.as_str()) => {
@@ -116,11 +125,16 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
         }
     }
     let files = lines::table(sources);
-    let images = groups.into_iter().map(|((id, symbol), mut entries)| {
+    let images = groups.into_iter().map(|(id, mut entries)| {
         let (mut deferred, mut texts, mut facts) =
             (Deferred::default(), support.clone(), Vec::new());
         entries.sort_by_key(|entry| entry.arm);
+        let (symbol, mut names) = (entries[0].symbol.clone(), HashSet::new());
         for mut entry in entries {
+            // One group may be called by way of several others.
+            let name = format!("{}_{}", entry.symbol, entry.label);
+            let is_new = names.insert(name.clone());
+            entry.function.rename(if is_new { name } else { format!("{name}_{}", entry.arm) });
             facts.push(run_passes(&mut entry, &module, &mut deferred)?);
             texts.push(entry.function.to_string());
         }
@@ -146,7 +160,7 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
 }
 
 fn run_passes(entry: &mut Entry, module: &Module, deferred: &mut Deferred) -> Result<KernelFacts> {
-    let Entry { function: ref mut kernel, arm, threads, turns } = *entry;
+    let Entry { function: ref mut kernel, arm, threads, turns, words, .. } = *entry;
     let notes = kernel.instructions().filter(|note| note.opcode == REGISTERS);
     let registers = notes.filter_map(|note| note.operands[0].parse().ok()).max();
     kernel.take_note(REGISTERS);
@@ -168,5 +182,14 @@ fn run_passes(entry: &mut Entry, module: &Module, deferred: &mut Deferred) -> Re
     let stack = calls::hidden_stack(kernel, module);
     kernel.bound_threads(threads, registers.or(stack.map(|_| calls::REGISTERS)));
     let (entry, stack_bytes) = (kernel.name.clone(), stack.unwrap_or_default());
-    Ok(KernelFacts { arm, entry, shared_bytes, kept_bytes, stack_bytes, open_ended })
+    Ok(KernelFacts {
+        arm,
+        entry,
+        threads,
+        words,
+        shared_bytes,
+        kept_bytes,
+        stack_bytes,
+        open_ended,
+    })
 }

@@ -53,6 +53,13 @@ pub fn resolve(kernel: &mut Function) {
             instruction.opcode = "mov.b64".into();
             instruction.operands.truncate(2);
         }
+        if instruction.opcode == "warpweft.parameter" {
+            let to = &instruction.operands[0];
+            return vec![
+                ptx!("mov.b64 {to}, {}_param_0", kernel.name),
+                ptx!("cvta.param.u64 {to}, {to}"),
+            ];
+        }
         if instruction.opcode == "warpweft.shared" {
             let opcode = if stays_generic { "cvta.shared.u64" } else { "mov.u64" };
             return vec![ptx!("{opcode} {}, {DYNAMIC}", instruction.operands[0])];

@@ -76,7 +76,7 @@ impl Cpu {
         accepted: impl FnOnce(&Launch),
     ) -> Result<()> {
         let plan = choose(&launch, plan)?;
-        let bytes = launch.temporary_bytes(false);
+        let bytes = launch.lay_out_temporaries(&|_| false) as u128;
         let scratch =
             match self.scratch.lock().take_if(|(_, size)| (bytes..=2 * bytes).contains(size)) {
                 None if bytes > 0 => Some((HostMemory::zeroed(bytes)?, bytes)),
@@ -100,6 +100,10 @@ impl Cpu {
         Ok(())
     }
 
+    pub fn trim(&self) {
+        *self.scratch.lock() = None;
+    }
+
     pub fn explain(&self, launch: &Launch, plan: Option<Plan>) -> Result<Explanation> {
         let plans = PLANS.into_iter().map(|(plan, how)| (plan, Ok(how.into()))).collect();
         Ok(Explanation { schedule: launch.group.schedule, chosen: choose(launch, plan)?, plans })
@@ -107,7 +111,7 @@ impl Cpu {
 }
 
 fn choose(launch: &Launch, forced: Option<Plan>) -> Result<Plan> {
-    launch.check_limits(|_| MOST_ROLES, |_| MOST_SHARED_BYTES)?;
+    launch.try_each(&mut |each| each.check_limits(|_| MOST_ROLES, |_| MOST_SHARED_BYTES))?;
     match forced {
         Some(plan) if PLANS.iter().all(|(known, _)| *known != plan) => {
             Err(plan.refusal(launch.name(), "it is for a GPU"))

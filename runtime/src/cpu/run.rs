@@ -6,14 +6,15 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
 use smallvec::SmallVec;
-use warpweft_device::abi::{NO_ITEM, Slot};
+use warpweft_device::abi::{Links, NO_ITEM, RawBuffer, Slot};
 use warpweft_device::cpu::Workers;
 use warpweft_device::{Arguments, Context};
 
 use super::team::Team;
 use super::{Cpu, panics};
+use crate::call::Calls;
 use crate::group::{Control, Group, Kind};
-use crate::launch::Launch;
+use crate::launch::{Launch, Traded};
 use crate::schedule::{Node, Work};
 use crate::task::Results;
 use crate::{Panic, Plan, Result};
@@ -33,61 +34,77 @@ impl Pace {
     }
 }
 
-/// Fills in the launch's host scalars.
-pub fn run_prelude(launch: &mut Launch) -> Result<()> {
+/// Fills in the launch's host scalars, and binds its calls.
+pub fn run_prelude(launch: &mut Launch, calls: &mut Calls) -> Result<()> {
     let slots = launch.slots.as_mut_ptr();
-    let walk = Walk::new(launch.group, Arguments::new(launch.buffers.as_ptr(), slots), slots);
-    walk.catching(|| walk.stage(launch.group.kernels.len(), &Alone))
+    let (walk, group) = (Walk::new(launch.group, slots), launch.group);
+    let given = Given {
+        group,
+        arguments: Arguments::new(launch.buffers.as_ptr(), slots),
+        links: Links::default(),
+    };
+    walk.catching(|| walk.stage(given, group.kernels.len(), &Alone(calls)))
 }
 
 /// Runs a host task of a group that is on a GPU.
 ///
 /// # Safety
-/// `frame` is a copy of the group's, and the buffers that the task uses are copies on the host.
-pub unsafe fn run_host_task(launch: &Launch, stage: usize, frame: &mut [Slot]) -> Result<()> {
-    let walk = Walk::new(
-        launch.group,
-        Arguments::new(launch.buffers.as_ptr(), launch.slots.as_ptr()),
-        frame.as_mut_ptr(),
-    );
-    walk.catching(|| walk.stage(stage, &Alone))
+/// `frame` is a copy of the submission's, and those of `buffers` that the task uses are copies on the host.
+pub unsafe fn run_host_task(
+    launch: &Launch,
+    buffers: &[RawBuffer],
+    stage: usize,
+    frame: &mut [Slot],
+) -> Result<()> {
+    let walk = Walk::new(launch.group, frame.as_mut_ptr());
+    walk.catching(|| walk.stage(Given::new(launch, buffers), stage, &ALONE))
 }
 
 pub fn run(cpu: &Cpu, launch: &Launch, plan: Plan) -> Result<Results> {
-    let group = launch.group;
-    let mut frame = vec![Slot::default(); group.frame_slots];
-    let walk = Walk::new(
-        group,
-        Arguments::new(launch.buffers.as_ptr(), launch.slots.as_ptr()),
-        frame.as_mut_ptr(),
-    );
+    let mut frame = vec![Slot::default(); launch.end_slot];
+    let walk = Walk::new(launch.group, frame.as_mut_ptr());
     let team =
         Team::new(cpu, if plan == Plan::Serial { 1 } else { cpu.pool.current_num_threads() });
-    walk.catching(|| {
-        Leader { walk: &walk, launch, team: &team, plan }.nodes(group.schedule.nodes)
-    })?;
+    let leader = Leader { walk: &walk, submitted: launch, team: &team, plan };
+    walk.catching(|| leader.call(launch, launch.buffers[..].into()))?;
     Ok(launch.results(&frame))
 }
 
-/// The state of one run of a group.
+/// The state of one run of a submission.
 struct Walk {
     group: &'static Group,
-    arguments: Arguments,
     frame: *mut Slot,
     failed_item: AtomicU64,
     avx2: bool,
 }
 
+/// A group and its arguments.
+#[derive(Clone, Copy)]
+struct Given {
+    group: &'static Group,
+    arguments: Arguments,
+    links: Links,
+}
+
 // SAFETY: stages run at the same time only where the schedule has no edge between them.
 unsafe impl Sync for Walk {}
+// SAFETY: stages only read their arguments.
+unsafe impl Sync for Given {}
+
+impl Given {
+    fn new(launch: &Launch, buffers: &[RawBuffer]) -> Self {
+        let arguments = Arguments::new(buffers.as_ptr(), launch.slots.as_ptr());
+        Self { group: launch.group, arguments, links: launch.links }
+    }
+}
 
 impl Walk {
-    fn new(group: &'static Group, arguments: Arguments, frame: *mut Slot) -> Self {
+    fn new(group: &'static Group, frame: *mut Slot) -> Self {
         #[cfg(target_arch = "x86_64")]
         let avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
         #[cfg(not(target_arch = "x86_64"))]
         let avx2 = false;
-        Self { group, arguments, frame, failed_item: AtomicU64::new(NO_ITEM), avx2 }
+        Self { group, frame, failed_item: AtomicU64::new(NO_ITEM), avx2 }
     }
 
     fn catching(&self, code: impl FnOnce()) -> Result<()> {
@@ -97,18 +114,19 @@ impl Walk {
         })?)
     }
 
-    fn stage(&self, arm: usize, workers: &dyn Workers) {
+    fn stage(&self, Given { group, arguments, links }: Given, arm: usize, workers: &dyn Workers) {
         // SAFETY: the launch follows the group's tables, its job has waited for every conflicting
         // task, and the caller follows the schedule.
         let context = unsafe {
-            Context::new(self.arguments, self.frame, workers, &self.failed_item, self.avx2)
+            Context::new(arguments, self.frame, links, workers, &self.failed_item, self.avx2)
         };
-        (self.group.body)(arm, &context);
+        (group.body)(arm, &context);
     }
 
-    fn starts_a_trip(&self, control: Control) -> bool {
+    fn starts_a_trip(&self, launch: &Launch, control: Control) -> bool {
         // SAFETY: the slot is in the frame, and no stage is running.
-        let [left, ..] = unsafe { &mut (*self.frame.add(control.flag)).0 };
+        let [left, ..] =
+            unsafe { &mut (*self.frame.add(launch.links.first_slot + control.flag)).0 };
         let starts = *left != 0;
         *left -= u64::from(starts && control.counted);
         starts
@@ -117,54 +135,28 @@ impl Walk {
 
 struct Leader<'a> {
     walk: &'a Walk,
-    launch: &'a Launch,
+    submitted: &'a Launch,
     team: &'a Team<'a>,
     plan: Plan,
 }
 
-impl Leader<'_> {
-    fn nodes(&self, nodes: &[Node]) {
-        let mut started = SmallVec::<[bool; 32]>::from_elem(false, nodes.len());
-        for (index, node) in nodes.iter().enumerate() {
-            if started[index] {
-                continue;
-            }
-            match node.work {
-                Work::Loop { control, body } => {
-                    while self.walk.starts_a_trip(control) {
-                        self.nodes(body);
-                    }
-                }
-                Work::Stage(stage) if !self.is_narrow(stage) => {
-                    self.walk.stage(stage, &Sharing { leader: self, stage })
-                }
-                Work::Stage(stage) => match self.narrow_and_ready(nodes, index, &mut started)[..] {
-                    [_] => self.walk.stage(stage, &Sharing { leader: self, stage }),
-                    ref stages => {
-                        let walk = self.walk;
-                        self.team.share(stages.len(), stages.len(), &|chunk| {
-                            walk.stage(stages[chunk], &Alone)
-                        });
-                    }
-                },
-            }
-        }
-    }
+/// One call, as far as it has got.
+struct Progress<'a> {
+    launch: &'a Launch,
+    buffers: SmallVec<[RawBuffer; 16]>,
+    traded: Traded,
+}
 
+impl Progress<'_> {
     /// Whether the stage may be long, yet cannot use a second thread.
     fn is_narrow(&self, stage: usize) -> bool {
-        let kernel = &self.walk.group.kernels[stage];
+        let kernel = &self.launch.group.kernels[stage];
         matches!(kernel.kind, Kind::Task | Kind::Host(_) | Kind::Concurrent { .. })
             || self.launch.items(kernel) == Some(1)
     }
 
     /// Starts every narrow stage from `first` on that has nothing left to wait for.
-    fn narrow_and_ready(
-        &self,
-        nodes: &[Node],
-        first: usize,
-        started: &mut [bool],
-    ) -> SmallVec<[usize; 8]> {
+    fn narrow_and_ready(&self, nodes: &[Node], first: usize, started: &mut [bool]) -> Stages {
         let ready = (first..nodes.len()).filter_map(|index| {
             let is_ready = !started[index]
                 && nodes[index].after.iter().all(|edge| edge.from < first || started[edge.from]);
@@ -179,7 +171,74 @@ impl Leader<'_> {
     }
 }
 
-struct Alone;
+type Stages = SmallVec<[usize; 8]>;
+
+impl Leader<'_> {
+    fn call(&self, launch: &Launch, buffers: SmallVec<[RawBuffer; 16]>) {
+        let group = launch.group;
+        if group.moves_on_device {
+            // SAFETY: these slots are the call's own, and no stage is running.
+            unsafe {
+                self.walk.frame.add(launch.links.first_slot).write_bytes(0, group.frame_slots)
+            };
+        }
+        let traded = Traded::from_elem(false, group.pairs.len());
+        self.nodes(group.schedule.nodes, &mut Progress { launch, buffers, traded });
+    }
+
+    fn nodes(&self, nodes: &[Node], progress: &mut Progress) {
+        let (launch, mut started) =
+            (progress.launch, SmallVec::<[bool; 32]>::from_elem(false, nodes.len()));
+        for (index, node) in nodes.iter().enumerate() {
+            match node.work {
+                _ if started[index] => {}
+                Work::Loop { control, body } => {
+                    while self.walk.starts_a_trip(launch, control) {
+                        self.nodes(body, progress);
+                    }
+                }
+                Work::Stage(stage) if let Kind::Calls { .. } = launch.group.kernels[stage].kind => {
+                    for (_, called) in launch.calls_of(stage) {
+                        let buffers = called.buffers(&progress.buffers, &self.submitted.buffers);
+                        self.call(&called.launch, buffers.collect());
+                    }
+                }
+                Work::Stage(stage) if progress.is_narrow(stage) => {
+                    self.stages(&progress.narrow_and_ready(nodes, index, &mut started), progress)
+                }
+                Work::Stage(stage) => self.stages(&[stage], progress),
+            }
+        }
+    }
+
+    /// Runs stages that have no edge between them.
+    fn stages(&self, stages: &[usize], Progress { launch, buffers, traded }: &mut Progress) {
+        let (walk, given, kernels) =
+            (self.walk, &Given::new(launch, buffers), launch.group.kernels);
+        let needed =
+            stages.iter().filter(|stage| launch.needs(&kernels[**stage], traded, |_| true));
+        match needed.copied().collect::<Stages>()[..] {
+            [] => {}
+            [stage] => {
+                walk.stage(*given, stage, &Sharing { leader: self, arm: launch.first_arm + stage })
+            }
+            ref several => {
+                self.team.share(several.len(), several.len(), &|chunk| {
+                    walk.stage(*given, several[chunk], &ALONE)
+                });
+            }
+        }
+        for pair in stages.iter().flat_map(|stage| launch.trades(&kernels[*stage])) {
+            traded[pair] ^= true;
+            launch.trade(pair, buffers);
+        }
+    }
+}
+
+/// One thread. A prelude's has somewhere to put its calls.
+struct Alone(*mut Calls);
+
+const ALONE: Alone = Alone(std::ptr::null_mut());
 
 impl Workers for Alone {
     fn share(&self, _: usize, chunks: usize, work: &(dyn Fn(usize) + Sync)) {
@@ -189,17 +248,21 @@ impl Workers for Alone {
     fn together(&self, roles: usize, work: &(dyn Fn(usize) + Sync)) {
         super::roles::together(roles, work);
     }
+
+    fn calls(&self) -> *mut () {
+        self.0.cast()
+    }
 }
 
 struct Sharing<'a> {
     leader: &'a Leader<'a>,
-    stage: usize,
+    arm: usize,
 }
 
 impl Workers for Sharing<'_> {
     fn share(&self, items: usize, chunks: usize, work: &(dyn Fn(usize) + Sync)) {
         let Leader { walk, team, plan, .. } = self.leader;
-        let pace = &walk.group.pace[self.stage].0;
+        let pace = &walk.group.pace[self.arm].0;
         let expected = f32::from_bits(pace.load(Ordering::Relaxed)) * items as f32;
         let threads = if *plan == Plan::Team {
             chunks
@@ -212,6 +275,6 @@ impl Workers for Sharing<'_> {
     }
 
     fn together(&self, roles: usize, work: &(dyn Fn(usize) + Sync)) {
-        Alone.together(roles, work);
+        ALONE.together(roles, work);
     }
 }

@@ -2,6 +2,7 @@
 
 #![expect(unsafe_code, reason = "allocates and copies through the driver")]
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fmt, ptr};
 
 use cudarc::driver::sys::{self, CUresult};
@@ -23,6 +24,7 @@ pub struct Card {
     pub(super) shared_bytes: usize,
     pub(super) bytes_per_microsecond: f64,
     idle_streams: Mutex<Vec<Stream>>,
+    in_use: AtomicUsize,
 }
 
 impl Card {
@@ -48,6 +50,7 @@ impl Card {
             // Two transfers a cycle. A GPU that shares the host's memory may report no clock.
             bytes_per_microsecond: (2.0 * kilohertz as f64 / 1e3 * bus_bits as f64 / 8.0).max(1e5),
             idle_streams: Mutex::default(),
+            in_use: 0.into(),
         })));
         Ok(open[open.len() - 1])
     }
@@ -61,6 +64,10 @@ impl Card {
         let (outcome, finished) = (work(stream.0), stream.finish());
         self.idle_streams.lock().push(stream);
         finished.and(outcome)
+    }
+
+    pub fn in_use(&self) -> usize {
+        self.in_use.load(Ordering::Relaxed)
     }
 
     /// Memory from the driver's pool, since `cuMemFree` would wait for every running kernel.
@@ -77,7 +84,8 @@ impl Card {
                 CUresult::CUDA_ERROR_OUT_OF_MEMORY => return Err(exhausted),
                 status => check("cuMemAllocAsync", status)?,
             }
-            let memory = DeviceMemory { card: self, address: address as usize };
+            self.in_use.fetch_add(size, Ordering::Relaxed);
+            let memory = DeviceMemory { card: self, address: address as usize, bytes: size };
             call!(cuMemsetD8Async(address, 0, size, stream)).map(|()| memory)
         })
     }
@@ -205,10 +213,12 @@ impl fmt::Debug for Card {
 pub struct DeviceMemory {
     card: &'static Card,
     pub address: usize,
+    pub bytes: usize,
 }
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
+        self.card.in_use.fetch_sub(self.bytes, Ordering::Relaxed);
         // SAFETY: nothing uses the memory any more. The wait lets any thread's next allocation have it.
         _ = self
             .card

@@ -1,41 +1,48 @@
-//! Turns a schedule into the nodes and edges of a CUDA Graph.
+//! Turns ops into the nodes and edges of a CUDA Graph, and keeps the nodes' parameters current.
 
 #![expect(unsafe_code, reason = "passes kernels their parameters")]
 
-use warpweft_device::abi::{Condition, FINISH_THREADS, Finish, Header};
+use bytemuck::{bytes_of, cast_slice};
+use warpweft_device::abi::{
+    BUNDLE_THREADS, Bundle, BundledStage, Clear, Condition, FINISH_THREADS, Finish, Header,
+};
 
+use super::arguments::Arguments;
 use super::driver::{self, Body, Context, Function, Graph, Grid, Stream};
-use super::frame::{Frame, Parameters};
+use super::frame::Frame;
 use super::kernels::Kernels;
-use super::planner::{Layout, MOST_UNCOUNTED, MOST_UNROLLED};
-use crate::group::{Control, Kind};
-use crate::launch::Launch;
-use crate::schedule::{Node, Work};
-use crate::{Error, Result};
+use super::op::{Kernel, Op, Work, bundle_head};
+use crate::Result;
 
 /// A graph, with the nodes whose parameter holds the submission's arguments.
 pub struct BoundGraph {
     graph: Graph,
     nodes: Vec<Bound>,
-    parameters: Parameters,
-    /// Whether some node may hold other arguments than `parameters`.
-    is_stale: bool,
+    /// The version of the arguments that every node has.
+    version: u64,
+    /// Room for one node's parameter.
+    parameter: Vec<u64>,
 }
 
 impl BoundGraph {
     /// # Safety
-    /// `launch` has the sizes that the graph was built for. Its buffers stay alive until it ends,
-    /// and `stream` has been ordered after whatever conflicts with it.
-    pub unsafe fn launch(&mut self, launch: &Launch, stream: &Stream) -> Result<()> {
-        let Self { graph, nodes, parameters, is_stale } = self;
-        *is_stale |= parameters.assign(launch);
+    /// `arguments` are those that the graph was built with, assigned a launch of the same sizes. Its
+    /// buffers stay alive until it ends, and `stream` has been ordered after whatever conflicts.
+    pub unsafe fn launch(&mut self, arguments: &Arguments, stream: &Stream) -> Result<()> {
+        let Self { graph, nodes, version, parameter } = self;
         // SAFETY: the nodes are this graph's, and the caller vouches for the arguments.
         unsafe {
-            if *is_stale {
-                nodes.iter().try_for_each(|bound| {
-                    graph.update(bound.node, &bound.grid, parameters.with_header(bound.header))
-                })?;
-                *is_stale = false;
+            if *version != arguments.version {
+                for Bound { node, grid, contents } in nodes {
+                    if contents
+                        .bindings
+                        .iter()
+                        .any(|binding| arguments.get(*binding).changed > *version)
+                    {
+                        graph.update(*node, grid, contents.write(arguments, parameter))?;
+                    }
+                }
+                *version = arguments.version;
             }
             graph.launch(stream)
         }
@@ -45,7 +52,24 @@ impl BoundGraph {
 struct Bound {
     node: driver::Node,
     grid: Grid,
-    header: Header,
+    contents: Contents,
+}
+
+/// A kernel's parameter: words that never change, and then the arguments of some bindings.
+struct Contents {
+    head: Vec<u64>,
+    bindings: Vec<usize>,
+    /// As many as the kernel takes after its header.
+    words: usize,
+}
+
+impl Contents {
+    fn write<'a>(&self, arguments: &Arguments, room: &'a mut Vec<u64>) -> &'a [u8] {
+        room.clone_from(&self.head);
+        room.extend(self.bindings.iter().flat_map(|binding| arguments.get(*binding).words()));
+        room.resize(size_of::<Header>() / 8 + self.words, 0);
+        cast_slice(room)
+    }
 }
 
 /// What a graph is built from. Its context must be current.
@@ -53,18 +77,13 @@ struct Bound {
 pub struct Blueprint<'a> {
     pub context: Context,
     pub kernels: &'a Kernels,
-    pub launch: &'a Launch,
-    pub layout: &'a Layout,
+    pub arguments: &'a Arguments,
     pub frame: &'a Frame,
 }
 
 struct Builder<'a> {
-    context: Context,
-    kernels: &'a Kernels,
-    launch: &'a Launch,
-    layout: &'a Layout,
-    frame: &'a Frame,
-    parameters: Parameters,
+    plan: Blueprint<'a>,
+    parameter: Vec<u64>,
     bound: Vec<Bound>,
 }
 
@@ -72,208 +91,169 @@ struct Builder<'a> {
 #[derive(Clone, Copy)]
 struct End {
     node: driver::Node,
-    /// Whether its successor may start early. That one holds multiprocessors while it waits, so
-    /// never behind work of unknown length.
     allows_early: bool,
     backwards: bool,
 }
 
 impl Blueprint<'_> {
-    /// The whole group, and then the kernel that reports.
-    pub fn whole(self, finish: &Finish) -> Result<BoundGraph> {
+    /// All the ops, and then the kernel that reports.
+    pub fn whole(self, ops: &[Op], finish: &Finish) -> Result<BoundGraph> {
         self.build(|builder, top| {
-            let ends = match self.layout {
-                Layout::Graph { .. } => {
-                    builder.nodes(top, self.launch.group.schedule.nodes, &[])?
-                }
-                Layout::Resident { grid, .. } => {
-                    let node = builder.bind(top, *grid, self.frame.header(0, false))?;
-                    if grid.blocks > 1 {
-                        node.make_cooperative()?;
-                    }
-                    vec![End { node, allows_early: false, backwards: false }]
-                }
-            };
-            builder
-                .support(
-                    top,
-                    self.kernels.finish,
-                    FINISH_THREADS,
-                    bytemuck::bytes_of(finish),
-                    &ends,
-                )
-                .map(drop)
+            let ends = builder.ops(top, ops, &|_| true)?;
+            support(top, self.kernels.finish, FINISH_THREADS, bytes_of(finish), &ends).map(drop)
         })
     }
 
-    /// Only the `chosen` nodes of a list. Whatever else they follow must finish before the launch.
-    pub fn part(self, nodes: &[Node], chosen: &dyn Fn(usize) -> bool) -> Result<BoundGraph> {
-        self.build(|builder, top| builder.some_nodes(top, nodes, &[], chosen).map(drop))
+    /// Only the `chosen` ops of a list. Whatever else they follow must finish before the launch.
+    pub fn part(self, ops: &[Op], chosen: &dyn Fn(usize) -> bool) -> Result<BoundGraph> {
+        self.build(|builder, top| builder.ops(top, ops, chosen).map(drop))
     }
 
     fn build(self, add_nodes: impl FnOnce(&mut Builder, Body) -> Result<()>) -> Result<BoundGraph> {
-        let (Self { context, kernels, launch, layout, frame }, parameters) =
-            (self, Parameters::new(self.launch));
-        if kernels.stages[0].function.parameter_bytes()? != parameters.len() {
-            return Err(Error::NoGpuCode {
-                group: launch.name(),
-                reason: "an argument has another size there than on the host",
-            });
-        }
-        let (mut graph, mut builder) = (
-            Graph::new()?,
-            Builder { context, kernels, launch, layout, frame, parameters, bound: Vec::new() },
-        );
+        let (mut graph, mut builder) =
+            (Graph::new()?, Builder { plan: self, parameter: Vec::new(), bound: Vec::new() });
         add_nodes(&mut builder, graph.top)?;
         graph.instantiate()?;
         Ok(BoundGraph {
             graph,
             nodes: builder.bound,
-            parameters: builder.parameters,
-            is_stale: false,
+            version: self.arguments.version,
+            parameter: builder.parameter,
         })
+    }
+
+    fn header(&self, kernel: &Kernel, backwards: bool) -> Header {
+        Header {
+            frame: self.frame.address,
+            counter: self.frame.at(kernel.counter),
+            partials: self.frame.at(kernel.partials),
+            outputs: if kernel.watches { self.frame.at(self.frame.outputs) } else { 0 },
+            backwards: backwards.into(),
+            links: self.arguments.get(kernel.binding).links,
+        }
+    }
+
+    fn bundle(&self, stages: &[Kernel]) -> (Grid, Contents) {
+        let loaded = self.kernels.bundle().expect("only then is there room for a bundle");
+        let (mut bindings, mut starts, mut end) =
+            (Vec::new(), Vec::new(), bundle_head(stages.len()));
+        let mut start_of = |stage: &Kernel| {
+            if !bindings.contains(&stage.binding) {
+                bindings.push(stage.binding);
+                starts.push(end);
+                end += stage.loaded.facts.words;
+            }
+            starts[bindings.iter().position(|known| *known == stage.binding).unwrap_or_default()]
+        };
+        let listed = stages.iter().map(|stage| BundledStage {
+            arm: stage.loaded.facts.arm as u32,
+            arguments: start_of(stage) as u32,
+            links: self.arguments.get(stage.binding).links,
+        });
+        let listed: Vec<_> = listed.collect();
+        let leader = stages.iter().find(|stage| stage.watches).unwrap_or(&stages[0]);
+        let watched = start_of(leader);
+        let bundle = Bundle { words: end as u32, stages: stages.len() as u32, watched };
+        let head = [
+            cast_slice(&[self.header(leader, false)]),
+            cast_slice(&[bundle]),
+            cast_slice::<_, u64>(&listed),
+        ]
+        .concat();
+        let items = stages.iter().filter_map(|stage| stage.small).max().unwrap_or_default();
+        // Enough threads that copying the parameter takes few turns.
+        let threads = (items.max(end / 4) as u32).next_multiple_of(32).min(BUNDLE_THREADS);
+        let grid =
+            Grid { function: loaded.function, blocks: 1, threads, shared_bytes: 8 * end as u32 };
+        (grid, Contents { head, bindings, words: loaded.words })
     }
 }
 
 impl Builder<'_> {
-    fn nodes(&mut self, body: Body, nodes: &[Node], before: &[End]) -> Result<Vec<End>> {
-        self.some_nodes(body, nodes, before, &|_| true)
-    }
-
-    /// Adds `nodes` after `before`, and returns those that nothing follows yet.
-    fn some_nodes(
-        &mut self,
-        body: Body,
-        nodes: &[Node],
-        before: &[End],
-        chosen: &dyn Fn(usize) -> bool,
-    ) -> Result<Vec<End>> {
-        let mut ends: Vec<Vec<End>> = Vec::new();
-        let mut is_followed = vec![false; nodes.len()];
-        for (index, node) in nodes.iter().enumerate() {
-            node.after.iter().for_each(|edge| is_followed[edge.from] = true);
-            let after: Vec<_> =
-                node.after.iter().flat_map(|edge| &ends[edge.from]).copied().collect();
-            let after = if node.after.is_empty() { before } else { &after };
-            ends.push(match node.work {
-                _ if !chosen(index) => Vec::new(),
-                Work::Stage(stage) => vec![self.stage(body, stage, after)?],
-                Work::Loop { control, body: trip } => self.repeat(body, control, trip, after)?,
-            });
+    /// Adds the `chosen` ops, and returns those that nothing follows.
+    fn ops(&mut self, body: Body, ops: &[Op], chosen: &dyn Fn(usize) -> bool) -> Result<Vec<End>> {
+        let mut ends: Vec<Option<End>> = Vec::new();
+        for (index, op) in ops.iter().enumerate() {
+            let after: Vec<_> = op.after.iter().filter_map(|earlier| ends[*earlier]).collect();
+            ends.push(chosen(index).then(|| self.op(body, &op.work, &after)).transpose()?);
         }
-        Ok(ends
-            .into_iter()
-            .zip(is_followed)
-            .filter(|(_, is_followed)| !is_followed)
-            .flat_map(|(ends, _)| ends)
-            .collect())
+        ops.iter().flat_map(|op| &op.after).for_each(|followed| ends[*followed] = None);
+        Ok(ends.into_iter().flatten().collect())
     }
 
-    fn stage(&mut self, body: Body, stage: usize, after: &[End]) -> Result<End> {
-        let Layout::Graph { grids, alternate, overlapped, .. } = self.layout else {
-            unreachable!("a resident plan has no stages")
-        };
+    fn op(&mut self, body: Body, work: &Work, after: &[End]) -> Result<End> {
+        let Blueprint { context, kernels, frame, .. } = self.plan;
         // What the stage before touched last is what the cache still holds.
-        let was_backwards = after.last().is_none_or(|end| end.backwards);
-        let backwards =
-            if *alternate && grids[stage].blocks > 1 { !was_backwards } else { was_backwards };
-        let node =
-            self.bind(body, grids[stage], self.frame.header(stage, backwards && *alternate))?;
-        let kind = &self.launch.group.kernels[stage].kind;
-        let is_concurrent = matches!(kind, Kind::Concurrent { .. });
-        if is_concurrent {
-            node.make_cooperative()?;
-        }
-        connect(body, after, node, !is_concurrent)?;
-        let is_brief = matches!(
-            kind,
-            Kind::Parallel { .. } | Kind::Teams { .. } | Kind::Scan { .. } | Kind::Scalars
-        ) && !self.kernels.stages[stage].facts.open_ended;
-        Ok(End { node, allows_early: *overlapped && is_brief, backwards })
-    }
-
-    fn repeat(
-        &mut self,
-        body: Body,
-        control: Control,
-        trip: &[Node],
-        after: &[End],
-    ) -> Result<Vec<End>> {
-        // Unless it is counted, a stage leaves at once when its loop has ended, so a copy too many
-        // is harmless.
-        if let Some(trips) = self.unrolled_trips(control, trip) {
-            return (0..trips).try_fold(after.to_vec(), |ends, _| self.nodes(body, trip, &ends));
-        }
-        let Layout::Graph { copies, .. } = self.layout else {
-            unreachable!("a resident plan has no loops")
-        };
-        let copies = if control.counted { *copies } else { MOST_UNCOUNTED.min(*copies) };
-        let copies = self
-            .kernel_count(trip)
-            .map_or(1, |kernels| 1 << copies.min(MOST_UNROLLED / kernels.max(1)).max(1).ilog2());
-        let (node, inside, handle) = body.add_while(self.context)?;
-        let counted =
-            control.trips.filter(|_| control.counted).and_then(|trips| self.launch.size(trips));
-        let trips = counted.map_or(0, |_| copies as u64);
-        let condition = Condition { frame: self.frame.address, slot: control.flag, trips, handle };
-        let first_test =
-            self.support(body, self.kernels.condition, 1, bytemuck::bytes_of(&condition), after)?;
-        body.add_edge(first_test, node, false)?;
-        let ends = (0..copies).try_fold(Vec::new(), |ends, _| self.nodes(inside, trip, &ends))?;
-        self.support(inside, self.kernels.condition, 1, bytemuck::bytes_of(&condition), &ends)?;
-        let ends = vec![End { node, allows_early: false, backwards: true }];
-        (0..counted.unwrap_or_default() % copies)
-            .try_fold(ends, |ends, _| self.nodes(body, trip, &ends))
-    }
-
-    /// The trips of a loop that is short enough to need no WHILE node.
-    fn unrolled_trips(&self, control: Control, trip: &[Node]) -> Option<usize> {
-        let trips = self.launch.size(control.trips?)?;
-        (trips.checked_mul(self.kernel_count(trip)?)? <= MOST_UNROLLED).then_some(trips)
-    }
-
-    /// How many kernels `nodes` become, unless one becomes a WHILE node.
-    fn kernel_count(&self, nodes: &[Node]) -> Option<usize> {
-        let count = |node: &Node| match node.work {
-            Work::Stage(_) => Some(1),
-            Work::Loop { control, body } => {
-                Some(self.unrolled_trips(control, body)? * self.kernel_count(body)?)
+        let backwards = after.first().is_none_or(|end| end.backwards);
+        match work {
+            Work::Kernel(kernel) => {
+                let backwards = backwards != (kernel.alternates && kernel.grid.blocks > 1);
+                let head = cast_slice(&[self.plan.header(kernel, backwards && kernel.alternates)])
+                    .to_vec();
+                let contents =
+                    Contents { head, bindings: vec![kernel.binding], words: kernel.loaded.words };
+                let node = self.bind(body, kernel.grid, contents)?;
+                if kernel.is_cooperative {
+                    node.make_cooperative()?;
+                }
+                connect(body, after, node, kernel.follows)?;
+                Ok(End { node, allows_early: kernel.allows_early, backwards })
             }
-        };
-        nodes.iter().map(count).sum()
+            Work::Bundle(stages) => {
+                let (grid, contents) = self.plan.bundle(stages);
+                let node = self.bind(body, grid, contents)?;
+                connect(body, after, node, true)?;
+                Ok(End {
+                    node,
+                    allows_early: stages.iter().all(|stage| stage.allows_early),
+                    backwards,
+                })
+            }
+            Work::Clear(spot, bytes) => {
+                let clear = Clear { address: frame.at(*spot), bytes: *bytes };
+                let node = support(body, kernels.clear, FINISH_THREADS, bytes_of(&clear), after)?;
+                Ok(End { node, allows_early: false, backwards })
+            }
+            Work::Loop { slot, trips, body: trip } => {
+                let (node, inside, handle) = body.add_while(context)?;
+                let condition =
+                    Condition { frame: frame.address, slot: *slot, trips: *trips as u64, handle };
+                let first_test = support(body, kernels.condition, 1, bytes_of(&condition), after)?;
+                body.add_edge(first_test, node, false)?;
+                let ends = self.ops(inside, trip, &|_| true)?;
+                support(inside, kernels.condition, 1, bytes_of(&condition), &ends)?;
+                Ok(End { node, allows_early: false, backwards: true })
+            }
+            Work::Host { .. } => unreachable!("a host task is in no graph"),
+        }
     }
 
-    fn bind(&mut self, body: Body, grid: Grid, header: Header) -> Result<driver::Node> {
-        // SAFETY: `Blueprint::build` has compared the parameter's size with the kernels'.
-        let node = unsafe { body.add_kernel(&grid, self.parameters.with_header(header)) }?;
-        self.bound.push(Bound { node, grid, header });
-        Ok(node)
-    }
-
-    fn support(
-        &self,
-        body: Body,
-        function: Function,
-        threads: u32,
-        parameter: &[u8],
-        after: &[End],
-    ) -> Result<driver::Node> {
-        // SAFETY: both sides take the parameter's type from the device library.
+    fn bind(&mut self, body: Body, grid: Grid, contents: Contents) -> Result<driver::Node> {
+        // SAFETY: the size is the kernel's own, and the planner has compared that of the arguments.
         let node = unsafe {
-            body.add_kernel(&Grid { function, blocks: 1, threads, shared_bytes: 0 }, parameter)
+            body.add_kernel(&grid, contents.write(self.plan.arguments, &mut self.parameter))
         }?;
-        connect(body, after, node, true).map(|()| node)
+        self.bound.push(Bound { node, grid, contents });
+        Ok(node)
     }
 }
 
+fn support(
+    body: Body,
+    function: Function,
+    threads: u32,
+    parameter: &[u8],
+    after: &[End],
+) -> Result<driver::Node> {
+    // SAFETY: both sides take the parameter's type from the device library.
+    let node = unsafe {
+        body.add_kernel(&Grid { function, blocks: 1, threads, shared_bytes: 0 }, parameter)
+    }?;
+    connect(body, after, node, true).map(|()| node)
+}
+
 fn connect(body: Body, after: &[End], node: driver::Node, may_be_early: bool) -> Result<()> {
-    let mut seen = Vec::new();
     after.iter().try_for_each(|end| {
-        // A loop of no trips passes its predecessors on, so one can be listed twice.
-        if seen.contains(&end.node) {
-            return Ok(());
-        }
-        seen.push(end.node);
         body.add_edge(end.node, node, may_be_early && end.allows_early && after.len() == 1)
     })
 }

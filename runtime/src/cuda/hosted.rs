@@ -10,53 +10,54 @@ use std::collections::hash_map::{Entry, HashMap};
 
 use warpweft_device::abi::{self, Fault, RawBuffer, Slot};
 
+use super::arguments::Arguments;
 use super::driver::Stream;
+use super::frame::Frame;
 use super::graph::{Blueprint, BoundGraph};
 use super::kernels::Kernels;
+use super::op::{Op, Work};
 use super::partition::Scope;
-use crate::group::{Control, HostTask, Kind, Staged};
+use crate::group::{HostTask, Staged};
 use crate::launch::Launch;
 use crate::memory::HostMemory;
-use crate::schedule::{Node, Work};
 use crate::task::Results;
 use crate::{Result, cpu};
 
 pub struct Hosted {
     phases: Vec<Phase>,
+    arguments: Arguments,
     stream: Stream,
-    frame: usize,
-    cleared: usize,
+    frame: Frame,
     scope: Scope,
 }
 
-struct Phase {
+pub struct Phase {
     graph: Option<BoundGraph>,
     on_host: Vec<HostWork>,
 }
 
 enum HostWork {
-    Task(usize, &'static HostTask),
+    Task {
+        binding: usize,
+        stage: usize,
+        task: &'static HostTask,
+    },
     /// A loop with a host task inside.
     Loop {
-        control: Control,
+        slot: usize,
+        trips: usize,
         body: Vec<Phase>,
     },
 }
 
-fn phases(blueprint: Blueprint, nodes: &'static [Node]) -> Result<Vec<Phase>> {
-    let kernels = blueprint.launch.group.kernels;
-    let on_host: Vec<_> = nodes
-        .iter()
-        .map(|node| {
-            kernels[node.stages()].iter().any(|kernel| matches!(kernel.kind, Kind::Host(_)))
-        })
-        .collect();
+pub fn phases(blueprint: Blueprint, nodes: &[Op]) -> Result<Vec<Phase>> {
+    let on_host: Vec<_> = nodes.iter().map(Op::is_on_host).collect();
     let mut numbers: Vec<usize> = Vec::new();
     for (index, node) in nodes.iter().enumerate() {
         let after = node
             .after
             .iter()
-            .map(|edge| numbers[edge.from] + usize::from(on_host[index] || on_host[edge.from]));
+            .map(|from| numbers[*from] + usize::from(on_host[index] || on_host[*from]));
         numbers.push(after.max().unwrap_or_default());
     }
     let phase = |number: usize| {
@@ -64,13 +65,11 @@ fn phases(blueprint: Blueprint, nodes: &'static [Node]) -> Result<Vec<Phase>> {
         let work = (0..nodes.len())
             .filter(|index| numbers[*index] == number && on_host[*index])
             .map(|index| match nodes[index].work {
-                Work::Loop { control, body } => {
-                    Ok(HostWork::Loop { control, body: phases(blueprint, body)? })
+                Work::Loop { slot, trips, ref body } => {
+                    Ok(HostWork::Loop { slot, trips, body: phases(blueprint, body)? })
                 }
-                Work::Stage(stage) if let Kind::Host(task) = &kernels[stage].kind => {
-                    Ok(HostWork::Task(stage, task))
-                }
-                Work::Stage(_) => unreachable!("only a host task is on the host"),
+                Work::Host { binding, stage, task } => Ok(HostWork::Task { binding, stage, task }),
+                _ => unreachable!("only a host task is on the host"),
             });
         Ok(Phase {
             graph: (0..nodes.len())
@@ -84,22 +83,25 @@ fn phases(blueprint: Blueprint, nodes: &'static [Node]) -> Result<Vec<Phase>> {
 }
 
 impl Hosted {
-    pub fn new(blueprint: Blueprint, scope: &Scope) -> Result<Self> {
-        let phases = phases(blueprint, blueprint.launch.group.schedule.nodes)?;
-        Ok(Self {
-            phases,
-            stream: Stream::new()?,
-            frame: blueprint.frame.address,
-            cleared: blueprint.frame.cleared,
-            scope: scope.clone(),
-        })
+    pub fn new(
+        phases: Vec<Phase>,
+        arguments: Arguments,
+        frame: Frame,
+        scope: &Scope,
+    ) -> Result<Self> {
+        Ok(Self { phases, arguments, stream: Stream::new()?, frame, scope: scope.clone() })
     }
 
     /// Runs the group to its end. Every task that conflicts with `launch` has finished.
     pub fn run(&mut self, launch: &Launch, kernels: &Kernels) -> Result<Results> {
-        let Self { phases, stream, frame, cleared, scope } = self;
-        let run = Run { launch, kernels, stream, frame: *frame, scope };
-        run.copy(vec![0u8; *cleared].as_ptr().expose_provenance(), *frame, *cleared)?;
+        let Self { phases, arguments, stream, frame, scope } = self;
+        arguments.assign(launch);
+        let run = Run { launch, arguments, kernels, stream, frame: frame.address, scope };
+        run.copy(
+            vec![0u8; frame.cleared].as_ptr().expose_provenance(),
+            frame.address,
+            frame.cleared,
+        )?;
         let outcome = run.phases(phases, &mut HashMap::new());
         stream.finish()?;
         let slots = outcome.and_then(|()| run.slots())?;
@@ -117,14 +119,15 @@ impl Hosted {
 
 struct Run<'a> {
     launch: &'a Launch,
+    arguments: &'a Arguments,
     kernels: &'a Kernels,
     stream: &'a Stream,
     frame: usize,
     scope: &'a Scope,
 }
 
-/// The host's copies of buffers, by their place among the parameters.
-type Staging = HashMap<usize, HostMemory>;
+/// The host's copies of buffers, by the number of their launch and their place among its parameters.
+type Staging = HashMap<(usize, usize), HostMemory>;
 
 impl Run<'_> {
     fn phases(&self, phases: &mut [Phase], staging: &mut Staging) -> Result<()> {
@@ -132,22 +135,24 @@ impl Run<'_> {
             if let Some(graph) = &mut phase.graph {
                 let _current = self.scope.enter()?;
                 // SAFETY: the graph was built for these sizes, and earlier phases have finished.
-                unsafe { graph.launch(self.launch, self.stream) }?;
+                unsafe { graph.launch(self.arguments, self.stream) }?;
             }
             for work in &mut phase.on_host {
                 match work {
-                    HostWork::Task(stage, task) => self.task(*stage, task, staging)?,
-                    HostWork::Loop { control: Control { flag, counted: true, .. }, body } => {
-                        let trips = self.slots()?[*flag].0[0];
+                    HostWork::Task { binding, stage, task } => {
+                        self.task(*binding, *stage, task, staging)?
+                    }
+                    HostWork::Loop { slot, trips: trips @ 1.., body } => {
+                        let rounds = self.slots()?[*slot].0[0] / *trips as u64;
                         self.copy(
                             (&0u64 as *const u64).expose_provenance(),
-                            self.slot_address(*flag),
+                            self.slot_address(*slot),
                             size_of::<u64>(),
                         )?;
-                        (0..trips).try_for_each(|_| self.phases(body, staging))?;
+                        (0..rounds).try_for_each(|_| self.phases(body, staging))?;
                     }
-                    HostWork::Loop { control, body } => {
-                        while self.slots()?[control.flag] != Slot::default() {
+                    HostWork::Loop { slot, body, .. } => {
+                        while self.slots()?[*slot] != Slot::default() {
                             self.phases(body, staging)?;
                         }
                     }
@@ -158,29 +163,37 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn task(&self, stage: usize, task: &HostTask, staging: &mut Staging) -> Result<()> {
-        let (mut slots, group) = (self.slots()?, self.launch.group);
-        if !self.launch.passes(group.kernels[stage].guards)
+    fn task(
+        &self,
+        binding: usize,
+        stage: usize,
+        task: &HostTask,
+        staging: &mut Staging,
+    ) -> Result<()> {
+        let (mut frame, launch) = (self.slots()?, self.arguments.launch_of(binding, self.launch));
+        let (group, first_slot) = (launch.group, launch.links.first_slot);
+        let slots = &mut frame[first_slot..];
+        if !launch.passes(group.kernels[stage].guards)
             || task.guards.iter().any(|(slot, wanted)| (slots[*slot] != Slot::default()) != *wanted)
         {
             return Ok(());
         }
-        let (mut on_host, mut written) = (self.launch.clone(), Vec::new());
+        let (mut buffers, mut written) = (self.arguments.get(binding).buffers.clone(), Vec::new());
         let in_structs = task.structs.iter().cloned().flatten().map(|index| Staged {
             index,
             address_slot: None,
             written: false,
         });
         for staged in task.buffers.iter().copied().chain(in_structs) {
-            let (buffer, bytes) =
-                (&mut on_host.buffers[staged.index], self.launch.bytes[staged.index]);
+            let (buffer, bytes) = (&mut buffers[staged.index], launch.bytes[staged.index]);
             let on_gpu = buffer.address
                 ^ staged
                     .address_slot
                     .map_or(0, |slot| std::mem::take(&mut slots[slot]).0[0] as usize);
-            let is_constant =
-                staged.index >= group.temporaries.len() && buffer.poison & RawBuffer::WRITES == 0;
-            let (copy, is_fresh) = match staging.entry(staged.index) {
+            let is_constant = launch.number == 0
+                && staged.index >= group.temporaries.len()
+                && buffer.poison & RawBuffer::WRITES == 0;
+            let (copy, is_fresh) = match staging.entry((launch.number, staged.index)) {
                 Entry::Occupied(copy) => (copy.into_mut(), is_constant),
                 Entry::Vacant(room) => (room.insert(HostMemory::zeroed(bytes as u128)?), false),
             };
@@ -191,10 +204,10 @@ impl Run<'_> {
             written.extend(staged.written.then_some((copy.address, on_gpu, bytes)));
         }
         // SAFETY: the frame and every buffer that the task uses were just copied.
-        unsafe { cpu::run_host_task(&on_host, stage, &mut slots) }?;
-        written.extend(task.result.map(|slot| {
+        unsafe { cpu::run_host_task(launch, &buffers, stage, &mut frame) }?;
+        written.extend(task.result.map(|slot| first_slot + slot).map(|slot| {
             (
-                (&raw const slots[slot]).expose_provenance(),
+                (&raw const frame[slot]).expose_provenance(),
                 self.slot_address(slot),
                 size_of::<Slot>(),
             )
@@ -203,7 +216,7 @@ impl Run<'_> {
     }
 
     fn slot_address(&self, slot: usize) -> usize {
-        self.frame + size_of::<abi::Frame>() + slot * size_of::<Slot>()
+        self.frame + Frame::slot_offset(slot)
     }
 
     /// The frame's scalars, unless a kernel has panicked. Those that the running graph writes may
@@ -211,7 +224,7 @@ impl Run<'_> {
     fn slots(&self) -> Result<Vec<Slot>> {
         let head = size_of::<abi::Frame>() / size_of::<u64>();
         let mut words =
-            vec![0u64; head + self.launch.group.frame_slots * size_of::<Slot>() / size_of::<u64>()];
+            vec![0u64; head + self.launch.end_slot * size_of::<Slot>() / size_of::<u64>()];
         self.copy(self.frame, words.as_mut_ptr().expose_provenance(), size_of_val(&words[..]))?;
         if words[0] as u32 == 0 {
             return Ok(bytemuck::cast_slice(&words[head..]).to_vec());

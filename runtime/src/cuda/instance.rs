@@ -1,4 +1,4 @@
-//! A group's graph for one set of sizes, with the device memory that it owns.
+//! A submission's graph for one structure and set of sizes, with its frame.
 
 use std::sync::Arc;
 
@@ -6,15 +6,18 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 use warpweft_device::abi::Finish;
 
-use super::frame::Frame;
+use super::arguments::Arguments;
 use super::graph::{Blueprint, BoundGraph};
 use super::hosted::Hosted;
 use super::kernels::Kernels;
 use super::lane::Lane;
-use super::planner::{Layout, MOST_UNROLLED};
+use super::op::Op;
+use super::outline::Outline;
+use super::planner::MOST_UNROLLED;
 use super::{DeviceMemory, Gpu};
 use crate::group::Kind;
 use crate::launch::Launch;
+use crate::log::log;
 use crate::schedule::{Node, Work};
 use crate::{Plan, Result};
 
@@ -23,40 +26,59 @@ use crate::{Plan, Result};
 pub struct Key {
     group: usize,
     forced: Option<Plan>,
-    sizes: SmallVec<[usize; 32]>,
+    sizes: SmallVec<[usize; 64]>,
 }
 
 impl Key {
     pub fn new(launch: &Launch, forced: Option<Plan>) -> Self {
         let mut key =
             Self { group: std::ptr::from_ref(launch.group).addr(), forced, sizes: SmallVec::new() };
-        let items = launch.group.kernels.iter().filter_map(|kernel| launch.items(kernel));
-        launch
-            .buffers
-            .iter()
-            .map(|buffer| buffer.len)
-            .chain(items)
-            .for_each(|size| key.sizes.push(size));
-        let teams =
-            launch.group.kernels.iter().filter(|kernel| matches!(kernel.kind, Kind::Teams { .. }));
-        key.sizes.extend(teams.map(|kernel| launch.shared_bytes(kernel)));
-        add_trips(launch.group.schedule.nodes, launch, &mut key.sizes);
+        key.add(launch);
         key
     }
-}
 
-fn add_trips(nodes: &[Node], launch: &Launch, sizes: &mut SmallVec<[usize; 32]>) {
-    for node in nodes {
-        if let Work::Loop { control, body } = node.work {
-            sizes.extend(control.trips.and_then(|trips| launch.size(trips)).map(
-                |trips| match trips {
-                    ..=MOST_UNROLLED => trips,
-                    // The trips that do not fill a WHILE body follow the node.
-                    _ if control.counted => MOST_UNROLLED + 1 + trips % MOST_UNROLLED,
-                    _ => MOST_UNROLLED + 1,
-                },
-            ));
-            add_trips(body, launch, sizes);
+    fn add(&mut self, launch: &Launch) {
+        self.sizes.push(launch.buffers.len());
+        launch.buffers.iter().for_each(|buffer| self.sizes.push(buffer.len));
+        for kernel in launch.group.kernels {
+            self.sizes.extend(launch.items(kernel));
+            if let Kind::Teams { .. } = kernel.kind {
+                self.sizes.push(launch.shared_bytes(kernel));
+            }
+            let guards = kernel
+                .needs
+                .iter()
+                .map(|need| need.0)
+                .chain(kernel.trades.iter().map(|trade| trade.0));
+            guards
+                .filter(|guards| !guards.is_empty())
+                .for_each(|guards| self.sizes.push(launch.passes(guards).into()));
+        }
+        self.add_trips(launch.group.schedule.nodes, launch);
+        self.sizes.push(launch.calls.len());
+        for called in &launch.calls {
+            self.sizes.extend([
+                called.stage,
+                called.launch.first_arm,
+                called.launch.links.arguments as usize,
+            ]);
+            self.add(&called.launch);
+        }
+    }
+
+    fn add_trips(&mut self, nodes: &[Node], launch: &Launch) {
+        for node in nodes {
+            if let Work::Loop { control, body } = node.work {
+                self.sizes.extend(control.trips.and_then(|trips| launch.size(trips)).map(
+                    |trips| match trips {
+                        ..=MOST_UNROLLED => trips,
+                        // The trips that do not fill a WHILE body follow the node.
+                        _ if control.counted => MOST_UNROLLED + 1 + trips % MOST_UNROLLED,
+                        _ => MOST_UNROLLED + 1,
+                    },
+                ));
+                self.add_trips(body, launch);
+            }
         }
     }
 }
@@ -64,45 +86,46 @@ fn add_trips(nodes: &[Node], launch: &Launch, sizes: &mut SmallVec<[usize; 32]>)
 pub struct Instance {
     pub graphs: Graphs,
     pub kernels: Arc<Kernels>,
-    /// Where the group's temporaries go.
-    pub temporaries: usize,
-    pub bytes: usize,
-    _memory: DeviceMemory,
+    /// By the number of the launch.
+    pub is_resident: Vec<bool>,
+    /// Roughly how many nodes it has.
+    pub size: usize,
+    _frame: DeviceMemory,
 }
 
 pub enum Graphs {
     /// For the lane that the instance was made for.
-    Whole(Mutex<BoundGraph>),
+    Whole(Mutex<(BoundGraph, Arguments)>),
     Hosted(Arc<Mutex<Hosted>>),
 }
 
 impl Instance {
+    /// The temporaries need not have their place yet, since each launch assigns the arguments anew.
     pub fn new(
         gpu: &Gpu,
         lane: &Lane,
         kernels: &Arc<Kernels>,
         launch: &Launch,
-        layout: &Layout,
+        forced: Option<Plan>,
     ) -> Result<Self> {
-        let (group, mut frame) = (launch.group, Frame::new(launch, layout));
-        let bytes =
-            frame.end as u128 + launch.temporary_bytes(matches!(layout, Layout::Resident { .. }));
-        let memory = gpu.card.zeroed(bytes)?;
+        let Outline { plan, ops, mut arguments, mut frame, is_resident } =
+            Outline::new(gpu, kernels, launch, forced)?;
+        log!(DEBUG, group = launch.name(), %plan, "new graph");
+        let (group, memory) = (launch.group, gpu.card.zeroed(frame.bytes() as u128)?);
         frame.address = memory.address;
-        let (mut launch, temporaries) = (launch.clone(), frame.address + frame.end);
-        launch.place_temporaries(temporaries);
-
+        arguments.assign(launch);
         let current = gpu.scope.enter()?;
         let blueprint =
-            Blueprint { context: current.context, kernels, launch: &launch, layout, frame: &frame };
-        let graphs = if group.kernels.iter().any(|kernel| matches!(kernel.kind, Kind::Host(_))) {
-            Graphs::Hosted(Arc::new(Hosted::new(blueprint, &gpu.scope)?.into()))
+            Blueprint { context: current.context, kernels, arguments: &arguments, frame: &frame };
+        let graphs = if ops.iter().any(Op::is_on_host) {
+            let phases = super::hosted::phases(blueprint, &ops)?;
+            Graphs::Hosted(Arc::new(Hosted::new(phases, arguments, frame, &gpu.scope)?.into()))
         } else {
             let finish = Finish {
                 frame: frame.address,
                 clear: frame.cleared,
-                outputs: frame.address + frame.outputs,
-                output_count: launch.buffers.len() - group.temporaries.len(),
+                outputs: frame.at(frame.outputs),
+                output_count: group.buffers - group.temporaries.len(),
                 finished: lane.reports.counter(),
                 reports: lane.reports.ring(),
                 result_count: group.results.len(),
@@ -110,14 +133,14 @@ impl Instance {
                     group.results.get(index).copied().unwrap_or_default()
                 }),
             };
-            Graphs::Whole(blueprint.whole(&finish)?.into())
+            Graphs::Whole((blueprint.whole(&ops, &finish)?, arguments).into())
         };
         Ok(Self {
             graphs,
             kernels: kernels.clone(),
-            temporaries,
-            bytes: bytes as usize,
-            _memory: memory,
+            is_resident,
+            size: ops.iter().map(Op::size).sum(),
+            _frame: memory,
         })
     }
 }

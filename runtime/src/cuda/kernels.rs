@@ -2,7 +2,7 @@
 
 #![expect(unsafe_code, reason = "launches the kernel that describes a fault")]
 
-use warpweft_device::abi::Fault;
+use warpweft_device::abi::{Fault, Header};
 
 use super::driver::{self, Function, Module};
 use super::partition::Scope;
@@ -12,10 +12,10 @@ use crate::{Error, Panic, Result};
 pub struct Kernels {
     group: &'static Group,
     image: &'static Image,
-    pub stages: Vec<Loaded>,
-    /// In the order of the group's resident kernels.
-    pub resident: Vec<Loaded>,
+    /// In the order of their arms.
+    loaded: Vec<Loaded>,
     pub condition: Function,
+    pub clear: Function,
     pub finish: Function,
     prints: bool,
     describe: std::sync::OnceLock<Result<(Module, Function)>>,
@@ -23,12 +23,15 @@ pub struct Kernels {
     scope: Scope,
 }
 
+#[derive(Clone, Copy)]
 pub struct Loaded {
     pub function: Function,
     pub facts: &'static KernelFacts,
     /// How many of its largest blocks fit on a multiprocessor.
     pub occupancy: usize,
     pub most_shared_bytes: usize,
+    /// How many words its parameter has after the header.
+    pub words: usize,
 }
 
 impl Kernels {
@@ -39,33 +42,21 @@ impl Kernels {
         scope.card.context.reserve_stack(stack_bytes.unwrap_or_default())?;
         let _current = scope.enter()?;
         let module = Module::load(if scope.card.is_hopper { image.sm_90 } else { image.sm_70 })?;
-        let load = |arm: usize, threads: u32| {
-            let facts = image
-                .kernels
-                .iter()
-                .find(|facts| facts.arm == arm)
-                .ok_or_else(|| missing("its PTX is stale: build again"))?;
+        let load = |facts: &'static KernelFacts| {
             let function = module.kernel(facts.entry)?;
             let most_shared_bytes = function.allow_shared_memory(scope.card.shared_bytes)?;
             let occupancy = match facts.shared_bytes as usize <= most_shared_bytes {
-                true => function.blocks_per_multiprocessor(threads, facts.shared_bytes)?,
+                true => function.blocks_per_multiprocessor(facts.threads, facts.shared_bytes)?,
                 false => 0,
             };
-            Ok(Loaded { function, facts, occupancy, most_shared_bytes })
+            let words = (function.parameter_bytes()? - size_of::<Header>()) / 8;
+            Ok(Loaded { function, facts, occupancy, most_shared_bytes, words })
         };
-        let resident = group.resident.iter().flat_map(|resident| resident.kernels);
         Ok(Self {
             group,
             image,
-            stages: group
-                .kernels
-                .iter()
-                .enumerate()
-                .map(|(stage, kernel)| load(stage, kernel.block().0))
-                .collect::<Result<_>>()?,
-            resident: resident
-                .map(|kernel| load(kernel.arm, kernel.threads))
-                .collect::<Result<_>>()?,
+            loaded: image.kernels.iter().map(load).collect::<Result<_>>()?,
+            clear: module.kernel("warpweft_clear")?,
             condition: module.kernel("warpweft_condition")?,
             finish: module.kernel("warpweft_finish")?,
             prints: image.sm_70.contains("vprintf"),
@@ -73,6 +64,16 @@ impl Kernels {
             _module: module,
             scope: scope.clone(),
         })
+    }
+
+    /// The kernel of an arm, which a stage that makes calls lacks.
+    pub fn arm(&self, arm: usize) -> Option<Loaded> {
+        let position = self.loaded.binary_search_by_key(&arm, |loaded| loaded.facts.arm);
+        position.ok().map(|position| self.loaded[position])
+    }
+
+    pub fn bundle(&self) -> Option<Loaded> {
+        self.arm(self.group.bundle_arm?).filter(|bundle| bundle.occupancy > 0)
     }
 
     /// Makes the driver write out what finished kernels have printed, which it does when a stream is waited for.

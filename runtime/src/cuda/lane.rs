@@ -12,13 +12,15 @@ use super::instance::{Graphs, Instance, Key};
 use super::lanes::{LANES, Reservation};
 use super::partition::Scope;
 use super::reports::Reports;
-use super::{Gpu, Ticket};
+use super::{Card, DeviceMemory, Gpu, GraphLaunch, Ticket};
 use crate::job::Job;
 use crate::launch::Launch;
 use crate::task::{Failure, Finish, Phase, Task};
 use crate::{Error, Result};
 
+/// Bounds on what a lane caches. The graph that was used last is kept whatever its size.
 const MOST_INSTANCES: usize = 256;
+const MOST_NODES: usize = 1 << 15;
 
 #[repr(align(128))]
 pub struct Lane {
@@ -40,6 +42,8 @@ struct State {
     pending: VecDeque<Pending>,
     /// The most recently used is last.
     instances: Vec<(Key, Arc<Instance>)>,
+    /// The launches of a stream run one after another, so they can all have their temporaries here.
+    temporaries: Option<Arc<DeviceMemory>>,
 }
 
 /// A launch that has not been collected. It keeps everything that the launch uses alive.
@@ -48,6 +52,7 @@ struct Pending {
     task: Arc<Task>,
     job: Job,
     instance: Arc<Instance>,
+    _temporaries: Option<Arc<DeviceMemory>>,
     _reservation: Reservation,
 }
 
@@ -72,32 +77,43 @@ impl Lane {
         instances.last().map(|(_, instance)| instance.clone())
     }
 
-    /// Caches a graph, and forgets the oldest while there are too many or they hold over `most_bytes`.
-    pub fn remember(&self, key: Key, instance: Arc<Instance>, most_bytes: usize) {
+    /// Caches a graph, and forgets the oldest while there are too many.
+    pub fn remember(&self, key: Key, instance: Arc<Instance>) {
         let instances = &mut self.state.lock().instances;
         instances.push((key, instance));
-        let mut bytes = 0;
+        let mut nodes = 0;
         let kept = instances.iter().rev().take(MOST_INSTANCES).take_while(|(_, instance)| {
-            bytes += instance.bytes;
-            bytes <= most_bytes
+            nodes += instance.size;
+            nodes <= MOST_NODES
         });
         let surplus = instances.len() - kept.count().max(1);
         instances.drain(..surplus);
     }
 
-    pub fn forget_instances(&self) {
-        self.state.lock().instances.clear();
+    /// Room for a launch's temporaries. More than the lane's share of half the card is kept only
+    /// while launches use most of it.
+    pub fn temporaries(&self, card: &'static Card, bytes: usize) -> Result<Arc<DeviceMemory>> {
+        let fitting = bytes..=bytes.saturating_mul(2).max(card.memory / 2 / LANES);
+        let mut state = self.state.lock();
+        if let Some(kept) = state.temporaries.as_ref().filter(|kept| fitting.contains(&kept.bytes))
+        {
+            return Ok(kept.clone());
+        }
+        let unfit = state.temporaries.take();
+        drop((state, unfit));
+        let memory = Arc::new(card.zeroed(bytes as u128)?);
+        Ok(self.state.lock().temporaries.insert(memory).clone())
+    }
+
+    pub fn trim(&self) {
+        let mut state = self.state.lock();
+        state.instances.clear();
+        state.temporaries = None;
     }
 
     /// Launches the instance behind the job's dependencies, and sees to it that `task` finishes.
-    pub fn launch(
-        gpu: Arc<Gpu>,
-        reservation: Reservation,
-        instance: Arc<Instance>,
-        launch: &Launch,
-        job: Job,
-        task: Arc<Task>,
-    ) {
+    pub(super) fn launch(work: GraphLaunch, job: Job, task: Arc<Task>) {
+        let GraphLaunch { gpu, reservation, instance, temporaries, ref launch } = work;
         let lane = &gpu.lanes[reservation.lane.index];
         let mut state = lane.state.lock();
         while state.pending.len() >= REPORTS as usize {
@@ -119,6 +135,7 @@ impl Lane {
             task,
             job,
             instance,
+            _temporaries: temporaries,
             _reservation: reservation,
         });
         drop(state);
@@ -148,7 +165,9 @@ impl Lane {
             {
                 self.stream.wait_for(other.reports.counter(), sequence as u32)?;
             }
-            graph.lock().launch(launch, &self.stream)
+            let (graph, arguments) = &mut *graph.lock();
+            arguments.assign(launch);
+            graph.launch(arguments, &self.stream)
         }
     }
 

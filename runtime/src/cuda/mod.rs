@@ -2,9 +2,10 @@
 //!
 //! A submission goes to a *lane*, which is a stream: the one that holds the work it depends on, or
 //! else an idle one. Each lane caches an *instance* of each group and size: a CUDA Graph with its
-//! temporaries. The graph's last node writes a report to host memory, so the host learns of results
+//! frame. The graph's last node writes a report to host memory, so the host learns of results
 //! and faults by reading memory, and a submission is one driver call.
 
+mod arguments;
 mod card;
 mod driver;
 mod frame;
@@ -14,6 +15,8 @@ mod instance;
 mod kernels;
 mod lane;
 mod lanes;
+mod op;
+mod outline;
 mod partition;
 mod planner;
 mod reports;
@@ -28,7 +31,8 @@ use rayon::ThreadPool;
 use crate::group::{Group, Registered};
 use crate::job::{self, Job, OnHost, Work};
 use crate::launch::Launch;
-use crate::log::log;
+
+use crate::memory::ALIGNMENT;
 use crate::task::Task;
 use crate::{DeviceKind, Error, Explanation, Plan, Properties, Result};
 pub use card::{Card, DeviceMemory, SlowToFree};
@@ -37,7 +41,7 @@ pub use driver::has_shut_down;
 use instance::{Graphs, Instance, Key};
 use kernels::Kernels;
 use lane::Lane;
-use lanes::{LANES, Lanes, Reservation};
+use lanes::{Lanes, Reservation};
 pub use partition::Partition;
 use partition::Scope;
 pub use waiting::Ticket;
@@ -132,7 +136,14 @@ impl Gpu {
     }
 
     pub fn explain(&self, launch: &Launch, forced: Option<Plan>) -> Result<Explanation> {
-        planner::Planner::new(self, &*self.kernels(launch.group)?, launch).explain(forced)
+        let kernels = self.kernels(launch.group)?;
+        let chosen = outline::Outline::new(self, &kernels, launch, forced)?.plan;
+        Ok(planner::Planner::new(self, &kernels, launch).explain(chosen))
+    }
+
+    pub fn trim(&self) {
+        self.lanes.drain();
+        self.lanes.iter().for_each(|lane| lane.trim());
     }
 
     /// Calls `allocate`. If memory runs out, gives back what finished work and cached graphs hold,
@@ -142,8 +153,7 @@ impl Gpu {
             Err(Error::OutOfMemory { bytes, place: "GPU" })
                 if bytes <= self.card.memory as u128 =>
             {
-                self.lanes.drain();
-                self.lanes.iter().for_each(|lane| lane.forget_instances());
+                self.trim();
                 allocate()
             }
             outcome => outcome,
@@ -164,28 +174,37 @@ impl Gpu {
             Some(instance) => instance,
             None => {
                 let kernels = self.kernels(launch.group)?;
-                let layout = planner::Planner::new(self, &kernels, &launch).choose(forced)?;
-                log!(DEBUG, group = launch.name(), plan = %layout.plan(), "new graph");
                 let built = Arc::new(self.with_room(|| {
-                    Instance::new(self, &reservation.lane, &kernels, &launch, &layout)
+                    Instance::new(self, &reservation.lane, &kernels, &launch, forced)
                 })?);
-                reservation.lane.remember(key, built.clone(), self.card.memory / 2 / LANES);
+                reservation.lane.remember(key, built.clone());
                 built
             }
         };
-        launch.place_temporaries(instance.temporaries);
+        let bytes = launch.lay_out_temporaries(&|each| instance.is_resident[each.number]);
+        let room = || match instance.graphs {
+            Graphs::Whole(_) => reservation.lane.temporaries(self.card, bytes),
+            // This one runs beside its lane's stream.
+            Graphs::Hosted(_) => self.card.zeroed(bytes as u128).map(Arc::new),
+        };
+        let temporaries = (bytes > 0).then(|| self.with_room(room)).transpose()?;
+        launch.place_temporaries(temporaries.as_ref().map_or(ALIGNMENT, |memory| memory.address));
         if let Graphs::Hosted(hosted) = &instance.graphs {
             let (pool, hosted) = (job::host_tasks()?.clone(), hosted.clone());
             accepted(&launch);
             // The claim on the lane keeps independent submissions from waiting for this instance.
             let work = move || {
-                Ok(hosted.lock().run(&launch, &instance.kernels).inspect(|_| drop(reservation))?)
+                let _kept = (reservation, temporaries);
+                Ok(hosted.lock().run(&launch, &instance.kernels)?)
             };
             job.run(task.clone(), OnHost { pool, work });
             return Ok(());
         }
         accepted(&launch);
-        job.run(task.clone(), GraphLaunch { gpu: self.clone(), reservation, instance, launch });
+        job.run(
+            task.clone(),
+            GraphLaunch { gpu: self.clone(), reservation, instance, temporaries, launch },
+        );
         Ok(())
     }
 }
@@ -194,6 +213,7 @@ struct GraphLaunch {
     gpu: Arc<Gpu>,
     reservation: Reservation,
     instance: Arc<Instance>,
+    temporaries: Option<Arc<DeviceMemory>>,
     launch: Launch,
 }
 
@@ -207,6 +227,6 @@ impl Work for GraphLaunch {
     }
 
     fn start(self, job: Job, task: Arc<Task>) {
-        Lane::launch(self.gpu, self.reservation, self.instance, &self.launch, job, task);
+        Lane::launch(self, job, task);
     }
 }

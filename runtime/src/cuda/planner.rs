@@ -5,22 +5,27 @@
 
 use std::fmt::{self, Display};
 
-use warpweft_device::abi::{RESIDENT_BLOCKS, STAGE_THREADS};
+use warpweft_device::abi::{self, RESIDENT_BLOCKS, STAGE_THREADS};
 
 use super::Gpu;
 use super::driver::Grid;
-use super::kernels::Kernels;
-use crate::group::{Kind, ResidentKernel};
+use super::kernels::{Kernels, Loaded};
+use crate::group::{Kernel, Kind, ResidentKernel};
 use crate::launch::Launch;
 use crate::schedule::{Node, Work};
-use crate::{Explanation, Plan, Result};
+use crate::{Error, Explanation, Plan, Result};
 
-const PLANS: [Plan; 5] =
-    [Plan::Block, Plan::Resident, Plan::Streaming, Plan::Overlapped, Plan::Graph];
+/// Of two that are expected to be equally fast, the earlier wins.
+const PLANS: [Plan; 6] =
+    [Plan::Block, Plan::Resident, Plan::Streaming, Plan::Bundled, Plan::Overlapped, Plan::Graph];
 
 /// From the end of one kernel to the end of a trivial next one.
 const KERNEL: f64 = 3.2;
 const OVERLAPPED_KERNEL: f64 = 2.6;
+/// How much of either goes if the kernel's blocks need not count themselves.
+const TAIL: f64 = 1.0;
+/// What a resident kernel adds in the middle of a graph: its launch, and a first trip that finds nothing on the chip.
+const CALLED_RESIDENT: f64 = 8.0;
 /// A barrier or a reduction among several blocks.
 const GRID_MEETING: f64 = 1.1;
 /// Within one block: a barrier, and a reduction for each thousand threads.
@@ -42,8 +47,9 @@ const WHILE_TRIP: f64 = 400.0;
 pub const MOST_UNROLLED: usize = 64;
 /// A streaming kernel counts its items in 32 bits.
 const MOST_STREAMED: usize = 1 << 31;
-/// The most trips in the body of a WHILE node that may end at any of them, and wastes the rest.
-pub const MOST_UNCOUNTED: usize = 16;
+/// The most items that one block gets through sooner than a launch would. A tail makes a launch slower.
+const MOST_BUNDLED: usize = 1024;
+const MOST_BUNDLED_WITH_TAIL: usize = 4096;
 /// How many times over a stage's blocks may fill the GPU, and the work that repays starting one.
 const MOST_WAVES: usize = 32;
 const TILES_PER_BLOCK: usize = 8;
@@ -52,25 +58,40 @@ const FEWEST_THREADS: usize = 256;
 
 /// How a launch is to run.
 pub enum Layout {
-    Graph {
-        overlapped: bool,
-        grids: Vec<Grid>,
-        /// How many trips to put in the body of a WHILE node.
-        copies: usize,
-        /// Whether successive stages cross their ranges in opposite directions.
-        alternate: bool,
-    },
-    Resident {
-        grid: Grid,
-        turns: usize,
-    },
+    Graph(GraphLayout),
+    Resident { loaded: Loaded, grid: Grid, turns: usize },
+}
+
+pub struct GraphLayout {
+    pub overlapped: bool,
+    pub bundled: bool,
+    /// The kernel of each stage that has one.
+    pub stages: Vec<Option<(Loaded, Grid)>>,
+    /// How many trips to put in the body of a WHILE node.
+    pub copies: usize,
+    /// Whether successive stages cross their ranges in opposite directions.
+    pub alternate: bool,
+}
+
+/// The items of a stage that is small enough for a bundle.
+pub fn small_items(launch: &Launch, kernel: &Kernel, loaded: &Loaded) -> Option<usize> {
+    let tune =
+        |name: &str, default: usize| std::env::var(name).map_or(default, |v| v.parse().unwrap());
+    let most = match kernel.kind {
+        _ if loaded.facts.open_ended => return None,
+        Kind::Parallel { has_tail: true, .. } => tune("TUNE_TAIL", MOST_BUNDLED_WITH_TAIL),
+        Kind::Parallel { .. } | Kind::Scalars | Kind::Task => tune("TUNE_SMALL", MOST_BUNDLED),
+        _ => return None,
+    };
+    launch.items(kernel).filter(|items| *items <= most)
 }
 
 impl Layout {
     pub fn plan(&self) -> Plan {
         match self {
-            Self::Graph { overlapped: true, .. } => Plan::Overlapped,
-            Self::Graph { .. } => Plan::Graph,
+            Self::Graph(GraphLayout { bundled: true, .. }) => Plan::Bundled,
+            Self::Graph(GraphLayout { overlapped: true, .. }) => Plan::Overlapped,
+            Self::Graph(_) => Plan::Graph,
             Self::Resident { turns: 0, .. } => Plan::Streaming,
             Self::Resident { grid, .. } if grid.blocks == 1 => Plan::Block,
             Self::Resident { .. } => Plan::Resident,
@@ -81,7 +102,8 @@ impl Layout {
 impl Display for Layout {
     fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Graph { grids, copies, .. } => {
+            Self::Graph(GraphLayout { stages, copies, .. }) => {
+                let grids: Vec<_> = stages.iter().flatten().map(|(_, grid)| grid).collect();
                 let blocks = grids.iter().map(|grid| grid.blocks).max().unwrap_or_default();
                 write!(
                     to,
@@ -89,10 +111,10 @@ impl Display for Layout {
                     grids.len()
                 )
             }
-            Self::Resident { grid, turns: 0 } => {
+            Self::Resident { grid, turns: 0, .. } => {
                 write!(to, "{} blocks of {} threads", grid.blocks, grid.threads)
             }
-            Self::Resident { grid, turns } => {
+            Self::Resident { grid, turns, .. } => {
                 write!(
                     to,
                     "{} blocks of {} threads with {turns} items each, {} bytes of shared memory",
@@ -119,14 +141,68 @@ impl<'a> Planner<'a> {
         Self { gpu, kernels, launch, bytes: launch.bytes.iter().map(|bytes| *bytes as f64).sum() }
     }
 
-    pub fn choose(&self, forced: Option<Plan>) -> Result<Layout> {
-        let roles_per_multiprocessor = |stage: usize| {
-            if self.gpu.can_cooperate { self.kernels.stages[stage].occupancy } else { 0 }
+    fn loaded(&self, arm: usize) -> Option<Loaded> {
+        self.kernels.arm(self.launch.first_arm + arm)
+    }
+
+    /// Refuses what no plan can run.
+    fn check(&self) -> Result<()> {
+        let (launch, group) = (self.launch, self.launch.group);
+        let words = abi::words(group.buffers, launch.slots.len());
+        for (stage, kernel) in group.kernels.iter().enumerate() {
+            let reason = match self.loaded(stage) {
+                Some(loaded) if loaded.facts.words != words => {
+                    "an argument has another size there than on the host"
+                }
+                Some(loaded) if loaded.words < words => {
+                    "its arguments and temporaries are too large for a kernel's parameter"
+                }
+                None if !matches!(kernel.kind, Kind::Calls { .. }) => {
+                    "its PTX is stale: build again"
+                }
+                _ => continue,
+            };
+            return Err(Error::NoGpuCode { group: launch.name(), reason });
+        }
+        let multiprocessors = if self.gpu.can_cooperate { self.gpu.multiprocessors } else { 0 };
+        launch.check_limits(
+            |stage| self.loaded(stage).map_or(0, |loaded| multiprocessors * loaded.occupancy),
+            |stage| self.loaded(stage).map_or(0, |loaded| loaded.most_shared_bytes),
+        )
+    }
+
+    /// The layout for a call inside a submission that has this plan.
+    pub fn choose_called(&self, plan: Plan) -> Result<Layout> {
+        self.check()?;
+        let graph = self.graph(plan);
+        let trips = |node: &Node| match node.work {
+            Work::Loop { control, .. } => {
+                control.trips.and_then(|trips| self.launch.size(trips)).unwrap_or(usize::MAX)
+            }
+            Work::Stage(_) => 1,
         };
-        self.launch.check_limits(
-            |stage| self.gpu.multiprocessors * roles_per_multiprocessor(stage),
-            |stage| self.kernels.stages[stage].most_shared_bytes,
-        )?;
+        // A cached graph serves for any number of trips past this one.
+        let trips = self
+            .launch
+            .group
+            .schedule
+            .nodes
+            .iter()
+            .map(trips)
+            .max()
+            .unwrap_or(1)
+            .min(MOST_UNROLLED);
+        let resident = PLANS[..3]
+            .iter()
+            .filter(|_| plan == Plan::Bundled)
+            .filter_map(|plan| self.consider(*plan).ok());
+        let resident =
+            resident.map(|(layout, time)| (layout, time + CALLED_RESIDENT / trips as f64));
+        Ok(resident.fold(graph, |best, next| if next.1 < best.1 { next } else { best }).0)
+    }
+
+    pub fn choose(&self, forced: Option<Plan>) -> Result<Layout> {
+        self.check()?;
         let verdict = match forced {
             Some(plan) => self.consider(plan),
             None => PLANS
@@ -140,7 +216,7 @@ impl<'a> Planner<'a> {
             .map_err(|reason| forced.unwrap_or(Plan::Graph).refusal(self.launch.name(), reason))
     }
 
-    pub fn explain(&self, forced: Option<Plan>) -> Result<Explanation> {
+    pub fn explain(&self, chosen: Plan) -> Explanation {
         let held = self
             .launch
             .group
@@ -164,18 +240,18 @@ impl<'a> Planner<'a> {
         };
         let plans =
             PLANS.into_iter().map(|plan| (plan, self.consider(plan).map(describe))).collect();
-        Ok(Explanation {
-            schedule: self.launch.group.schedule,
-            chosen: self.choose(forced)?.plan(),
-            plans,
-        })
+        Explanation { schedule: self.launch.group.schedule, chosen, plans }
     }
 
     fn consider(&self, plan: Plan) -> Verdict {
         match plan {
-            Plan::Graph => Ok(self.graph(false)),
-            Plan::Overlapped if self.gpu.card.is_hopper => Ok(self.graph(true)),
-            Plan::Overlapped => Err("the GPU is older than sm_90".into()),
+            Plan::Overlapped if !self.gpu.card.is_hopper => {
+                Err("the GPU is older than sm_90".into())
+            }
+            Plan::Bundled if self.kernels.bundle().is_none() => {
+                Err("no two stages could share a kernel".into())
+            }
+            Plan::Graph | Plan::Overlapped | Plan::Bundled => Ok(self.graph(plan)),
             Plan::Resident | Plan::Streaming if !self.gpu.can_cooperate => {
                 Err("the GPU has no cooperative launch".into())
             }
@@ -188,9 +264,11 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn graph(&self, overlapped: bool) -> (Layout, f64) {
+    fn graph(&self, plan: Plan) -> (Layout, f64) {
         let (group, card) = (self.launch.group, self.gpu.card);
-        let grids = group.kernels.iter().zip(&self.kernels.stages).map(|(kernel, loaded)| {
+        let (overlapped, bundled) = (plan != Plan::Graph && card.is_hopper, plan == Plan::Bundled);
+        let stages = group.kernels.iter().enumerate().map(|(stage, kernel)| {
+            let loaded = self.loaded(stage)?;
             let (mut threads, mut at_a_time) = kernel.block();
             let for_each = self.launch.shared_bytes(kernel);
             while at_a_time > 1 && for_each.saturating_mul(at_a_time) > loaded.most_shared_bytes {
@@ -213,24 +291,30 @@ impl<'a> Planner<'a> {
                 _ => wave,
             };
             let blocks = tiles.clamp(1, most);
-            Grid { function, blocks: blocks as u32, threads, shared_bytes }
+            Some((loaded, Grid { function, blocks: blocks as u32, threads, shared_bytes }))
         });
-        let grids = {
+        let stages = {
             let _current = self.gpu.scope.enter();
-            grids.collect()
+            stages.collect()
         };
-        let looped: usize = group
-            .schedule
-            .nodes
-            .iter()
-            .filter(|node| matches!(node.work, Work::Loop { .. }))
-            .map(|node| node.stages().len())
-            .sum();
-        let time = looped.max(1) as f64 * if overlapped { OVERLAPPED_KERNEL } else { KERNEL }
-            + self.bytes / self.bandwidth();
+        let loops =
+            group.schedule.nodes.iter().filter(|node| matches!(node.work, Work::Loop { .. }));
+        let launching = loops.flat_map(|node| &group.kernels[node.stages()]).map(|kernel| {
+            let saved = if matches!(kernel.kind, Kind::Parallel { has_tail: false, .. }) {
+                TAIL
+            } else {
+                0.0
+            };
+            (if overlapped { OVERLAPPED_KERNEL } else { KERNEL }) - saved
+        });
+        let time = launching.reduce(|sum, next| sum + next).unwrap_or(if overlapped {
+            OVERLAPPED_KERNEL
+        } else {
+            KERNEL
+        }) + self.bytes / self.bandwidth();
         let copies = ((WHILE_TRIP / time) as usize).clamp(2, MOST_UNROLLED).next_power_of_two();
         let alternate = self.bytes > card.cache_bytes as f64 / 4.0;
-        (Layout::Graph { overlapped, grids, copies, alternate }, time)
+        (Layout::Graph(GraphLayout { overlapped, bundled, stages, copies, alternate }), time)
     }
 
     /// Whether the launch's data stays in the shared cache.
@@ -256,12 +340,13 @@ impl<'a> Planner<'a> {
             .max()
             .unwrap_or_default()
             .max(1);
-        let usable =
-            || {
-                resident.kernels.iter().zip(&self.kernels.resident).filter(|(kernel, loaded)| {
-                    loaded.occupancy > 0 && streams == (kernel.turns == 0)
-                })
-            };
+        let usable = || {
+            resident
+                .kernels
+                .iter()
+                .filter_map(|kernel| Some((kernel, self.loaded(kernel.arm)?)))
+                .filter(|(kernel, loaded)| loaded.occupancy > 0 && streams == (kernel.turns == 0))
+        };
         let capacity = |kernel: &ResidentKernel| {
             if streams {
                 MOST_STREAMED
@@ -309,7 +394,7 @@ impl<'a> Planner<'a> {
             shared_bytes: loaded.facts.shared_bytes,
         };
         Ok((
-            Layout::Resident { grid, turns: kernel.turns },
+            Layout::Resident { loaded, grid, turns: kernel.turns },
             if narrows { f64::INFINITY } else { meetings + reading },
         ))
     }

@@ -6,6 +6,7 @@ use std::alloc::Layout;
 use std::any::{Any, TypeId};
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::ALIGNMENT;
 use crate::{Error, Result};
@@ -15,6 +16,25 @@ pub struct HostMemory {
     pub address: usize,
     owner: NonNull<dyn Any + Send>,
     owner_type: TypeId,
+    _counted: Counted,
+}
+
+static IN_USE: AtomicUsize = AtomicUsize::new(0);
+
+/// Keeps so many bytes in the count of those in use.
+struct Counted(usize);
+
+impl Counted {
+    fn new(bytes: usize) -> Self {
+        IN_USE.fetch_add(bytes, Ordering::Relaxed);
+        Self(bytes)
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        IN_USE.fetch_sub(self.0, Ordering::Relaxed);
+    }
 }
 
 // SAFETY: the owner is `Send`, and is touched only by value.
@@ -31,25 +51,32 @@ impl HostMemory {
                 address: elements.as_mut_ptr().expose_provenance(),
                 owner,
                 owner_type: TypeId::of::<O>(),
+                _counted: Counted::new(size_of_val(elements)),
             },
             elements.len(),
         )
     }
 
     /// Memory at `address` that `owner` frees when it is dropped.
-    pub fn owned_by<O: Any + Send>(address: usize, owner: O) -> Self {
+    pub fn owned_by<O: Any + Send>(address: usize, bytes: usize, owner: O) -> Self {
         Self {
+            _counted: Counted::new(bytes),
             address,
             owner: NonNull::from(Box::leak(Box::new(owner))),
             owner_type: TypeId::of::<O>(),
         }
     }
 
+    pub fn in_use() -> usize {
+        IN_USE.load(Ordering::Relaxed)
+    }
+
     pub fn is_over<O: 'static>(&self) -> bool {
         self.owner_type == TypeId::of::<O>()
     }
 
-    pub fn into_owner<O: 'static>(self) -> Option<O> {
+    pub fn into_owner<O: 'static>(mut self) -> Option<O> {
+        self._counted = Counted(0);
         // SAFETY: as in `drop`, which does not run.
         let owner: Box<dyn Any> = unsafe { Box::from_raw(ManuallyDrop::new(self).owner.as_ptr()) };
         owner.downcast().ok().map(|owner| *owner)

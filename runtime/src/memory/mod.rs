@@ -17,9 +17,9 @@ use smallvec::SmallVec;
 use warpweft_device::abi::RawBuffer;
 
 use crate::cuda::Card;
-use crate::job::{self, Job, OnHost, Transfer};
+use crate::job::{self, Job};
 use crate::log::log;
-use crate::task::{Results, Task};
+use crate::task::Task;
 use crate::{Device, Error, Memory, Result};
 pub use host::HostMemory;
 pub use operations::MemoryOperation;
@@ -243,8 +243,8 @@ impl Storage {
         job.held.push(self.clone());
         // SAFETY: the job holds both replicas. Whatever used the old contents preceded the last write.
         #[expect(unsafe_code, reason = "moves a buffer")]
-        let work = move || Ok(unsafe { to.copy_from(from, bytes) }.map(|()| Results::default())?);
-        job.run(task.clone(), Transfer(OnHost { pool: job::service()?.clone(), work }));
+        let work = move || unsafe { to.copy_from(from, bytes) };
+        job.run(task.clone(), job::transfer(work, job::service()?.clone()));
         (state.replicas[index].current, state.replicas[index].filled_by) = (true, Some(task));
         Ok(index)
     }

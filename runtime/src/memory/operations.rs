@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::{Access, Location, Place, Storage};
 use crate::engine::Engine;
-use crate::job::{self, Job, OnHost, Transfer};
-use crate::task::{Results, Task};
+use crate::job::{self, Job};
+use crate::task::Task;
 use crate::{Error, Result};
 
 /// A fill starts from about this many bytes made on the host, and doubles them.
@@ -70,10 +70,7 @@ impl MemoryOperation<'_> {
                 locate(storage, Place::Host, Access::Read).map(|_| Box::new(|| Ok(())))?
             }
         };
-        job.run(
-            task.clone(),
-            Transfer(OnHost { pool, work: move || Ok(work().map(|()| Results::default())?) }),
-        );
+        job.run(task.clone(), job::transfer(work, pool));
         Ok(())
     }
 }

@@ -35,8 +35,8 @@ impl Replica {
         Self { location, current: true, filled_by: None, host: Some(memory), _device: None }
     }
 
-    fn from_driver(memory: SlowToFree) -> Self {
-        Self::on_host(HostMemory::owned_by(memory.address, memory))
+    fn from_driver(memory: SlowToFree, bytes: u128) -> Self {
+        Self::on_host(HostMemory::owned_by(memory.address, bytes as usize, memory))
     }
 
     pub fn zeroed(place: Place, bytes: u128) -> Result<Self> {
@@ -51,13 +51,13 @@ impl Replica {
     }
 
     pub fn pinned(card: &'static Card, bytes: u128) -> Result<Self> {
-        card.pinned(bytes).map(Self::from_driver)
+        Ok(Self::from_driver(card.pinned(bytes)?, bytes))
     }
 
     /// Two replicas that are the same memory.
     pub fn managed(card: &'static Card, bytes: u128) -> Result<[Self; 2]> {
         let (on_host, mut on_gpu) =
-            (Self::from_driver(card.managed(bytes)?), Self::zeroed(Place::Gpu(card), 0)?);
+            (Self::from_driver(card.managed(bytes)?, bytes), Self::zeroed(Place::Gpu(card), 0)?);
         on_gpu.location.address = on_host.location.address;
         Ok([on_host, on_gpu])
     }

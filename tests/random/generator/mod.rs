@@ -8,12 +8,26 @@ mod constructs;
 
 use fastrand::Rng;
 
-const PASSES: [&str; 5] = ["fusion", "renaming", "elision", "vectors", "residence"];
+const PASSES: [&str; 6] = ["fusion", "renaming", "elision", "vectors", "residence", "bundles"];
 const DEEPEST: usize = 3;
 
-/// The group's attributes, its body, and its twin's.
-pub fn program(seed: u64) -> (String, [String; 2]) {
+pub struct Group {
+    pub name: String,
+    pub options: String,
+    /// The group's, and the twin's.
+    pub bodies: [String; 2],
+}
+
+/// The group `program_SEED`, after the one that it calls, if any.
+pub fn program(seed: u64) -> Vec<Group> {
     let mut random = Rng::with_seed(seed);
+    let callee =
+        (random.u8(..3) == 0).then(|| group(random.fork(), format!("callee_{seed}"), None, 6));
+    let name = callee.as_ref().map(|callee| callee.name.clone());
+    callee.into_iter().chain([group(random, format!("program_{seed}"), name, 14)]).collect()
+}
+
+fn group(mut random: Rng, name: String, callee: Option<String>, budget: usize) -> Group {
     let options = if random.u8(..6) == 0 {
         format!("#[without({})]", PASSES[random.usize(..PASSES.len())])
     } else {
@@ -30,15 +44,20 @@ pub fn program(seed: u64) -> (String, [String; 2]) {
         loops: Vec::new(),
         depth: 0,
         names: 0,
-        budget: 14,
+        budget,
         uses_every_step,
+        callee,
     };
+    if name.starts_with("callee") {
+        writer.line("let mut salt = salt;".into());
+    }
     writer.line("let n = x.len();\nlet (mut a, mut b) = (salt, 1u32);".into());
     writer.statements(2);
     writer.repeat();
     writer.statements(2);
+    writer.call("x", "y");
     writer.line("(a, b)".into());
-    (options, writer.texts)
+    Group { name, options, bodies: writer.texts }
 }
 
 struct Writer {
@@ -57,6 +76,7 @@ struct Writer {
     /// How many more statements to write.
     budget: usize,
     uses_every_step: bool,
+    callee: Option<String>,
 }
 
 fn pick<T: Clone>(random: &mut Rng, from: &[T]) -> T {
@@ -167,12 +187,25 @@ impl Writer {
         self.loops.pop();
     }
 
+    /// Calls the callee, if there is one.
+    fn call(&mut self, first: &str, second: &str) {
+        let Some(callee) = self.callee.clone() else { return };
+        let (results, salt) = (pick(&mut self.random, &["", "(a, b) ="]), self.scalar());
+        let trips = pick(&mut self.random, &["1", "trips % 4"]);
+        self.line(format!(
+            "{results} run({callee}(table, &mut {first}, &mut {second}, w, m, {trips}, {salt}));"
+        ));
+    }
+
     fn statement(&mut self) {
         let (target, range, variable) =
             (self.buffer(), self.range(), pick(&mut self.random, &self.variables));
         let (other, value, scalar) =
             (self.other_buffer(&target), self.value(&target), self.scalar());
         let may_nest = self.depth < DEEPEST && self.budget > 0;
+        if self.callee.is_some() && self.random.u8(..5) == 0 {
+            return self.call(&target, &other);
+        }
         let line = match self.random.u8(..34) {
             0..=3 => format!("parallel_for({range}, |i| {target}[i] = {value});"),
             4 | 5 => format!("parallel_for({range}, |i| {target}[i] ^= {value});"),

@@ -22,6 +22,10 @@ pub fn single_task<T>(task: impl FnOnce() -> T) -> T {
     task()
 }
 
+pub fn run<T>(results: T) -> T {
+    results
+}
+
 pub fn temp<T: Clone + Default>(n: usize) -> Vec<T> {
     vec![T::default(); n]
 }

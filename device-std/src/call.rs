@@ -1,0 +1,72 @@
+//! What a group hands to one that it calls, and gets back. Calls are bound at submit, on the host.
+
+use core::marker::PhantomData;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::abi::RESULTS;
+
+/// A parameter that takes any number of `T`s, such as the levels of a multigrid hierarchy.
+///
+/// The host passes a slice of what owns each `T`: `&[LevelBuffers]` for a `List<Level>`. Between
+/// steps the list is a slice, whose elements reach steps as the arguments of `run`.
+pub struct List<T>(PhantomData<T>);
+
+/// One `run` of a group's source, while the group is being submitted.
+pub struct Call<'a> {
+    calls: *mut (),
+    site: usize,
+    context: PhantomData<&'a ()>,
+}
+
+impl Call<'_> {
+    /// # Safety
+    /// `calls` is where the runtime collects the calls of a group that has such a site.
+    #[inline(always)]
+    pub unsafe fn new(calls: *mut (), site: usize) -> Self {
+        Self { calls, site, context: PhantomData }
+    }
+
+    /// What [`new`](Self::new) was given.
+    pub fn into_parts(self) -> (*mut (), usize) {
+        (self.calls, self.site)
+    }
+}
+
+/// A buffer of `T`s with the shape `P`, as one group passes it to another.
+pub struct GroupBuffer<T, P> {
+    parts: (usize, usize, P),
+    element: PhantomData<T>,
+}
+
+impl<T, P: Copy> GroupBuffer<T, P> {
+    /// # Safety
+    /// The caller's buffer at `index` has such elements from `start` on, and its schedule allows
+    /// the call what the reference to this does.
+    #[inline(always)]
+    pub unsafe fn new(index: usize, start: usize, shape: P) -> Self {
+        Self { parts: (index, start, shape), element: PhantomData }
+    }
+
+    /// What [`new`](Self::new) was given.
+    pub fn parts(&self) -> (usize, usize, P) {
+        self.parts
+    }
+}
+
+/// The frame slots in which a call leaves its results, which together are an `R`.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Returned<R>(pub [u32; RESULTS], pub PhantomData<R>);
+
+// SAFETY: transparent over integers.
+unsafe impl<R> Zeroable for Returned<R> {}
+// SAFETY: as above.
+unsafe impl<R: Copy + 'static> Pod for Returned<R> {}
+
+impl<R> Returned<R> {
+    /// Gives the results their types, in code that never runs.
+    pub fn values(self) -> R {
+        unreachable!()
+    }
+}

@@ -1,0 +1,233 @@
+//! Calls of one group by another, as the caller's prelude binds them.
+
+#![expect(unsafe_code, reason = "generated code vouches that arguments match their group")]
+
+use std::marker::PhantomData;
+
+use warpweft_device::abi::{Links, RawBuffer, Slot};
+use warpweft_device::{Call, Extent, GroupBuffer, Point, Returned};
+
+use crate::command::{HostArg, Values};
+use crate::group::{CallSite, Group};
+use crate::launch::Launch;
+use crate::{Error, Result};
+
+/// Limits on one submission. Recursion that never ends meets one of them.
+const MOST_CALLS: usize = 10_000;
+const DEEPEST: usize = 200;
+
+/// A call, bound and checked.
+#[derive(Clone)]
+pub struct Called {
+    /// The caller's stage that makes it.
+    pub stage: usize,
+    pub launch: Launch,
+    /// One for each buffer that is not a temporary.
+    origins: Vec<Origin>,
+}
+
+#[derive(Clone, Copy)]
+enum Origin {
+    /// So many bytes into a buffer of the caller.
+    Caller { index: usize, offset: usize },
+    /// A buffer of the submission, inside a struct.
+    Submitted(usize),
+}
+
+impl Called {
+    /// The call's buffers, given those that its caller has just now, and those of the submission.
+    pub fn buffers(
+        &self,
+        caller: &[RawBuffer],
+        submitted: &[RawBuffer],
+    ) -> impl Iterator<Item = RawBuffer> {
+        let (temporaries, given) =
+            self.launch.buffers.split_at(self.launch.group.temporaries.len());
+        let given = given.iter().zip(&self.origins).map(move |(buffer, origin)| {
+            let address = match *origin {
+                Origin::Caller { index, offset } => caller[index].address + offset,
+                Origin::Submitted(index) => submitted[index].address,
+            };
+            RawBuffer { address, ..*buffer }
+        });
+        temporaries.iter().copied().chain(given)
+    }
+}
+
+/// What a submission's calls have used so far.
+#[derive(Default)]
+pub struct Tally {
+    pub slots: usize,
+    calls: usize,
+    depth: usize,
+}
+
+/// Collects the calls of one prelude.
+pub struct Calls {
+    sites: &'static [CallSite],
+    first_slot: usize,
+    next_slot: usize,
+    room: usize,
+    bound: Vec<Callee>,
+}
+
+impl Calls {
+    pub fn new(caller: &Launch, tally: &Tally) -> Self {
+        Self {
+            sites: caller.group.sites,
+            first_slot: caller.links.first_slot,
+            next_slot: tally.slots,
+            room: MOST_CALLS - tally.calls,
+            bound: Vec::new(),
+        }
+    }
+
+    /// Runs the prelude of each call in turn.
+    pub fn launches(self, caller: &Launch, tally: &mut Tally) -> Result<Vec<Called>> {
+        let refusal =
+            |problem: String| Error::Unsupported(format!("`{}` {problem}", caller.name()));
+        if self.bound.len() > self.room || (tally.depth == DEEPEST && !self.bound.is_empty()) {
+            return Err(refusal(format!(
+                "passes the limit of {MOST_CALLS} calls in a submission, {DEEPEST} deep: recursion must end by an `if` on the arguments"
+            )));
+        }
+        let first = tally.calls + 1;
+        (tally.slots, tally.calls) = (self.next_slot, tally.calls + self.bound.len());
+        tally.depth += 1;
+        let launch = |(callee, number): (Callee, usize)| {
+            if let Some(name) = callee.refused {
+                let (group, file, line) = (
+                    callee.group.schedule.name,
+                    caller.group.file,
+                    caller.group.schedule.stages[callee.site.stage].steps[0].line,
+                );
+                return Err(refusal(format!(
+                    "at {file}:{line}: the device computes `{name}`, but `{group}` needs it at submit. If it decides no size there, start `{group}` with `let mut {name} = {name};`"
+                )));
+            }
+            let mut launch =
+                Launch::unprepared(callee.group, callee.buffers.into_iter(), &callee.values);
+            (launch.links, launch.number) = (callee.links, number);
+            launch.first_arm = caller.first_arm + callee.site.first_arm;
+            launch.prepare(&callee.values, tally)?;
+            Ok(Called { stage: callee.site.stage, launch, origins: callee.origins })
+        };
+        let launches = self.bound.into_iter().zip(first..).map(launch).collect();
+        tally.depth -= 1;
+        launches
+    }
+}
+
+/// The arguments of one call, in the order of the called group's tables.
+pub struct Callee {
+    calls: *mut Calls,
+    site: &'static CallSite,
+    group: &'static Group,
+    /// Each with its size in bytes.
+    buffers: Vec<(RawBuffer, usize)>,
+    origins: Vec<Origin>,
+    pub(crate) values: Values,
+    links: Links,
+    /// An argument that the device computes, and may not.
+    refused: Option<&'static str>,
+}
+
+impl Callee {
+    /// # Safety
+    /// The arguments that follow are those that `group` declares, and it is the one that the site
+    /// names. The callee is finished while `call` could still be used.
+    pub unsafe fn new(call: Call<'_>, group: &'static Group) -> Self {
+        let (calls, site) = call.into_parts();
+        let calls = calls.cast::<Calls>();
+        // SAFETY: the prelude is running, on this thread.
+        let site = &unsafe { &*calls }.sites[site];
+        Self {
+            calls,
+            site,
+            group,
+            buffers: Vec::new(),
+            origins: Vec::new(),
+            values: Values::default(),
+            links: Links::default(),
+            refused: None,
+        }
+    }
+
+    fn add<T>(&mut self, address: usize, len: usize, origin: Origin) {
+        self.buffers
+            .push((RawBuffer { address, len, poison: 0 }, len.saturating_mul(size_of::<T>())));
+        self.origins.push(origin);
+    }
+
+    /// Adds a buffer.
+    pub fn buffer<T, P: Point>(&mut self, buffer: &GroupBuffer<T, P>) {
+        let (index, start, shape) = buffer.parts();
+        let offset = start.saturating_mul(size_of::<T>());
+        self.add::<T>(0, shape.volume(), Origin::Caller { index, offset });
+    }
+
+    /// Adds its shape.
+    pub fn shape<T, P: Point>(&mut self, buffer: &GroupBuffer<T, P>) {
+        self.values.push(buffer.parts().2);
+    }
+
+    /// Adds a buffer of a struct.
+    pub fn extent<T: Copy>(&mut self, extent: Extent<T>) {
+        self.add::<T>(extent.origin(), extent.len(), Origin::Submitted(extent.origin()));
+    }
+
+    /// Adds the argument at `position`. With a `bit`, the device may compute it.
+    pub fn value<A: HostArg>(
+        &mut self,
+        value: A::Shape,
+        position: usize,
+        name: &'static str,
+        bit: Option<usize>,
+    ) {
+        let link = self.site.links.iter().find(|(linked, _)| *linked == position && A::SLOTS == 1);
+        match (link, bit) {
+            (Some((_, slot)), Some(bit)) => {
+                // SAFETY: as in `new`.
+                self.values.push(unsafe { &*self.calls }.first_slot + slot);
+                self.links.arguments |= 1 << bit;
+            }
+            (Some(_), None) => self.refused = Some(name),
+            (None, _) => A::pass(value, self),
+        }
+    }
+
+    /// Adds a list.
+    pub fn list<A: HostArg>(&mut self, elements: &[A::Shape]) {
+        self.values.push_list(elements.to_vec());
+    }
+
+    /// # Safety
+    /// The group returns an `R`.
+    pub unsafe fn finish<R>(mut self) -> Returned<R> {
+        // SAFETY: as in `new`.
+        let calls = unsafe { &mut *self.calls };
+        let (first, results) = (calls.next_slot, self.group.results);
+        self.links.first_slot = first;
+        // One call too many is enough to refuse the submission.
+        if calls.bound.len() <= calls.room {
+            calls.next_slot += self.group.frame_slots;
+            calls.bound.push(self);
+        }
+        let slot = |index| results.get(index).map_or(0, |slot| first as u32 + u32::from(*slot));
+        Returned(std::array::from_fn(slot), PhantomData)
+    }
+}
+
+/// The elements of a list, for the prelude.
+///
+/// # Safety
+/// The slot is that of a list of `T`s, and the prelude is running.
+pub unsafe fn listed<'a, T>(Slot([address, len, ..]): Slot) -> &'a [T] {
+    // SAFETY: the caller vouches for the slot.
+    unsafe {
+        std::slice::from_raw_parts(
+            std::ptr::with_exposed_provenance(address as usize),
+            len as usize,
+        )
+    }
+}

@@ -1,0 +1,140 @@
+//! What a graph is made of, once calls are spliced in and short loops are unrolled.
+
+use warpweft_device::abi::{Bundle, BundledStage};
+
+use super::driver::Grid;
+use super::frame::Spot;
+use super::kernels::Loaded;
+use crate::group::HostTask;
+
+pub struct Op {
+    pub work: Work,
+    /// Earlier ops of the same list.
+    pub after: Vec<usize>,
+    /// Which of the 128 ops before it come first, directly or not. The nearest is the lowest bit.
+    ancestors: u128,
+}
+
+pub enum Work {
+    Kernel(Kernel),
+    /// Small stages, one after another in one block.
+    Bundle(Vec<Kernel>),
+    /// Zeroes so many bytes of the frame.
+    Clear(Spot, usize),
+    Host {
+        binding: usize,
+        stage: usize,
+        task: &'static HostTask,
+    },
+    Loop {
+        slot: usize,
+        /// Zero if the slot is a flag. Otherwise it counts the trips left, and the body makes this many.
+        trips: usize,
+        body: Vec<Op>,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    pub loaded: Loaded,
+    pub grid: Grid,
+    pub binding: usize,
+    pub counter: Spot,
+    pub partials: Spot,
+    /// Whether it is one of the first stages, which look at the inputs' poison.
+    pub watches: bool,
+    pub is_cooperative: bool,
+    /// Whether it waits for its predecessor itself, and so may start early.
+    pub follows: bool,
+    /// Whether its successor may start early. That one holds multiprocessors while it waits, so
+    /// never behind work of unknown length.
+    pub allows_early: bool,
+    /// Whether it should cross its range the other way than its predecessor.
+    pub alternates: bool,
+    /// Its items, if it may be in a bundle.
+    pub small: Option<usize>,
+}
+
+impl Op {
+    pub fn is_on_host(&self) -> bool {
+        match &self.work {
+            Work::Loop { body, .. } => body.iter().any(Self::is_on_host),
+            work => matches!(work, Work::Host { .. }),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        if let Work::Loop { body, .. } = &self.work { body.iter().map(Self::size).sum() } else { 1 }
+    }
+
+    pub fn has_bundle(&self) -> bool {
+        match &self.work {
+            Work::Loop { body, .. } => body.iter().any(Self::has_bundle),
+            work => matches!(work, Work::Bundle(_)),
+        }
+    }
+}
+
+/// The words before the arguments in the parameter of a bundle of so many stages.
+pub fn bundle_head(stages: usize) -> usize {
+    (size_of::<Bundle>() + stages * size_of::<BundledStage>()) / 8
+}
+
+/// A list of ops, each after those that it depends on.
+pub struct Ops {
+    pub list: Vec<Op>,
+    /// How many words the parameter of a bundle has.
+    room: usize,
+}
+
+impl Ops {
+    pub fn new(room: usize) -> Self {
+        Self { list: Vec::new(), room }
+    }
+
+    /// An empty list, for the body of a loop.
+    pub fn fresh(&self) -> Self {
+        Self::new(self.room)
+    }
+
+    /// Adds `work`, and returns the op that it is or has joined.
+    pub fn push(&mut self, work: Work, after: &[usize]) -> usize {
+        let (work, mut after) = (self.joined(work), after.to_vec());
+        if matches!(work, Work::Bundle(_)) {
+            after.extend(self.list.pop().into_iter().flat_map(|earlier| earlier.after));
+        }
+        let (index, mut ancestors) = (self.list.len(), 0u128);
+        after.sort_unstable_by(|first, second| second.cmp(first));
+        after.dedup();
+        // A stage that is left out passes its edges on, and only a lone edge can be programmatic.
+        after.retain(|earlier| {
+            let Some(distance) = index.checked_sub(earlier + 1).map(|distance| distance as u32)
+            else {
+                return false;
+            };
+            let is_implied = ancestors.unbounded_shr(distance) & 1 != 0;
+            ancestors |= (self.list[*earlier].ancestors << 1 | 1).unbounded_shl(distance);
+            !is_implied
+        });
+        self.list.push(Op { work, after, ancestors });
+        index
+    }
+
+    /// A bundle of the last op and `work`, if they can be one.
+    fn joined(&self, work: Work) -> Work {
+        let earlier = match self.list.last().map(|last| &last.work) {
+            Some(Work::Kernel(last @ Kernel { small: Some(_), .. })) => std::slice::from_ref(last),
+            Some(Work::Bundle(stages)) => stages,
+            _ => return work,
+        };
+        let Work::Kernel(next @ Kernel { small: Some(_), .. }) = work else { return work };
+        let stages = [earlier, &[next]].concat();
+        let mut bindings: Vec<_> =
+            stages.iter().map(|stage| (stage.binding, stage.loaded.facts.words)).collect();
+        bindings.sort_unstable();
+        bindings.dedup();
+        let words =
+            bundle_head(stages.len()) + bindings.iter().map(|(_, words)| words).sum::<usize>();
+        if words <= self.room { Work::Bundle(stages) } else { work }
+    }
+}

@@ -1,0 +1,354 @@
+//! Turns a submission's schedules into ops: splices its calls, unrolls its short loops, follows its
+//! pairs, and leaves out each stage that has nothing to do.
+
+use std::collections::HashMap;
+
+use warpweft_device::abi::{EXCHANGE_CELL_BYTES, RESIDENT_BLOCKS, Slot};
+
+use super::Gpu;
+use super::arguments::{Arguments, Caller};
+use super::frame::{Frame, Spot};
+use super::kernels::Kernels;
+use super::op::{Kernel, Op, Ops, Work};
+use super::planner::{GraphLayout, Layout, MOST_UNROLLED, Planner};
+use crate::group::{self, Control, Kind};
+use crate::launch::{Launch, Traded};
+use crate::schedule::{self, Node};
+use crate::{Plan, Result};
+
+/// The most trips in the body of a WHILE node that may end at any of them, and wastes the rest.
+const MOST_UNCOUNTED: usize = 16;
+/// Like `MOST_UNROLLED`, for a loop with calls, whose trips have many kernels.
+const MOST_UNROLLED_WITH_CALLS: usize = 1024;
+/// The most bytes that one reduction's value has.
+const VALUE_BYTES: usize = 8;
+const COUNTER_BYTES: usize = 4;
+
+pub struct Outline {
+    pub plan: Plan,
+    pub ops: Vec<Op>,
+    pub arguments: Arguments,
+    pub frame: Frame,
+    /// By the number of the launch.
+    pub is_resident: Vec<bool>,
+}
+
+impl Outline {
+    pub fn new(
+        gpu: &Gpu,
+        kernels: &Kernels,
+        submitted: &Launch,
+        forced: Option<Plan>,
+    ) -> Result<Self> {
+        let top = Planner::new(gpu, kernels, submitted).choose(forced)?;
+        let (mut plan, mut layouts) = (top.plan(), HashMap::from([(0, top)]));
+        submitted.try_each(&mut |launch| {
+            if launch.number > 0 {
+                layouts
+                    .insert(launch.number, Planner::new(gpu, kernels, launch).choose_called(plan)?);
+            }
+            Result::<()>::Ok(())
+        })?;
+        let is_resident: Vec<_> = (0..layouts.len())
+            .map(|number| matches!(layouts[&number], Layout::Resident { .. }))
+            .collect();
+        let room = kernels.bundle().map_or(0, |bundle| bundle.words);
+        let mut builder = Builder {
+            layouts: &layouts,
+            arguments: Arguments::default(),
+            frame: Frame::new(submitted),
+            spots: HashMap::new(),
+            ops: Ops::new(room),
+        };
+        builder.call(submitted, None, &[]);
+        let Builder { arguments, frame, ops: Ops { list: ops, .. }, .. } = builder;
+        if forced.is_none()
+            && plan == Plan::Bundled
+            && !ops.iter().any(Op::has_bundle)
+            && !is_resident.contains(&true)
+        {
+            plan = if gpu.card.is_hopper { Plan::Overlapped } else { Plan::Graph };
+        }
+        Ok(Self { plan, ops, arguments, frame, is_resident })
+    }
+}
+
+struct Builder<'a> {
+    layouts: &'a HashMap<usize, Layout>,
+    arguments: Arguments,
+    frame: Frame,
+    /// The counter and the partials of each launch's kernels.
+    spots: HashMap<(usize, usize), [Spot; 2]>,
+    /// The list that new ops join.
+    ops: Ops,
+}
+
+/// One call, as far as it has got.
+struct Progress<'a> {
+    launch: &'a Launch,
+    layout: &'a GraphLayout,
+    caller: Caller,
+    traded: Traded,
+}
+
+/// The ops that whatever comes next must follow.
+type Ends = Vec<usize>;
+
+impl<'a> Builder<'a> {
+    fn call(&mut self, launch: &'a Launch, caller: Caller, after: &[usize]) -> Ends {
+        let (group, mut after) = (launch.group, after.to_vec());
+        let traded = Traded::from_elem(false, group.pairs.len());
+        match &self.layouts[&launch.number] {
+            Layout::Graph(layout) => {
+                if caller.is_some() && group.moves_on_device {
+                    let slots = Spot::Cleared(Frame::slot_offset(launch.links.first_slot));
+                    after =
+                        vec![self.ops.push(
+                            Work::Clear(slots, group.frame_slots * size_of::<Slot>()),
+                            &after,
+                        )];
+                }
+                self.nodes(
+                    group.schedule.nodes,
+                    &mut Progress { launch, layout, caller, traded },
+                    &after,
+                )
+            }
+            Layout::Resident { grid, loaded, .. } => {
+                let reductions = group
+                    .kernels
+                    .iter()
+                    .map(group::Kernel::reductions)
+                    .max()
+                    .filter(|_| grid.blocks > 1);
+                // Two sets of cells, each of which holds two values at least.
+                let cells =
+                    2 * reductions.unwrap_or_default().div_ceil(2) * RESIDENT_BLOCKS as usize;
+                let start = self.frame.cleared;
+                let [counter, partials] = [COUNTER_BYTES, cells * EXCHANGE_CELL_BYTES]
+                    .map(|bytes| self.frame.take_cleared(bytes));
+                let kernel = Kernel {
+                    loaded: *loaded,
+                    grid: *grid,
+                    binding: self.arguments.bind(launch, caller, &traded),
+                    counter,
+                    partials,
+                    watches: caller.is_none(),
+                    is_cooperative: grid.blocks > 1,
+                    follows: false,
+                    allows_early: false,
+                    alternates: false,
+                    small: None,
+                };
+                if caller.is_some() && grid.blocks > 1 {
+                    after = vec![
+                        self.ops.push(Work::Clear(counter, self.frame.cleared - start), &after),
+                    ];
+                }
+                vec![self.ops.push(Work::Kernel(kernel), &after)]
+            }
+        }
+    }
+
+    fn nodes(&mut self, nodes: &[Node], progress: &mut Progress<'a>, before: &[usize]) -> Ends {
+        let (mut ends, mut is_followed) = (Vec::<Ends>::new(), vec![false; nodes.len()]);
+        let is_top =
+            progress.caller.is_none() && std::ptr::eq(nodes, progress.launch.group.schedule.nodes);
+        for node in nodes {
+            node.after.iter().for_each(|edge| is_followed[edge.from] = true);
+            let after = merged(node.after.iter().map(|edge| &ends[edge.from]));
+            let after = if node.after.is_empty() { before } else { &after };
+            ends.push(match node.work {
+                schedule::Work::Stage(stage) => {
+                    self.stage(stage, progress, after, is_top && node.after.is_empty())
+                }
+                schedule::Work::Loop { control, body } => {
+                    self.repeat(control, body, progress, after)
+                }
+            });
+        }
+        merged(
+            ends.iter()
+                .zip(is_followed)
+                .filter(|(_, is_followed)| !is_followed)
+                .map(|(ends, _)| ends),
+        )
+    }
+
+    fn stage(
+        &mut self,
+        stage: usize,
+        progress: &mut Progress<'a>,
+        after: &[usize],
+        watches: bool,
+    ) -> Ends {
+        let Progress { launch, layout, caller, ref mut traded } = *progress;
+        let (kernel, binding) =
+            (&launch.group.kernels[stage], self.arguments.bind(launch, caller, traded));
+        let is_needed = launch.needs(kernel, traded, |slot| {
+            self.is_looped(launch.group.schedule.nodes, launch, slot)
+        });
+        launch.trades(kernel).for_each(|pair| traded[pair] ^= true);
+        let work = match &kernel.kind {
+            Kind::Calls { .. } => {
+                let calls = launch.calls_of(stage);
+                return calls.fold(after.to_vec(), |ends, (index, called)| {
+                    self.call(&called.launch, Some((binding, index)), &ends)
+                });
+            }
+            _ if !is_needed && !watches => return after.to_vec(),
+            Kind::Host(task) => Work::Host { binding, stage, task },
+            kind => {
+                let (loaded, grid) = layout.stages[stage].expect("every other stage has a kernel");
+                let [counter, partials] =
+                    *self.spots.entry((launch.number, stage)).or_insert_with(|| {
+                        let joins = grid.blocks > 1
+                            && matches!(kind, Kind::Parallel { has_tail: true, .. });
+                        let partials = grid.blocks as usize * kernel.reductions() * VALUE_BYTES;
+                        [
+                            self.frame.take_cleared(usize::from(joins) * COUNTER_BYTES),
+                            self.frame.take_kept(partials),
+                        ]
+                    });
+                let is_brief = !loaded.facts.open_ended
+                    && !matches!(kind, Kind::Task | Kind::Concurrent { .. });
+                Work::Kernel(Kernel {
+                    loaded,
+                    grid,
+                    binding,
+                    counter,
+                    partials,
+                    watches,
+                    is_cooperative: matches!(kind, Kind::Concurrent { .. }),
+                    follows: !matches!(kind, Kind::Concurrent { .. }),
+                    allows_early: layout.overlapped && is_brief,
+                    alternates: layout.alternate,
+                    small: super::planner::small_items(launch, kernel, &loaded)
+                        .filter(|_| layout.bundled),
+                })
+            }
+        };
+        vec![self.ops.push(work, after)]
+    }
+
+    fn repeat(
+        &mut self,
+        control: Control,
+        trip: &[Node],
+        progress: &mut Progress<'a>,
+        after: &[usize],
+    ) -> Ends {
+        let launch = progress.launch;
+        // Unless it is counted, a stage leaves at once when its loop has ended, so a copy too many
+        // is harmless. That of a called group would not.
+        if let Some(trips) = self.unrolled_trips(control, trip, launch) {
+            return self.trips(trips, trip, progress, after.to_vec());
+        }
+        let counted =
+            control.trips.filter(|_| control.counted).and_then(|trips| launch.size(trips));
+        let copies = match self.kernel_count(trip, launch) {
+            Some(kernels) if counted.is_some() || !has_calls(trip, launch) => {
+                let most = if control.counted { MOST_UNROLLED } else { MOST_UNCOUNTED };
+                1 << progress
+                    .layout
+                    .copies
+                    .min(most)
+                    .min(most_kernels(trip, launch) / kernels.max(1))
+                    .max(1)
+                    .ilog2()
+            }
+            _ => 1,
+        };
+        // After an even number of trips, each pair is as it was.
+        let trades = stages(trip, launch).iter().any(|kernel| !kernel.trades.is_empty());
+        let copies = copies.max(1 + usize::from(trades));
+        let inside = self.ops.fresh();
+        let outside = std::mem::replace(&mut self.ops, inside);
+        self.trips(copies, trip, progress, Vec::new());
+        let body = std::mem::replace(&mut self.ops, outside).list;
+        let (slot, trips) =
+            (launch.links.first_slot + control.flag, if control.counted { copies } else { 0 });
+        let ends = if body.is_empty() {
+            after.to_vec()
+        } else {
+            vec![self.ops.push(Work::Loop { slot, trips, body }, after)]
+        };
+        self.trips(counted.unwrap_or_default() % copies, trip, progress, ends)
+    }
+
+    fn trips(
+        &mut self,
+        count: usize,
+        trip: &[Node],
+        progress: &mut Progress<'a>,
+        after: Ends,
+    ) -> Ends {
+        (0..count).fold(after, |ends, _| self.nodes(trip, progress, &ends))
+    }
+
+    /// Whether the loop with this slot is among `nodes`, and becomes a WHILE node.
+    fn is_looped(&self, nodes: &[Node], launch: &Launch, slot: usize) -> bool {
+        nodes.iter().any(|node| match node.work {
+            schedule::Work::Loop { control, body } if control.flag == slot => {
+                self.unrolled_trips(control, body, launch).is_none()
+            }
+            schedule::Work::Loop { body, .. } => self.is_looped(body, launch, slot),
+            schedule::Work::Stage(_) => false,
+        })
+    }
+
+    fn unrolled_trips(&self, control: Control, trip: &[Node], launch: &Launch) -> Option<usize> {
+        self.unrolled(control, trip, launch).map(|[trips, _]| trips)
+    }
+
+    /// The trips and the kernels of a loop that is short enough to need no WHILE node.
+    fn unrolled(&self, control: Control, trip: &[Node], launch: &Launch) -> Option<[usize; 2]> {
+        let kernels = match launch.size(control.trips?)? {
+            0 => return Some([0, 0]),
+            trips @ ..=MOST_UNROLLED if control.counted || !has_calls(trip, launch) => {
+                [trips, trips * self.kernel_count(trip, launch)?]
+            }
+            _ => return None,
+        };
+        Some(kernels).filter(|[_, kernels]| *kernels <= most_kernels(trip, launch))
+    }
+
+    /// At most how many kernels `nodes` become, unless one becomes a WHILE node.
+    fn kernel_count(&self, nodes: &[Node], launch: &Launch) -> Option<usize> {
+        let of_call = |called: &Launch| match self.layouts[&called.number] {
+            Layout::Resident { .. } => Some(1),
+            Layout::Graph(_) => self.kernel_count(called.group.schedule.nodes, called),
+        };
+        let count = |node: &Node| match node.work {
+            schedule::Work::Stage(stage)
+                if let Kind::Calls { .. } = launch.group.kernels[stage].kind =>
+            {
+                launch.calls_of(stage).map(|(_, called)| of_call(&called.launch)).sum()
+            }
+            schedule::Work::Stage(_) => Some(1),
+            schedule::Work::Loop { control, body } => {
+                Some(self.unrolled(control, body, launch)?[1])
+            }
+        };
+        nodes.iter().map(count).sum()
+    }
+}
+
+fn stages(nodes: &[Node], launch: &Launch) -> &'static [group::Kernel] {
+    &launch.group.kernels[nodes[0].stages().start..nodes[nodes.len() - 1].stages().end]
+}
+
+fn has_calls(nodes: &[Node], launch: &Launch) -> bool {
+    stages(nodes, launch).iter().any(|kernel| matches!(kernel.kind, Kind::Calls { .. }))
+}
+
+fn most_kernels(trip: &[Node], launch: &Launch) -> usize {
+    if has_calls(trip, launch) { MOST_UNROLLED_WITH_CALLS } else { MOST_UNROLLED }
+}
+
+fn merged<'e>(lists: impl Iterator<Item = &'e Ends>) -> Ends {
+    let mut ends: Ends = lists.flatten().copied().collect();
+    ends.sort_unstable();
+    ends.dedup();
+    ends
+}
