@@ -29,7 +29,8 @@ mod kernels {
 }
 
 fn memory_is_shared_and_bounded(queue: &Queue) -> Result<()> {
-    let (device, n) = (queue.device(), 1 << 20);
+    static ALONE: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let (_alone, device, n) = (ALONE.lock(), queue.device(), 1 << 20);
     let plan = is_gpu(queue).then_some(Plan::Graph);
     let mut v: Buffer<u64> = (0..n).collect();
     queue.submit(Command::prefetch(&v))?.wait()?;
