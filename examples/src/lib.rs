@@ -1,5 +1,6 @@
 //! What the example programs and the benchmarks share.
 
+pub mod execution;
 pub mod matrix;
 pub mod matrix_market;
 pub mod problem;

@@ -1,13 +1,16 @@
-//! Square sparse matrices on the host: model problems, and the checks a solver needs.
+//! Sparse matrices on the host: model problems, and the checks a solver needs.
 
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::solvers::CsrBuffers;
+
 /// How far mirrored entries may differ, relative to the size of the entries around them.
 const SYMMETRY_TOLERANCE: f64 = 1e-12;
 
-/// A square matrix in compressed sparse row form. A row's columns are sorted and distinct.
+/// A matrix in compressed sparse row form. A row's columns are sorted and distinct. The products
+/// and checks are for square ones.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Matrix {
     /// Row `i` occupies positions `row[i]..row[i + 1]` of `col` and `val`.
@@ -108,7 +111,17 @@ impl Matrix {
         self.row.push(self.col.len() as u32);
     }
 
-    /// The number of rows, which is also the number of columns.
+    /// A copy for the device. `diag` may be empty where nothing divides by the diagonal.
+    pub fn buffers(&self, diag: Vec<u32>) -> CsrBuffers {
+        CsrBuffers {
+            row: self.row[..].into(),
+            col: self.col[..].into(),
+            val: self.val[..].into(),
+            diag: diag.into(),
+        }
+    }
+
+    /// The number of rows.
     pub fn rows(&self) -> usize {
         self.row.len() - 1
     }

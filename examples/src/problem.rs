@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use warpweft::{Buffer, Command, Plan, Queue};
+use warpweft::{Buffer, Command};
 
+use crate::execution::Execution;
 use crate::matrix::Matrix;
 use crate::matrix_market;
 use crate::solvers::CsrBuffers;
@@ -17,12 +18,8 @@ pub struct Options {
     /// The side of a grid for the 5-point Poisson operator.
     #[arg(long, value_name = "N", default_value_t = 128)]
     grid: usize,
-    /// Force a plan: graph, overlapped, resident, block or streaming on a GPU; serial, team or adaptive on the CPU.
-    #[arg(long)]
-    plan: Option<Plan>,
-    /// Print the schedule and the choice of plan first.
-    #[arg(long)]
-    explain: bool,
+    #[command(flatten)]
+    execution: Execution,
 }
 
 pub struct Problem {
@@ -42,13 +39,10 @@ impl Options {
         problem: &Problem,
         solver: impl for<'x> Fn(&'x Problem, &'x mut Buffer<f64>) -> Command<'x, R>,
     ) -> Result<(R, Buffer<f64>)> {
-        let queue = Queue::new()?;
-        println!("device: {}", queue.device());
+        let runner = self.execution.start()?;
         let mut x = Buffer::zeroed(problem.matrix.rows());
-        if self.explain {
-            print!("{}", queue.explain(solver(problem, &mut x).plan(self.plan))?);
-        }
-        let result = queue.submit(solver(problem, &mut x).plan(self.plan))?.wait()?;
+        runner.explain(solver(problem, &mut x))?;
+        let result = runner.run(solver(problem, &mut x))?;
         Ok((result, x))
     }
 }
@@ -57,12 +51,7 @@ impl Problem {
     /// `diag` may be empty for a solver that does not divide by the diagonal.
     pub fn new(matrix: Matrix, diag: Vec<u32>) -> Self {
         let b = matrix.multiply(&vec![1.0; matrix.rows()]).into();
-        let a = CsrBuffers {
-            row: matrix.row[..].into(),
-            col: matrix.col[..].into(),
-            val: matrix.val[..].into(),
-            diag: diag.into(),
-        };
+        let a = matrix.buffers(diag);
         Self { matrix, a, b }
     }
 

@@ -1,18 +1,18 @@
 use warpweft::prelude::*;
 
-/// A square matrix in compressed sparse rows.
+/// A matrix in compressed sparse rows.
 #[derive(Args)]
 pub struct Csr<'a> {
     /// Where each row starts in `col` and `val`, and where the last one ends.
-    row: &'a [u32],
-    col: &'a [u32],
-    val: &'a [f64],
+    pub row: &'a [u32],
+    pub col: &'a [u32],
+    pub val: &'a [f64],
     /// Where each row's diagonal entry is in `val`.
-    diag: &'a [u32],
+    pub diag: &'a [u32],
 }
 
 impl Csr<'_> {
-    fn row_dot(&self, i: Index, x: &[f64]) -> f64 {
+    pub fn row_dot(&self, i: Index, x: &[f64]) -> f64 {
         // Slicing checks the row's range once, where indexing would check each entry.
         let entries = self.row[i] as usize..self.row[i + 1] as usize;
         let products = self.val[entries.clone()].iter().zip(&self.col[entries]);
