@@ -1,6 +1,7 @@
 //! What the example programs and the benchmarks share.
 
 pub mod execution;
+pub mod kernels;
 pub mod matrix;
 pub mod matrix_market;
 pub mod problem;

@@ -1,5 +1,6 @@
 //! The examples, run as a user would run them.
 
+mod babelstream;
 mod queue_model;
 mod solvers;
 

@@ -1,0 +1,3 @@
+//! The applications' groups, and what else of them runs on the device.
+
+pub mod babelstream;
