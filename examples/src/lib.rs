@@ -7,6 +7,7 @@ pub mod matrix_market;
 pub mod problem;
 /// Weighted Jacobi and conjugate gradients on a sparse matrix.
 pub mod solvers;
+pub mod wave;
 
 use std::process::ExitCode;
 

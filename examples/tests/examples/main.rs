@@ -3,6 +3,7 @@
 mod babelstream;
 mod queue_model;
 mod solvers;
+mod wave;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
