@@ -1,6 +1,7 @@
 //! The examples, run as a user would run them.
 
 mod babelstream;
+mod npb;
 mod queue_model;
 mod solvers;
 mod wave;
