@@ -4,6 +4,7 @@ pub mod execution;
 pub mod kernels;
 pub mod matrix;
 pub mod matrix_market;
+pub mod multigrid;
 pub mod npb;
 pub mod problem;
 /// Weighted Jacobi and conjugate gradients on a sparse matrix.

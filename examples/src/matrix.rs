@@ -93,6 +93,22 @@ impl Matrix {
         Ok(matrix)
     }
 
+    /// The Kronecker product with itself of the matrix whose sorted `(column, value)` pairs are
+    /// `rows`: an operator along a line, applied along both axes of a grid.
+    pub(crate) fn along_both_axes(rows: &[Vec<(usize, f64)>], columns: usize) -> Result<Self> {
+        let entries: usize = rows.iter().map(Vec::len).sum();
+        let mut matrix = Self::with_capacity(rows.len().pow(2), entries.pow(2))?;
+        for [_, y, x] in grid_points([1, rows.len(), rows.len()]) {
+            for (down, vertical) in &rows[y] {
+                for (across, horizontal) in &rows[x] {
+                    matrix.push((down * columns + across) as u32, vertical * horizontal);
+                }
+            }
+            matrix.finish_row();
+        }
+        Ok(matrix)
+    }
+
     fn with_capacity(rows: usize, entries: usize) -> Result<Self> {
         let (mut row, mut col, mut val) = (vec![0], Vec::new(), Vec::new());
         row.try_reserve_exact(rows)
