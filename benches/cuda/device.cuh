@@ -48,9 +48,15 @@ public:
 
     template <class... Parameters, class... Arguments>
     void launch(void (*kernel)(Parameters...), int blocks, Arguments... arguments) const {
+        launch_shaped(kernel, blocks, BLOCK_THREADS, arguments...);
+    }
+
+    template <class... Parameters, class... Arguments>
+    void launch_shaped(void (*kernel)(Parameters...), dim3 blocks, dim3 threads,
+                       Arguments... arguments) const {
         cudaLaunchConfig_t config{};
         config.gridDim = blocks;
-        config.blockDim = BLOCK_THREADS;
+        config.blockDim = threads;
         config.stream = stream();
         CHECK(cudaLaunchKernelEx(&config, kernel, arguments...));
     }
@@ -60,13 +66,35 @@ private:
     Owned<cudaStream_t, cudaStreamDestroy> stream_;
 };
 
+// The bytes in all `DeviceArray`s.
+struct Footprint {
+    static inline size_t now = 0;
+    static inline size_t peak = 0;
+
+    static void grow(size_t bytes) {
+        now += bytes;
+        peak = std::max(peak, now);
+    }
+
+    struct Free {
+        size_t bytes;
+
+        void operator()(void* data) const {
+            cudaFree(data);
+            now -= bytes;
+        }
+    };
+};
+
 template <class T>
 class DeviceArray {
 public:
-    DeviceArray(const Device& device, size_t size) : device_(device), size_(size) {
+    DeviceArray(const Device& device, size_t size)
+        : device_(device), size_(size), data_(nullptr, Footprint::Free{size * sizeof(T)}) {
         T* data;
         CHECK(cudaMalloc(&data, bytes()));
         data_.reset(data);
+        Footprint::grow(bytes());
         clear();
     }
 
@@ -101,7 +129,23 @@ private:
 
     const Device& device_;
     size_t size_;
-    Owned<T*, cudaFree> data_;
+    std::unique_ptr<T, Footprint::Free> data_;
+};
+
+// Host memory that kernels can write, so that a small result needs no copy.
+template <class T>
+class PinnedArray {
+public:
+    explicit PinnedArray(size_t size) {
+        T* data;
+        CHECK(cudaMallocHost(&data, size * sizeof(T)));
+        data_.reset(data);
+    }
+
+    T* data() const { return data_.get(); }
+
+private:
+    Owned<T*, cudaFreeHost> data_;
 };
 
 // The work that `enqueue` puts on the stream, as a graph. Calling it launches the graph.

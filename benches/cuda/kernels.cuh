@@ -30,9 +30,9 @@ __device__ Real warp_sum(Real value) {
     return value;
 }
 
-// Adds every thread's `value` to `total` with one atomic per block.
+// The result is valid in thread 0. A barrier must come between two calls.
 template <class Real>
-__device__ void add_block_sum(Real* total, Real value) {
+__device__ Real block_sum(Real value) {
     constexpr int WARPS = BLOCK_THREADS / WARP_THREADS;
     __shared__ Real warp_sums[WARPS];
 
@@ -43,9 +43,16 @@ __device__ void add_block_sum(Real* total, Real value) {
     __syncthreads();
     if (threadIdx.x < WARP_THREADS) {
         value = warp_sum(threadIdx.x < WARPS ? warp_sums[threadIdx.x] : Real(0));
-        if (threadIdx.x == 0) {
-            atomicAdd(total, value);
-        }
+    }
+    return value;
+}
+
+// Adds every thread's `value` to `total` with one atomic per block.
+template <class Real>
+__device__ void add_block_sum(Real* total, Real value) {
+    value = block_sum(value);
+    if (threadIdx.x == 0) {
+        atomicAdd(total, value);
     }
 }
 

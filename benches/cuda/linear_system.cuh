@@ -1,10 +1,12 @@
 // A sparse system A x = b on the device.
 #pragma once
 
+#include <optional>
+
 #include "device.cuh"
 #include "input.cuh"
 
-// A square CSR matrix as kernels see it. `__ldg` because struct members cannot be `__restrict__`.
+// A CSR matrix as kernels see it. `__ldg` because struct members cannot be `__restrict__`.
 template <class Real>
 struct Csr {
     int n;
@@ -26,26 +28,42 @@ struct Csr {
     __device__ Real diagonal(int i) const { return __ldg(&val[__ldg(&diag[i])]); }
 };
 
+enum class Diagonal { Absent, Listed };
+
 template <class Real>
-struct LinearSystem {
+struct SparseMatrix {
     int n;
     int nnz;
-    DeviceArray<int> row, col, diag;
-    DeviceArray<Real> val, b;
+    DeviceArray<int> row, col;
+    std::optional<DeviceArray<int>> diag;
+    DeviceArray<Real> val;
 
     // Indices arrive as u32; below `MAX_COUNT` they have the same bits as `int`.
-    static LinearSystem read(const Device& device) {
+    static SparseMatrix read(const Device& device, Diagonal diagonal) {
         const int n = read_count("n");
         const int nnz = read_count("nnz");
-        // A braced list is evaluated in order, which is the order of the input.
-        return {n,
-                nnz,
-                {device, read_array<int>(n + 1, "row")},
-                {device, read_array<int>(nnz, "col")},
-                {device, read_array<int>(n, "diag")},
-                {device, read_array<Real>(nnz, "val")},
-                {device, read_array<Real>(n, "b")}};
+        DeviceArray<int> row(device, read_array<int>(n + 1, "row"));
+        DeviceArray<int> col(device, read_array<int>(nnz, "col"));
+        std::optional<DeviceArray<int>> diag;
+        if (diagonal == Diagonal::Listed) {
+            diag.emplace(device, read_array<int>(n, "diag"));
+        }
+        DeviceArray<Real> val(device, read_array<Real>(nnz, "val"));
+        return {n, nnz, std::move(row), std::move(col), std::move(diag), std::move(val)};
     }
 
-    Csr<Real> matrix() const { return {n, nnz, row.data(), col.data(), diag.data(), val.data()}; }
+    Csr<Real> matrix() const {
+        return {n, nnz, row.data(), col.data(), diag ? diag->data() : nullptr, val.data()};
+    }
+};
+
+template <class Real>
+struct LinearSystem : SparseMatrix<Real> {
+    DeviceArray<Real> b;
+
+    static LinearSystem read(const Device& device) {
+        auto a = SparseMatrix<Real>::read(device, Diagonal::Listed);
+        DeviceArray<Real> b(device, read_array<Real>(a.n, "b"));
+        return {std::move(a), std::move(b)};
+    }
 };

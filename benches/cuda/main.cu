@@ -8,24 +8,37 @@
 #include <stdexcept>
 #include <string>
 
+#include "babelstream.cuh"
 #include "cg.cuh"
 #include "elementwise.cuh"
 #include "jacobi.cuh"
 #include "launch.cuh"
+#include "multigrid.cuh"
+#include "npb_cg.cuh"
+#include "npb_ep.cuh"
+#include "npb_mg.cuh"
 #include "pipeline.cuh"
 #include "tiled.cuh"
 #include "transfer.cuh"
+#include "wave.cuh"
 
 constexpr char USAGE[] = R"(usage: baselines WORKLOAD f64|f32 ITERATIONS
 
 WORKLOAD          binary standard input, native byte order
-jacobi, cg, pcg   u64 n, u64 nnz, u32 row[n+1], u32 col[nnz], u32 diag[n], val[nnz], b[n]
+jacobi, cg, pcg   MATRIX, b[n]
+multigrid         u64 levels, a MATRIX for each, then for each but the last its restriction and
+                  prolongation as a BARE MATRIX, then b[n]
+npb-cg            BARE MATRIX, f64 shift
+npb-mg            u64 side, f64 smoother[3], f64 v[side^3]
+wave              u64 side, u64 source_row, u64 period, f32 decay[side^2], f32 gain[side^2]
 pipeline          u64 n, x[n]
 launch            none; ITERATIONS is the number of kernels in a launch
 upload, download  none; ITERATIONS is the number of bytes
 any other         u64 n; the precision is the workload's own
 
-Prints one line per variant: VARIANT MEDIAN_US CHECKSUM
+MATRIX is u64 n, u64 nnz, u32 row[n+1], u32 col[nnz], u32 diag[n], val[nnz]. A BARE one has no diag.
+
+Prints one line per variant: VARIANT MEDIAN_US CHECKSUM PEAK_DEVICE_BYTES
 )";
 
 using Workload = void (*)(const Device&, int iterations);
@@ -52,6 +65,16 @@ Workload find_workload(const std::string& name) {
     if (name == "blackscholes") return elementwise::blackscholes;
     if (name == "math-f32") return elementwise::math<float>;
     if (name == "math-f64") return elementwise::math<double>;
+    if (name == "babelstream-copy") return babelstream::unary<babelstream::Copy>;
+    if (name == "babelstream-mul") return babelstream::unary<babelstream::Mul>;
+    if (name == "babelstream-add") return babelstream::binary<pipeline::Add>;
+    if (name == "babelstream-triad") return babelstream::binary<babelstream::Triad>;
+    if (name == "babelstream-dot") return babelstream::dot;
+    if (name == "npb-cg") return npb_cg::measure;
+    if (name == "npb-mg") return npb_mg::measure;
+    if (name == "npb-ep") return npb_ep::measure;
+    if (name == "multigrid") return multigrid::measure;
+    if (name == "wave") return wave::measure;
     throw std::invalid_argument("unknown workload '" + name + "'");
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <vector>
 
@@ -25,21 +26,32 @@ double median_microseconds(const Device& device, int samples, Prepare prepare, T
     return times[1 + samples / 2];
 }
 
-// Wall clock per iteration, launch and final wait included. `output` is zeroed before each run.
-template <class Real, class Run>
-double time_per_iteration(const Device& device, int iterations, DeviceArray<Real>& output,
-                          const Run& run) {
+// Wall clock of `run`, launch and final wait included, each time after `reset`.
+template <class Reset, class Run>
+double time_after(const Device& device, Reset reset, const Run& run) {
     constexpr int SAMPLES = 7;
-    const auto reset = [&] { output.clear(); };
     const auto run_and_wait = [&] {
         run();
         device.wait();
     };
-    return median_microseconds(device, SAMPLES, reset, run_and_wait) / iterations;
+    return median_microseconds(device, SAMPLES, reset, run_and_wait);
+}
+
+// `output` is zeroed before each run.
+template <class Real, class Run>
+double time_per_iteration(const Device& device, int iterations, DeviceArray<Real>& output,
+                          const Run& run) {
+    return time_after(device, [&] { output.clear(); }, run) / iterations;
+}
+
+// The same for a run that needs nothing reset.
+template <class Run>
+double time_per_iteration(const Device& device, int iterations, const Run& run) {
+    return time_after(device, [] {}, run) / iterations;
 }
 
 inline void report(const char* variant, double microseconds, double checksum) {
-    std::printf("%s %.17g %.17g\n", variant, microseconds, checksum);
+    std::printf("%s %.17g %.17g %zu\n", variant, microseconds, checksum, Footprint::peak);
     std::fflush(stdout);
 }
 
@@ -51,6 +63,17 @@ double weighted_checksum(const std::vector<Real>& values) {
         sum += static_cast<double>(values[i]) * (1 + i % 7);
     }
     return sum;
+}
+
+// Of a field whose values would cancel.
+template <class Real>
+double magnitude_checksum(std::vector<Real> values) {
+    if constexpr (std::is_signed_v<Real>) {
+        for (Real& value : values) {
+            value = std::abs(value);
+        }
+    }
+    return weighted_checksum(values);
 }
 
 // Times and reports a variant that leaves its solution in `x`.

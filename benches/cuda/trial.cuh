@@ -1,8 +1,6 @@
 // What the single-kernel workloads share: the inputs of benches/src/trials.rs, and their timing.
 #pragma once
 
-#include <cmath>
-
 #include "input.cuh"
 #include "measure.cuh"
 
@@ -46,15 +44,12 @@ void measure(const Device& device, int repeats, const DeviceArray<T>& output, En
         }
         CHECK(cudaGetLastError());
     });
-    std::vector<T> first = output.download();
-    if constexpr (std::is_signed_v<T>) {
-        std::transform(first.begin(), first.end(), first.begin(), [](T x) { return std::abs(x); });
-    }
+    const double checksum = magnitude_checksum(output.download());
     const auto run = [&] {
         graph();
         device.wait();
     };
-    report("cuda", median_microseconds(device, 7, [] {}, run) / repeats, weighted_checksum(first));
+    report("cuda", median_microseconds(device, 7, [] {}, run) / repeats, checksum);
 }
 
 }  // namespace trial

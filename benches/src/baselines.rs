@@ -4,8 +4,31 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use bytemuck::{Pod, bytes_of, cast_slice};
+use warpweft_examples::solvers::CsrBuffers;
 
 use crate::report::{Report, Timing};
+
+/// A matrix as the baselines read it.
+pub struct SparseMatrix<'a> {
+    sizes: [u64; 2],
+    arrays: [&'a [u8]; 4],
+}
+
+impl<'a> SparseMatrix<'a> {
+    pub fn new<T: Pod>(row: &'a [u32], col: &'a [u32], diag: &'a [u32], val: &'a [T]) -> Self {
+        let arrays = [cast_slice(row), cast_slice(col), cast_slice(diag), cast_slice(val)];
+        Self { sizes: [row.len() as u64 - 1, val.len() as u64], arrays }
+    }
+
+    pub fn of(a: &'a CsrBuffers) -> Result<Self> {
+        Ok(Self::new(a.row.read()?, a.col.read()?, a.diag.read()?, a.val.read()?))
+    }
+
+    pub fn input(&self) -> impl Iterator<Item = &[u8]> {
+        [bytes_of(&self.sizes)].into_iter().chain(self.arrays)
+    }
+}
 
 /// Each variant's timing for `workload`, with `input` on standard input.
 pub fn run(
@@ -33,12 +56,13 @@ pub fn run(
     ensure!(output.status.success(), "the baseline for {workload} failed");
     written?;
     let parse = |line: &str| {
-        let [variant, median_us, checksum] =
+        let [variant, median_us, checksum, bytes] =
             line.split_whitespace().collect::<Vec<_>>().try_into().ok()?;
         Some(Timing {
             variant: variant.into(),
             median_us: median_us.parse().ok()?,
             checksum: Some(checksum.parse().ok()?).filter(|sum| *sum != 0.0),
+            bytes: Some(bytes.parse().ok()?),
         })
     };
     String::from_utf8(output.stdout)?

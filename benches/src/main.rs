@@ -3,6 +3,7 @@
 mod baselines;
 mod kernels;
 mod pipeline;
+mod plans;
 mod report;
 mod resubmit;
 mod single;

@@ -24,8 +24,7 @@ pub fn run(queue: &Queue, report: &Report) -> Result<()> {
                 Ok(())
             },
         )?;
-        let mut timings =
-            vec![Timing { variant: "warpweft".into(), median_us, checksum: Some(state.1) }];
+        let mut timings = vec![Timing::new("warpweft", median_us, Some(state.1))];
         timings.extend(baselines::run(
             report,
             "pipeline",

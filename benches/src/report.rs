@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use warpweft::Device;
+use warpweft::{Device, Event};
 
 use crate::Options;
 
@@ -20,14 +20,22 @@ pub struct Timing {
     pub variant: String,
     pub median_us: f64,
     pub checksum: Option<f64>,
+    /// The device memory that it held.
+    pub bytes: Option<u64>,
+}
+
+impl Timing {
+    pub fn new(variant: impl Into<String>, median_us: f64, checksum: Option<f64>) -> Self {
+        Self { variant: variant.into(), median_us, checksum, bytes: None }
+    }
 }
 
 impl<'a> Report<'a> {
     pub fn new(options: &'a Options, device: &Device) -> Self {
         if !options.json {
             println!(
-                "{device}\n{:<16}{:>16}  {:<16}{:>12}{:>12}",
-                "workload", "size", "variant", "median µs", "÷ warpweft"
+                "{device}\n{:<18}{:>14}  {:<16}{:>12}{:>12}{:>14}",
+                "workload", "size", "variant", "median µs", "÷ warpweft", "bytes"
             );
         }
         Self { options, device: device.to_string() }
@@ -48,17 +56,18 @@ impl<'a> Report<'a> {
         tolerance: f64,
     ) -> Result<()> {
         let (size, first) = (size.to_string(), &timings[0]);
-        for Timing { variant, median_us, checksum } in timings {
+        for Timing { variant, median_us, checksum, bytes } in timings {
             if self.options.json {
                 let size = size.parse::<u64>().map_or(serde_json::json!(size), Into::into);
                 println!(
                     "{}",
-                    serde_json::json!({ "device": self.device, "workload": workload, "size": size, "variant": variant, "median_us": median_us })
+                    serde_json::json!({ "device": self.device, "workload": workload, "size": size, "variant": variant, "median_us": median_us, "bytes": bytes })
                 );
             } else {
                 println!(
-                    "{workload:<16}{size:>16}  {variant:<16}{median_us:>12.2}{:>12.2}",
-                    median_us / first.median_us
+                    "{workload:<18}{size:>14}  {variant:<16}{median_us:>12.2}{:>12.2}{:>14}",
+                    median_us / first.median_us,
+                    bytes.map_or(String::new(), |bytes| bytes.to_string())
                 );
             }
             if let (Some(got), Some(expected)) = (checksum, first.checksum) {
@@ -98,6 +107,21 @@ pub fn per_iteration<S>(
         reset(state)?;
         Ok(microseconds(|| run(state))? / f64::from(iterations))
     })
+}
+
+/// The median wall time of a submission and the wait for it, over `repeats` in a row, and its result.
+pub fn time_submissions<R: Default>(
+    repeats: u32,
+    mut submit: impl FnMut() -> warpweft::Result<Event<R>>,
+) -> Result<(f64, R)> {
+    let mut result = R::default();
+    let mut repeat = || {
+        for _ in 0..repeats {
+            result = submit()?.wait()?;
+        }
+        Ok(())
+    };
+    Ok((median(RUNS, || microseconds(&mut repeat))? / f64::from(repeats), result))
 }
 
 /// Weighs neighbours differently, so that elements in the wrong place show.

@@ -31,18 +31,18 @@ pub fn run(queue: &Queue, report: &Report) -> Result<()> {
                 queue.wait()?;
                 Ok(total / BATCH as f64)
             })?;
-            anyhow::Ok(Timing { variant: variant.into(), median_us, checksum: None })
+            anyhow::Ok(Timing::new(variant, median_us, None))
         };
         let mut timings = vec![
             time("warpweft", |_| (0, 0.5))?,
             time("new-scalars", |call| (0, call as f32))?,
             time("new-buffers", |call| (call % 3, 0.5))?,
         ];
-        timings.push(Timing {
-            variant: format!("{THREADS}-threads"),
-            median_us: from_many_threads(queue, group)?,
-            checksum: None,
-        });
+        timings.push(Timing::new(
+            format!("{THREADS}-threads"),
+            from_many_threads(queue, group)?,
+            None,
+        ));
         timings.extend(baselines::run(report, "launch", "f32", stages, &[])?);
         report.print("resubmit", stages, &timings, 0.0)?;
     }

@@ -4,13 +4,14 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use bytemuck::{bytes_of, cast_slice};
-use warpweft::{Buffer, Command, Error, Plan, Pod, Queue};
+use bytemuck::cast_slice;
+use warpweft::{Buffer, Plan, Pod, Queue};
 use warpweft_examples::matrix::Matrix;
 use warpweft_examples::{matrix_market, solvers as double};
 
-use crate::report::{Report, Timing, checksum, noise, per_iteration};
-use crate::{baselines, single, threaded};
+use crate::baselines::SparseMatrix;
+use crate::report::{Report, checksum, noise, per_iteration};
+use crate::{baselines, plans, single, threaded};
 
 pub const OMEGA: f64 = 0.8;
 const GRIDS: [usize; 6] = [32, 128, 256, 512, 1024, 4096];
@@ -201,39 +202,16 @@ fn measure<T: Real>(
     for solver in solvers {
         let iterations =
             solver.iterations(rows).min(if on_cpu { (20_000_000 / rows) as u32 } else { u32::MAX });
-        let forced = Plan::ALL.into_iter().filter(|_| report.options.plans).map(Some);
-        let mut timings = Vec::new();
-        for plan in [None].into_iter().chain(forced) {
-            let reset =
-                |x: &mut Buffer<T>| Ok(queue.submit(Command::fill(x, T::zeroed()))?.wait()?);
-            match per_iteration(iterations, &mut x, reset, |x| {
-                T::solve(queue, plan, solver, iterations, (&a, &b), x)
-            }) {
-                Err(error)
-                    if plan.is_some()
-                        && matches!(error.downcast_ref(), Some(Error::Unsupported(_))) => {}
-                median_us => {
-                    let variant = plan.map_or("warpweft".into(), |plan| format!("plan-{plan}"));
-                    timings.push(Timing {
-                        variant,
-                        median_us: median_us?,
-                        checksum: Some(checksum(x.read()?)),
-                    });
-                }
-            }
-        }
+        let mut timings = plans::time(queue, report, |plan| {
+            let reset = |x: &mut Buffer<T>| plans::zero(queue, x);
+            let solve = |x: &mut _| T::solve(queue, plan, solver, iterations, (&a, &b), x);
+            Ok((per_iteration(iterations, &mut x, reset, solve)?, checksum(x.read()?)))
+        })?;
         if on_cpu {
             timings.push(threaded::time(solver, iterations, &matrix, &diag, &rhs)?);
         } else {
-            let sizes = [rows as u64, val.len() as u64];
-            let input = [
-                bytes_of(&sizes),
-                cast_slice(&matrix.row),
-                cast_slice(&matrix.col),
-                cast_slice(&diag),
-                cast_slice(&val),
-                cast_slice(b.read()?),
-            ];
+            let sent = SparseMatrix::new(&matrix.row, &matrix.col, &diag, &val);
+            let input: Vec<_> = sent.input().chain([cast_slice(b.read()?)]).collect();
             timings.extend(baselines::run(report, solver.name(), T::NAME, iterations, &input)?);
         }
         // Conjugate gradients amplifies the order of a sum, the more so the worse the matrix.

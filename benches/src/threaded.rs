@@ -33,7 +33,7 @@ pub fn time(
         });
         Ok(())
     })?;
-    Ok(Timing { variant: "rayon".into(), median_us, checksum: Some(checksum(&x)) })
+    Ok(Timing::new("rayon", median_us, Some(checksum(&x))))
 }
 
 fn row_dot(a: &Matrix, i: usize, x: &[f64]) -> f64 {

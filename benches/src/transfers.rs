@@ -24,11 +24,7 @@ pub fn run(queue: &Queue, report: &Report) -> Result<()> {
                 queue.submit(Command::copy(&from, &mut to))?.wait()?;
                 Ok(kernel.iter().try_for_each(Event::wait)?)
             };
-            anyhow::Ok(Timing {
-                variant: variant.into(),
-                median_us: median(SAMPLES, || microseconds(&mut copy))?,
-                checksum: None,
-            })
+            anyhow::Ok(Timing::new(variant, median(SAMPLES, || microseconds(&mut copy))?, None))
         };
         let alone = time("warpweft", &|| Ok(None))?;
         let overlapped = time("beside-a-kernel", &|| {

@@ -48,5 +48,5 @@ fn time(variant: &str, mut trial: Trial, repeats: u32) -> Result<Timing> {
         |_| Ok(()),
         |trial| Ok(trial(repeats, false).map(drop)?),
     )?;
-    Ok(Timing { variant: variant.into(), median_us, checksum: Some(checksum(&output)) })
+    Ok(Timing::new(variant, median_us, Some(checksum(&output))))
 }
