@@ -1,7 +1,10 @@
 //! Times Warpweft beside hand-written CUDA C++ and rayon. `docs/performance.md` has the method.
 
+mod babelstream;
 mod baselines;
 mod kernels;
+mod multigrid;
+mod npb;
 mod pipeline;
 mod plans;
 mod report;
@@ -10,6 +13,7 @@ mod single;
 mod solvers;
 mod threaded;
 mod transfers;
+mod wave;
 mod workloads;
 
 use std::process::ExitCode;
@@ -55,6 +59,10 @@ fn run(options: Options) -> Result<()> {
         resubmit::run(&queue, &report)?;
         transfers::run(&queue, &report)?;
         workloads::run(&queue, &report)?;
+        babelstream::run(&queue, &report)?;
+        npb::run(&queue, &report)?;
+        multigrid::run(&queue, &report)?;
+        wave::run(&queue, &report)?;
     }
     if let Ok(cpu) = Device::cpu() {
         let (queue, report) = (Queue::on(&cpu)?, Report::new(&options, &cpu));
