@@ -43,7 +43,7 @@ command_group! {
         let mut rr = sum(n, |i| squared_residual(finest.a, i, b[i], x));
         let mut k = 0;
         while rr > tol * tol && k < limit {
-            run(v_cycle(finest, &coarser[..], &b, &mut x));
+            run(v_cycle(finest, coarser, &b, &mut x));
             rr = sum(n, |i| squared_residual(finest.a, i, b[i], x));
             k += 1;
         }
