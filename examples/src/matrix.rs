@@ -1,13 +1,16 @@
-//! Square sparse matrices on the host: model problems, and the checks a solver needs.
+//! Sparse matrices on the host: model problems, and the checks a solver needs.
 
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::solvers::CsrBuffers;
+
 /// How far mirrored entries may differ, relative to the size of the entries around them.
 const SYMMETRY_TOLERANCE: f64 = 1e-12;
 
-/// A square matrix in compressed sparse row form. A row's columns are sorted and distinct.
+/// A matrix in compressed sparse row form. A row's columns are sorted and distinct. The products
+/// and checks are for square ones.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Matrix {
     /// Row `i` occupies positions `row[i]..row[i + 1]` of `col` and `val`.
@@ -90,6 +93,22 @@ impl Matrix {
         Ok(matrix)
     }
 
+    /// The Kronecker product with itself of the matrix whose sorted `(column, value)` pairs are
+    /// `rows`: an operator along a line, applied along both axes of a grid.
+    pub(crate) fn along_both_axes(rows: &[Vec<(usize, f64)>], columns: usize) -> Result<Self> {
+        let entries: usize = rows.iter().map(Vec::len).sum();
+        let mut matrix = Self::with_capacity(rows.len().pow(2), entries.pow(2))?;
+        for [_, y, x] in grid_points([1, rows.len(), rows.len()]) {
+            for (down, vertical) in &rows[y] {
+                for (across, horizontal) in &rows[x] {
+                    matrix.push((down * columns + across) as u32, vertical * horizontal);
+                }
+            }
+            matrix.finish_row();
+        }
+        Ok(matrix)
+    }
+
     fn with_capacity(rows: usize, entries: usize) -> Result<Self> {
         let (mut row, mut col, mut val) = (vec![0], Vec::new(), Vec::new());
         row.try_reserve_exact(rows)
@@ -108,7 +127,17 @@ impl Matrix {
         self.row.push(self.col.len() as u32);
     }
 
-    /// The number of rows, which is also the number of columns.
+    /// A copy for the device. `diag` may be empty where nothing divides by the diagonal.
+    pub fn buffers(&self, diag: Vec<u32>) -> CsrBuffers {
+        CsrBuffers {
+            row: self.row[..].into(),
+            col: self.col[..].into(),
+            val: self.val[..].into(),
+            diag: diag.into(),
+        }
+    }
+
+    /// The number of rows.
     pub fn rows(&self) -> usize {
         self.row.len() - 1
     }

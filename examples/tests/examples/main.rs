@@ -1,7 +1,11 @@
 //! The examples, run as a user would run them.
 
+mod babelstream;
+mod multigrid;
+mod npb;
 mod queue_model;
 mod solvers;
+mod wave;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
