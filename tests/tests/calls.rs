@@ -297,6 +297,8 @@ fn a_fault_in_a_call_fails_the_submission(queue: &Queue) -> Result<()> {
         assert!(matches!(v.read(), Err(Error::Poisoned(_))));
         Ok(())
     })?;
+    v.overwrite()?;
+    queue.submit(kernels::descend(&tables, &mut v))?;
     (tables[2].values, v) = (v, Buffer::from(values(10)));
     let outcome = queue.submit(kernels::descend(&tables, &mut v))?.wait();
     assert!(matches!(outcome, Err(Error::Poisoned(_))), "{outcome:?}");

@@ -5,7 +5,7 @@ use quote::quote;
 
 use super::tables::option;
 use super::{Expansion, RESIDENT_SHAPES};
-use crate::graph::Work;
+use crate::graph::{Shape, Work};
 
 /// `text` as part of a kernel's name.
 fn symbol(text: &str) -> String {
@@ -83,6 +83,13 @@ impl Expansion<'_> {
                 && let Some(size) = self.team_size(arm) =>
             {
                 quote!(__warpweft::abi::team_threads(#size))
+            }
+            None if arm < self.prelude_arm()
+                && self
+                    .steps(&self.schedule.stages[arm].serial)
+                    .any(|step| matches!(step.shape, Shape::Concurrent(_))) =>
+            {
+                quote!(32)
             }
             None => quote!(__warpweft::abi::STAGE_THREADS),
         }

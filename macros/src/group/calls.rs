@@ -12,11 +12,11 @@ use syn::{
 };
 
 use super::lend::Request;
+use super::local;
 use super::lower::Lowering;
 use super::scope::{Meaning, bare_name, unwrapped};
 use super::steps::operand_name;
 use super::uses::{BufferUse, Setting, generated};
-use super::{Errors, local};
 use crate::graph::{
     Access, Action, CallSite, CallStep, Control, Item, Mode, Place, ScalarId, Shape, Step,
 };
@@ -253,7 +253,7 @@ impl Runs<'_, '_> {
     fn link(&mut self, argument: &mut Expr) -> Option<ScalarId> {
         let lowering = &mut *self.lowering;
         lowering.hoist_steps(argument);
-        let errors = std::mem::replace(lowering.errors, Errors::default());
+        let errors = std::mem::take(lowering.errors);
         let uses = lowering.classify(&mut argument.clone(), Setting::Serial(None));
         *lowering.errors = errors;
         if lowering.is_known_at_submit(&uses) {

@@ -73,10 +73,12 @@ pub struct GraphLayout {
     pub alternate: bool,
 }
 
+fn tune(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}
+
 /// The items of a stage that is small enough for a bundle.
 pub fn small_items(launch: &Launch, kernel: &Kernel, loaded: &Loaded) -> Option<usize> {
-    let tune =
-        |name: &str, default: usize| std::env::var(name).map_or(default, |v| v.parse().unwrap());
     let most = match kernel.kind {
         _ if loaded.facts.open_ended => return None,
         Kind::Parallel { has_tail: true, .. } => tune("TUNE_TAIL", MOST_BUNDLED_WITH_TAIL),
@@ -285,9 +287,9 @@ impl<'a> Planner<'a> {
             // memory. That does not repay a count of the blocks that have finished.
             let most = match kernel.kind {
                 Kind::Teams { .. } => MOST_WAVES * wave,
-                Kind::Parallel { has_tail: false, .. } => {
-                    (tiles / TILES_PER_BLOCK).clamp(wave, MOST_WAVES * wave)
-                }
+                Kind::Parallel { has_tail: false, .. } => (tiles
+                    / tune("TUNE_TILES", TILES_PER_BLOCK))
+                .clamp(wave, tune("TUNE_WAVES", MOST_WAVES) * wave),
                 _ => wave,
             };
             let blocks = tiles.clamp(1, most);
