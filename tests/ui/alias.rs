@@ -1,12 +1,19 @@
-// Under a second name, a gather from the buffer being written would go unnoticed.
+//! Under a second name, a gather from the buffer being written would go unnoticed.
 
 use warpweft::prelude::*;
 
 command_group! {
-    fn reverse(v: &mut [u32]) {
-        let w = v;
-        parallel_for(v.len(), |i| v[i] = w[0]);
+    pub fn reverse(v: &mut [u32]) {
+        //- let w = v;
+        let mut w = temp::<u32>(v.len()); //+
+        copy(v, w); //+
+        parallel_for(v.len(), |i| v[i] = w[v.len() - 1 - i]);
     }
 }
 
-fn main() {}
+#[cfg(test)]
+check!(|queue| {
+    let mut v = Buffer::from(vec![1, 2, 3]);
+    queue.submit(reverse(&mut v))?;
+    assert_eq!(v.read()?, [3, 2, 1]);
+});

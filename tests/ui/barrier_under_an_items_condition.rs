@@ -1,19 +1,22 @@
-// A collective is a barrier. If only some items reached it, they would wait for the rest forever.
+//! A collective is a barrier. If only some items reached it, they would wait for the rest forever.
 
 use warpweft::prelude::*;
 
 command_group! {
-    fn total(x: &[u32], out: &mut [u32]) {
+    pub fn total(x: &[u32], out: &mut [u32]) {
         teams(out.len(), 64, |i, team| {
-            let mut totals = team.private(|_| 0);
-            team.each(&mut totals, |item, total| {
-                if item < 32 {
-                    *total = team.sum(0..x.len(), |k| x[k]);
-                }
-            });
-            out[i] = team.broadcast(&totals, 0);
+            let mut own = team.private(|_| 0);
+            //- team.each(&mut own, |item, own| if item < 32 { *own = team.sum(0..x.len(), |k| x[k]) });
+            let total = team.sum(0..x.len(), |k| x[k]); //+
+            team.each(&mut own, |item, own| if item < 32 { *own = total }); //+
+            out[i] = team.broadcast(&own, 0);
         });
     }
 }
 
-fn main() {}
+#[cfg(test)]
+check!(|queue| {
+    let mut out = Buffer::zeroed(2);
+    queue.submit(total(&(1..=100).collect(), &mut out))?;
+    assert_eq!(out.read()?, [5050; 2]);
+});

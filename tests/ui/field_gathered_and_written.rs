@@ -1,16 +1,23 @@
-// Each field is a buffer, and this one is read while other items write it.
+//! Each field is a buffer, and this one is read while other items write it.
 
 use warpweft::prelude::*;
 
 #[derive(Args)]
-struct Particles<'a> {
+pub struct Particles<'a> {
     x: &'a [f32],
 }
 
 command_group! {
-    fn follow(ps: &mut Particles) {
-        parallel_for(ps.x.len(), |i| ps.x[i] = ps.x[0]);
+    pub fn centre(ps: &mut Particles) {
+        //- parallel_for(ps.x.len(), |i| ps.x[i] -= ps.x[0]);
+        let first = ps.x[0]; //+
+        parallel_for(ps.x.len(), |i| ps.x[i] -= first); //+
     }
 }
 
-fn main() {}
+#[cfg(test)]
+check!(|queue| {
+    let mut ps = ParticlesBuffers { x: vec![2.0, 5.0].into() };
+    queue.submit(centre(&mut ps))?;
+    assert_eq!(ps.x.read()?, [0.0, 3.0]);
+});

@@ -1,17 +1,18 @@
-// The submission changes the buffer while the host is still looking at it.
+//! The submission changes the buffer while the host is still looking at it.
 
 use warpweft::prelude::*;
 
 command_group! {
-    fn clear(v: &mut [u32]) {
+    pub fn clear(v: &mut [u32]) {
         fill(v, 0);
     }
 }
 
-fn main() -> warpweft::Result<()> {
-    let mut v = warpweft::Buffer::zeroed(8);
-    let seen = v.read()?;
-    warpweft::Queue::new()?.submit(clear(&mut v))?;
-    println!("{seen:?}");
-    Ok(())
-}
+#[cfg(test)]
+check!(|queue| {
+    let mut v = Buffer::from(vec![1, 2]);
+    //- let before = v.read()?;
+    let before = v.read()?.to_vec(); //+
+    queue.submit(clear(&mut v))?.wait()?;
+    assert_eq!(before, [1, 2]);
+});

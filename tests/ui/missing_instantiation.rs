@@ -1,15 +1,20 @@
-// A GPU would have no code for this type.
+//! A GPU would have no code for this type.
 
 use warpweft::prelude::*;
 
 command_group! {
-    fn clear<T: Real>(v: &mut [T]) {
+    pub fn clear<T: Real>(v: &mut [T]) {
         fill(v, T::from_f64(0.0));
     }
 }
 
-instantiate!(clear<f32>);
+//- instantiate!(clear<f32>);
+instantiate!(clear<f32>, clear<f64>); //+
 
-fn main() {
-    let _ = clear(&mut warpweft::Buffer::<f64>::zeroed(1));
-}
+#[cfg(test)]
+check!(|queue| {
+    let mut v = Buffer::from(vec![1f64]);
+    //- queue.submit(clear(&mut v))?;
+    queue.submit(clear::<f64, _>(&mut v))?; //+
+    assert_eq!(v.read()?, [0.0]);
+});

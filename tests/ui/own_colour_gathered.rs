@@ -1,13 +1,19 @@
-// Items of one colour run together, so one would read what another is writing.
+//! Items of one colour run together, so one would read what another is writing.
 
 use warpweft::prelude::*;
 
 command_group! {
-    fn relax(u: &mut Grid2<f32>) {
-        for (mine, _) in u.colours(checkerboard(u.shape())) {
-            parallel_for(mine, |[y, x]| mine[[y, x]] = mine[[x, y]]);
+    pub fn relax(v: &mut [u32]) {
+        for (mine, rest) in v.colours(checkerboard(1..v.len())) {
+            //- parallel_for(mine, |i| mine[i] += mine[i - 1]);
+            parallel_for(mine, |i| mine[i] += rest[i - 1]); //+
         }
     }
 }
 
-fn main() {}
+#[cfg(test)]
+check!(|queue| {
+    let mut v = Buffer::from(vec![1; 4]);
+    queue.submit(relax(&mut v))?;
+    assert_eq!(v.read()?, [1, 2, 2, 3]);
+});

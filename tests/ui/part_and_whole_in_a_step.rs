@@ -1,12 +1,18 @@
-// The whole holds the part, so this gathers from what it writes.
+//! The whole holds the part, so this gathers from what it writes.
 
 use warpweft::prelude::*;
 
 command_group! {
-    fn shift(v: &mut [u32]) {
-        let (low, _) = v.split_at(8);
-        parallel_for(low.len(), |i| low[i] = v[i + 1]);
+    pub fn fold(v: &mut [u32]) {
+        let (low, high) = v.split_at(2);
+        //- parallel_for(2, |i| low[i] += v[i + 2]);
+        parallel_for(2, |i| low[i] += high[i]); //+
     }
 }
 
-fn main() {}
+#[cfg(test)]
+check!(|queue| {
+    let mut v = Buffer::from(vec![1, 2, 3, 4]);
+    queue.submit(fold(&mut v))?;
+    assert_eq!(v.read()?, [4, 6, 3, 4]);
+});
