@@ -8,6 +8,8 @@ mod expand;
 mod graph;
 mod group;
 mod kernel;
+#[cfg(test)]
+mod mutation_tests;
 
 use proc_macro::TokenStream;
 
