@@ -46,6 +46,17 @@ impl<'a, T, P: Point> Grid<'a, T, P> {
         Self { first, shape: shape.narrowed(), layout: layout.narrowed(), elements: PhantomData }
     }
 
+    /// A whole buffer, for no longer than the closure's parameter that points at it.
+    ///
+    /// # Safety
+    /// As for [`from_raw`](Self::from_raw).
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn lent<U>(first: &'a *mut U, shape: P) -> Self {
+        // SAFETY: the caller vouches for the pointer.
+        unsafe { Self::from_raw(first.cast(), shape, shape) }
+    }
+
     /// The size along each axis.
     #[inline(always)]
     pub fn shape(&self) -> P {
@@ -121,7 +132,7 @@ impl<'a, T, P: Point> Grid<'a, T, P> {
     /// As for [`from_raw`](Self::from_raw).
     #[doc(hidden)]
     #[inline(always)]
-    pub unsafe fn tile<'b>(&self, index: P, size: P) -> Grid<'b, T, P> {
+    pub unsafe fn tile(&self, index: P, size: P) -> Grid<'a, T, P> {
         let start =
             index.pairwise(size, usize::saturating_mul).pairwise(self.shape, usize::min).narrowed();
         let shape =
@@ -134,6 +145,13 @@ impl<'a, T, P: Point> Grid<'a, T, P> {
 }
 
 impl<'a, T> Grid<'a, T, usize> {
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn into_shared_slice(self) -> &'a [T] {
+        // SAFETY: these are the grid's elements.
+        unsafe { core::slice::from_raw_parts(self.first, self.shape) }
+    }
+
     /// # Safety
     /// The grid may be written.
     #[doc(hidden)]
@@ -144,7 +162,7 @@ impl<'a, T> Grid<'a, T, usize> {
     }
 }
 
-impl<T> Grid2<'_, T> {
+impl<'a, T> Grid2<'a, T> {
     /// A row. Panics if there is no such row.
     #[inline(always)]
     #[track_caller]
@@ -166,7 +184,7 @@ impl<T> Grid2<'_, T> {
     #[doc(hidden)]
     #[inline(always)]
     #[track_caller]
-    pub unsafe fn line<'b>(&self, y: usize) -> Grid<'b, T, usize> {
+    pub unsafe fn line(&self, y: usize) -> Grid<'a, T, usize> {
         let [height, width] = self.shape;
         let () = [(); usize::MAX][..height][y];
         // SAFETY: the row is inside the grid.

@@ -9,7 +9,7 @@ use crate::Element;
 const MOST_ELEMENTS: usize = u32::MAX as usize;
 const LONGEST_AXIS: usize = i32::MAX as usize;
 
-mod private {
+pub(crate) mod private {
     pub trait Sealed {}
 }
 

@@ -3,6 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::Deref;
 
+use crate::point::private::Sealed;
 use crate::target::team;
 use crate::{Atomic, Grid, OrderDependent, Point, Private};
 
@@ -68,7 +69,7 @@ impl<'a, T, P: Point> Shared<'a, T, P> {
 }
 
 /// The shape of an array in shared memory: a [`Point`], or [`padded`].
-pub trait Layout: Copy {
+pub trait Layout: Copy + Sealed {
     /// An index.
     type Point: Point;
 
@@ -102,6 +103,8 @@ pub const fn padded<P: Point>(shape: P, elements: usize) -> Padded<P> {
     Padded(shape, elements)
 }
 
+impl<P> Sealed for Padded<P> {}
+
 impl<P: Point> Layout for Padded<P> {
     type Point = P;
 
@@ -116,9 +119,9 @@ pub struct Room<'a, T, P>(pub(crate) Shared<'a, T, P>);
 
 /// What is left of a team's shared memory.
 #[doc(hidden)]
-pub struct Arena(pub(crate) *mut u8);
+pub struct Arena<'a>(pub(crate) *mut u8, pub(crate) PhantomData<&'a ()>);
 
-impl Arena {
+impl<'a> Arena<'a> {
     /// How much of it an array takes, or `usize::MAX` if that is more.
     #[inline(always)]
     pub fn bytes<T>(layout: impl Layout) -> usize {
@@ -130,7 +133,7 @@ impl Arena {
     /// # Safety
     /// There are that many bytes left.
     #[inline(always)]
-    pub unsafe fn take<'a, T, L: Layout>(&mut self, layout: L) -> Room<'a, T, L::Point> {
+    pub unsafe fn take<T, L: Layout>(&mut self, layout: L) -> Room<'a, T, L::Point> {
         let ([shape, memory], first) = (layout.shapes(), self.0);
         // SAFETY: the caller vouches for the room, and no later array overlaps it.
         unsafe {
@@ -278,7 +281,7 @@ unsafe impl<T: 'static, P: Point, const SIZE: usize> Share<SIZE> for Tiles<'_, T
         assert!(self.counts.volume() <= SIZE, "there are more tiles than the team has items");
         let index = if item < self.counts.volume() { self.counts.at(item) } else { self.counts };
         // SAFETY: the caller vouches for the lifetime.
-        unsafe { self.whole.tile(index, self.size) }
+        unsafe { self.whole.alias().tile(index, self.size) }
     }
 }
 

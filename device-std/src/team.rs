@@ -4,9 +4,9 @@
 //! CPU runs it once. Only a phase tells items apart. It takes the team mutably, so it cannot hold
 //! another phase or a collective, and no barrier can be under a condition that items disagree on.
 
-use core::marker::PhantomData;
 use core::ops::Range;
 
+use crate::point::private::Sealed;
 use crate::reduce::Combined;
 use crate::shared::with_part;
 use crate::target::team::{self, Values};
@@ -15,19 +15,22 @@ use crate::{
 };
 
 /// The `SIZE` items of one index of a `teams` step.
-pub struct Team<const SIZE: usize>(PhantomData<*const ()>);
+pub struct Team<const SIZE: usize>(());
 
 /// A value for each of a team's items, which lasts from one phase to the next.
 pub struct Private<T, const SIZE: usize>(pub(crate) Values<T, SIZE>);
 
 /// What a collective runs over: a range, dealt out among the items, or each item's [`Private`] value.
-pub trait Over<const SIZE: usize> {
+pub trait Over<const SIZE: usize>: Sealed {
     /// What the collective's closure is given.
     type Value;
 
     #[doc(hidden)]
     fn visit(self, visit: impl FnMut(Self::Value));
 }
+
+impl Sealed for Range<usize> {}
+impl<T, const SIZE: usize> Sealed for &Private<T, SIZE> {}
 
 impl<const SIZE: usize> Over<SIZE> for Range<usize> {
     type Value = usize;
@@ -62,7 +65,7 @@ impl<const SIZE: usize> Team<SIZE> {
                 "a team has 1, 2, 4, 8 or 16 items, or a multiple of 32 up to 1024"
             );
         }
-        Self(PhantomData)
+        Self(())
     }
 
     /// The number of items.

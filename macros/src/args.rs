@@ -146,7 +146,10 @@ fn parts(field: &Field) -> syn::Result<Parts> {
         ParameterKind::Buffer { element, .. } => Ok(Parts {
             buffers: quote!(1),
             slots: quote!(0),
-            view: quote!(from.slice()),
+            view: quote!({
+                let slice: &'a [_] = from.slice();
+                slice
+            }),
             shape_type: quote!(#private::Extent<#element>),
             shape: quote!(from.extent()),
             borrowed_type: quote!(&'a ::warpweft::Buffer<#element>),
@@ -162,7 +165,7 @@ fn parts(field: &Field) -> syn::Result<Parts> {
             Ok(Parts {
                 buffers: quote!(#arg::BUFFERS),
                 slots: quote!(#arg::SLOTS),
-                view: quote!(#arg::view(from)),
+                view: quote!({ let view: #arg::View<'a> = #arg::view(from); view }),
                 shape_type: quote!(#arg::Shape),
                 shape: quote!(#arg::shape(from)),
                 borrowed_type: quote!(#host::Host<'a>),

@@ -52,12 +52,15 @@ fn entry_group(function: &ItemFn, errors: &mut Errors) -> ItemFn {
             (Ok(ParameterKind::Buffer { ref element, rank, .. }), _)
                 if let Some(element) = ParameterKind::inside(element, "Atomic") =>
             {
-                (buffer_type(element, rank, true), quote!(atomic(#name)))
+                (buffer_type(element, rank, true), quote_spanned!(name.span()=> atomic(#name)))
             }
             (Ok(ParameterKind::Buffer { ref element, rank, .. }), _)
                 if let Some(element) = ParameterKind::inside(element, "OrderDependent") =>
             {
-                (buffer_type(element, rank, true), quote!(order_dependent(#name)))
+                (
+                    buffer_type(element, rank, true),
+                    quote_spanned!(name.span()=> order_dependent(#name)),
+                )
             }
             (Ok(ParameterKind::Fields(_)) | Err(_), Type::Reference(own)) => {
                 let mutability = own.mutability;

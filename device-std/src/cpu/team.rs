@@ -34,7 +34,7 @@ impl Context<'_> {
                     } else {
                         core::ptr::without_provenance_mut(ALIGNMENT)
                     };
-                    team(index, row, &mut Team::new(), Arena(memory));
+                    team(index, row, &mut Team::new(), Arena(memory, core::marker::PhantomData));
                 },
             );
         }

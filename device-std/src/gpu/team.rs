@@ -46,7 +46,12 @@ impl Context<'_> {
                     let mut lanes = columns.load::<1>(found.offset, 0);
                     let mut row = C::get(&lanes, 0);
                     ptx::note_item(found.offset);
-                    team(found.index, &mut row, &mut Team::new(), Arena(memory));
+                    team(
+                        found.index,
+                        &mut row,
+                        &mut Team::new(),
+                        Arena(memory, core::marker::PhantomData),
+                    );
                     C::set(&mut lanes, 0, row);
                     if C::WIDEST > 0 {
                         wait_for_readers::<SIZE>();

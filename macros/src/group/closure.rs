@@ -106,11 +106,11 @@ impl Lowering<'_> {
             .unzip();
         let team_parameters = team.map(|team| {
             let (name, size) = (&team.name, &team.size);
-            quote!(#name: &mut ::warpweft::Team<#size>, #[allow(unused_mut)] mut #arena: ::warpweft::__private::Arena,)
+            quote!(#name: &mut ::warpweft::Team<#size>, #[allow(unused_mut)] mut #arena: ::warpweft::__private::Arena<'_>,)
         });
         let rooms = uses.rooms.iter().enumerate().map(|(number, (element, layout))| {
             let room = local("room", number);
-            quote!(let #room = unsafe { #arena.take::<#element, _>(#layout) };)
+            quote!(let #room = #layout; let #room = unsafe { #arena.take::<#element, _>(#room) };)
         });
         let (output, returns) = match output {
             Output::Nothing => (quote!(-> ()), quote!()),
@@ -127,7 +127,8 @@ impl Lowering<'_> {
             self.source.declarations.len(),
             (shape == Shape::Host).then(|| quote!(#[cfg(not(target_arch = "nvptx64"))])),
         );
-        let name = local("code", id);
+        // As a statement, code that starts with a block gets the parentheses that it needs.
+        let (name, tail) = (local("code", id), syn::Stmt::Expr(code.clone(), None));
         self.source.declarations.push(quote! {
             #target
             let #name = ::warpweft::__private::code(#[inline(always)] move |#index_parameter #(#buffers,)* #(#scalars,)* #team_parameters| #output {
@@ -136,7 +137,7 @@ impl Lowering<'_> {
                 #(#rooms)*
                 #pattern
                 #returns
-                #code
+                #tail
             });
         });
         Step {
@@ -166,7 +167,9 @@ impl Lowering<'_> {
             Some((_, ty)) if shape == Shape::Scalar => {
                 (quote!(#name: <#ty as ::warpweft::__private::Arg>::Shape), quote!())
             }
-            Some((_, ty)) => (quote!(#name: #ty), quote!()),
+            Some((_, ty)) => {
+                (quote!(#name: <#ty as ::warpweft::__private::Arg>::View<'_>), quote!())
+            }
             None => {
                 let (var, mutability) =
                     (local("var", scalar), (result == Some(scalar)).then(|| quote!(mut)));

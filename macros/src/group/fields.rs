@@ -22,7 +22,7 @@ pub fn shown(text: impl Display) -> String {
 /// What `derive(Args)` files a field's type under, since a name cannot be a generic argument.
 pub fn field_key(name: &Ident) -> u64 {
     let mut hasher = DefaultHasher::new();
-    name.to_string().hash(&mut hasher);
+    syn::ext::IdentExt::unraw(name).to_string().hash(&mut hasher);
     hasher.finish()
 }
 
@@ -49,8 +49,10 @@ impl VisitMut for Fields<'_> {
             Expr::Field(syn::ExprField { base, member: Member::Named(field), .. })
                 if bare_name(base) == Some(owner) =>
             {
-                let (name, key) =
-                    (format_ident!("{owner}{DOT}{field}", span = field.span()), field_key(field));
+                let (name, key) = (
+                    format_ident!("{}{DOT}{}", owner, field, span = field.span()),
+                    field_key(field),
+                );
                 if self.found.iter().all(|(known, _)| known.name != name) {
                     let element = syn::parse_quote_spanned!(field.span()=> <#ty as ::warpweft::__private::Field<#key>>::Element);
                     let kind = ParameterKind::Buffer { element, rank: 1, mutable: true };

@@ -37,6 +37,7 @@ impl Lowering<'_> {
     ) -> (TokenStream, TokenStream) {
         let (name, element, private) =
             (&used.name, &self.source.elements[used.buffer], quote!(::warpweft::__private));
+        let buffer = name;
         let is_slice = self.program.is_slice(used.buffer);
         let in_team = indexing.is_some_and(|indexing| indexing.team.is_some());
         let plain = match used.mode {
@@ -64,7 +65,8 @@ impl Lowering<'_> {
             local("measure", scalar)
         };
         let (shape, index) = (scalar(self.program.buffers[used.buffer].shape), local("index", 0));
-        let grid = |element: TokenStream| quote!(#private::Grid::<#element, _>::from_raw(#name.cast(), #shape, #shape));
+        let grid =
+            |element: TokenStream| quote!(#private::Grid::<#element, _>::lent(&#name, #shape));
         let (whole, mutability) = (grid(quote!(#element)), used.mode.writes().then(|| quote!(mut)));
         let owned =
             |view: TokenStream, bound: TokenStream, as_slice: bool| match (in_team, as_slice) {
@@ -74,7 +76,13 @@ impl Lowering<'_> {
             };
         let view = match &used.request {
             Some(Request::Tile { size, is_chunk }) => {
-                owned(quote!(#whole.tile(#index, #size)), quote!(#size), *is_chunk)
+                // The size is the user's code, so it stays outside `unsafe`.
+                let name = local("size", 0);
+                let view = owned(quote!(#whole.tile(#index, #name)), quote!(#name), *is_chunk);
+                return (
+                    quote!(#buffer: *mut #element),
+                    quote!(let #name = #size; let #buffer = #view;),
+                );
             }
             Some(Request::Row) => owned(quote!(#whole.line(#index)), quote!(#shape[1]), true),
             Some(request) => {
@@ -87,7 +95,7 @@ impl Lowering<'_> {
                 match (in_team, is_slice) {
                     (true, _) => quote!(unsafe { #private::Atomics::new(#atomics) }),
                     (false, true) => {
-                        quote!(unsafe { ::core::slice::from_raw_parts(#name.cast::<#private::#atomic<#element>>(), #shape) })
+                        quote!(unsafe { #atomics.into_shared_slice() })
                     }
                     (false, false) => quote!(&unsafe { #atomics }),
                 }

@@ -166,7 +166,18 @@ impl Lowering<'_> {
     }
 
     pub fn statement(&mut self, statement: Stmt) {
+        let first = statement.to_token_stream().into_iter().next();
         match statement {
+            // A stray `;`.
+            Stmt::Expr(Expr::Verbatim(nothing), _) if nothing.is_empty() => {}
+            _ if let Some(proc_macro2::TokenTree::Punct(mark)) = first
+                && mark.as_char() == '#' =>
+            {
+                self.errors.at(
+                    mark,
+                    "an attribute has no effect between steps: for `cfg`, write `if cfg!(..)`",
+                );
+            }
             Stmt::Local(declaration) => self.declaration(declaration),
             Stmt::Expr(expr, _) => self.expression_statement(expr),
             Stmt::Macro(call) => self.errors.at(

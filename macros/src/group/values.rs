@@ -227,7 +227,12 @@ impl Lowering<'_> {
                 .collect();
             for (place, value) in places.elems.iter().zip(values) {
                 let value = self.alias(value, span);
-                self.assignment(syn::parse_quote_spanned!(span=> #place = #value));
+                self.assignment(Expr::Assign(syn::ExprAssign {
+                    attrs: Vec::new(),
+                    left: place.clone().into(),
+                    eq_token: syn::Token![=](span),
+                    right: syn::parse_quote!(#value),
+                }));
             }
             return;
         }
@@ -248,6 +253,7 @@ impl Lowering<'_> {
         };
         let uses = self.classify(&mut statement, Setting::Serial(target));
         let result = target.and(name);
+        let statement = syn::Stmt::Expr(statement, None);
         let code = Expr::Verbatim(quote::quote_spanned!(generated(span)=> { #statement; #result }));
         let step = self.serial(
             format!(
