@@ -1,5 +1,7 @@
 //! The groups that only the benchmarks use.
 
+#![expect(unsafe_code, reason = "foreign steps cannot be checked")]
+
 use warpweft::prelude::*;
 
 command_group! {
@@ -21,6 +23,15 @@ command_group! {
             let end = warpweft::clock() + core::time::Duration::from_micros(microseconds);
             while warpweft::clock() < end {}
         });
+    }
+
+    pub fn products(libraries: &mut Handle<crate::foreign::Libraries>, a: &[f64], product: &mut [f64], n: usize, trips: u32) {
+        for _ in 0..trips {
+            // SAFETY: the benchmark passes matrices of n² elements.
+            unsafe { foreign(|stream| libraries.multiply(stream, n, reads(a), reads(a), writes(product))) }
+            // SAFETY: as above.
+            unsafe { foreign(|stream| libraries.scale(stream, n * n, 0.5, writes(product))) }
+        }
     }
 
     /// One kernel.

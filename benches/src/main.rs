@@ -2,6 +2,7 @@
 
 mod babelstream;
 mod baselines;
+mod foreign;
 mod kernels;
 mod multigrid;
 mod npb;
@@ -56,6 +57,7 @@ fn run(options: Options) -> Result<()> {
         let (queue, report) = (Queue::on(&gpu)?, Report::new(&options, &gpu));
         solvers::on_gpu(&queue, &report)?;
         pipeline::run(&queue, &report)?;
+        foreign::run(&queue, &report)?;
         resubmit::run(&queue, &report)?;
         transfers::run(&queue, &report)?;
         workloads::run(&queue, &report)?;

@@ -174,6 +174,21 @@ pub struct BundledStage {
     pub links: Links,
 }
 
+/// How many stamps a GPU's trace holds until the host takes them.
+pub const STAMPS: u32 = 1 << 20;
+
+/// The parameter of the kernel that notes the time for a trace.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Stamp {
+    /// A `u32` that counts the stamps.
+    pub counter: usize,
+    /// Room for [`STAMPS`] pairs of a time and a mark, in host memory.
+    pub ring: usize,
+    /// Says what is stamped. Not zero.
+    pub mark: u64,
+}
+
 /// The parameter of the kernel that zeroes part of a frame.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -280,4 +295,16 @@ macro_rules! plain_data {
         unsafe impl Pod for $layout {}
     )*};
 }
-plain_data!(Slot, RawBuffer, Header, Links, Bundle, BundledStage, Clear, Fault, Finish, Condition);
+plain_data!(
+    Slot,
+    RawBuffer,
+    Header,
+    Links,
+    Bundle,
+    BundledStage,
+    Clear,
+    Stamp,
+    Fault,
+    Finish,
+    Condition
+);

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::abi::RESULTS;
+use crate::abi::{RESULTS, Slot};
 
 /// A parameter that takes any number of `T`s, such as the levels of a multigrid hierarchy.
 ///
@@ -12,7 +12,54 @@ use crate::abi::RESULTS;
 /// steps the list is a slice, whose elements reach steps as the arguments of `run`.
 pub struct List<T>(PhantomData<T>);
 
-/// One `run` of a group's source, while the group is being submitted.
+/// What a group sees of a `Handle<T>`. It lends the `T`, on the host only.
+pub struct Held<'a, T>(&'a T);
+
+impl<T> Held<'_, T> {
+    /// # Safety
+    /// The slot holds the address of a handle's value, which the submission is ordered by.
+    #[inline(always)]
+    pub unsafe fn new(Slot([address, ..]): Slot) -> Self {
+        // SAFETY: the caller vouches for the address.
+        Self(unsafe { &*core::ptr::with_exposed_provenance(address as usize) })
+    }
+}
+
+impl<T> Clone for Held<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Held<'_, T> {}
+
+impl<T> core::ops::Deref for Held<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0
+    }
+}
+
+/// A type that a GPU's build may not be able to name, and need not.
+#[cfg(not(target_arch = "nvptx64"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! host_type {
+    ($type:ty) => {
+        $type
+    };
+}
+
+#[cfg(target_arch = "nvptx64")]
+#[macro_export]
+macro_rules! host_type {
+    ($type:ty) => {
+        ()
+    };
+}
+
+/// One `run` or foreign step of a group's source, while the group is being submitted.
 pub struct Call<'a> {
     calls: *mut (),
     site: usize,
@@ -21,7 +68,8 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     /// # Safety
-    /// `calls` is where the runtime collects the calls of a group that has such a site.
+    /// `calls` is where the runtime collects the calls of a group that has such a site, or what it
+    /// gives a foreign step.
     #[inline(always)]
     pub unsafe fn new(calls: *mut (), site: usize) -> Self {
         Self { calls, site, context: PhantomData }

@@ -47,7 +47,7 @@ mod template;
 
 pub use arg::{Arg, Arguments, Extent, Field};
 pub use atomic::{Atomic, AtomicInteger, AtomicNumber, OrderDependent};
-pub use call::{Call, GroupBuffer, List, Returned};
+pub use call::{Call, GroupBuffer, Held, List, Returned};
 pub use columns::{Column, Columns};
 #[cfg(not(target_arch = "nvptx64"))]
 use cpu as target;

@@ -211,7 +211,7 @@ impl Matrix {
         self.row[i] as usize..self.row[i + 1] as usize
     }
 
-    fn row_entries(&self, i: usize) -> impl Iterator<Item = (usize, f64)> {
+    pub fn row_entries(&self, i: usize) -> impl Iterator<Item = (usize, f64)> {
         self.row_span(i).map(|k| (self.col[k] as usize, self.val[k]))
     }
 

@@ -136,7 +136,9 @@ fn parts(field: &Field) -> syn::Result<Parts> {
                 "expected `&`: a group that takes the struct as `&mut` can write its buffers";
             Err(syn::Error::new_spanned(&field.ty, message))
         }
-        ParameterKind::Buffer { rank: 2.., .. } | ParameterKind::List(_) => {
+        ParameterKind::Buffer { rank: 2.., .. }
+        | ParameterKind::List(_)
+        | ParameterKind::Handle(_) => {
             let message = format!(
                 "a struct holds slices: pass `{}` to the group as a parameter of its own",
                 name.to_token_stream()

@@ -46,7 +46,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
 }
 
 impl<T: Pod + Send + Sync, Shape: Point> Buffer<T, Shape> {
-    fn new(storage: Arc<Storage>, shape: Shape) -> Self {
+    pub(crate) fn new(storage: Arc<Storage>, shape: Shape) -> Self {
         Self { storage, shape, element: PhantomData }
     }
 

@@ -5,7 +5,7 @@
 use std::marker::PhantomData;
 
 use warpweft_device::abi::{Links, RawBuffer, Slot};
-use warpweft_device::{Call, Extent, GroupBuffer, Point, Returned};
+use warpweft_device::{Call, Extent, GroupBuffer, Held, Point, Returned};
 
 use crate::command::{HostArg, Values};
 use crate::group::{CallSite, Group};
@@ -35,6 +35,14 @@ enum Origin {
 }
 
 impl Called {
+    /// How far into the caller's buffers the call's start.
+    pub fn offsets(&self) -> impl Iterator<Item = usize> {
+        self.origins.iter().filter_map(|origin| match origin {
+            Origin::Caller { offset, .. } => Some(*offset),
+            Origin::Submitted(_) => None,
+        })
+    }
+
     /// The call's buffers, given those that its caller has just now, and those of the submission.
     pub fn buffers(
         &self,
@@ -84,11 +92,10 @@ impl Calls {
 
     /// Runs the prelude of each call in turn.
     pub fn launches(self, caller: &Launch, tally: &mut Tally) -> Result<Vec<Called>> {
-        let refusal =
-            |problem: String| Error::Unsupported(format!("`{}` {problem}", caller.name()));
         if self.bound.len() > self.room || (tally.depth == DEEPEST && !self.bound.is_empty()) {
-            return Err(refusal(format!(
-                "passes the limit of {MOST_CALLS} calls in a submission, {DEEPEST} deep: recursion must end by an `if` on the arguments"
+            return Err(Error::Unsupported(format!(
+                "`{}` passes the limit of {MOST_CALLS} calls in a submission, {DEEPEST} deep: recursion must end by an `if` on the arguments",
+                caller.name()
             )));
         }
         let first = tally.calls + 1;
@@ -96,13 +103,10 @@ impl Calls {
         tally.depth += 1;
         let launch = |(callee, number): (Callee, usize)| {
             if let Some(name) = callee.refused {
-                let (group, file, line) = (
-                    callee.group.schedule.name,
-                    caller.group.file,
-                    caller.group.schedule.stages[callee.site.stage].steps[0].line,
-                );
-                return Err(refusal(format!(
-                    "at {file}:{line}: the device computes `{name}`, but `{group}` needs it at submit. If it decides no size there, start `{group}` with `let mut {name} = {name};`"
+                let (group, place) =
+                    (callee.group.schedule.name, caller.place_of(callee.site.stage));
+                return Err(Error::Unsupported(format!(
+                    "{place}: the device computes `{name}`, but `{group}` needs it at submit. If it decides no size there, start `{group}` with `let mut {name} = {name};`"
                 )));
             }
             let mut launch =
@@ -194,6 +198,11 @@ impl Callee {
             (Some(_), None) => self.refused = Some(name),
             (None, _) => A::pass(value, self),
         }
+    }
+
+    /// Adds a handle, which is one of the submission's.
+    pub fn handle<T>(&mut self, handle: Held<'_, T>) {
+        self.values.push(std::ptr::from_ref::<T>(&handle).expose_provenance());
     }
 
     /// Adds a list.

@@ -12,6 +12,7 @@ use warpweft_device::{Arg, Arguments, Scalar};
 
 use crate::call::Callee;
 use crate::group::Group;
+use crate::handle::{Handle, Turn};
 use crate::memory::{MemoryOperation, Storage};
 use crate::task::{Results, Task};
 use crate::{Buffer, Event, Plan};
@@ -99,6 +100,7 @@ pub struct Bindings<'a> {
     pub(crate) buffers: SmallVec<[&'a Arc<Storage>; 16]>,
     /// Those of the elements of lists.
     listed: Vec<&'a Arc<Storage>>,
+    pub(crate) handles: Vec<&'a Turn>,
     pub(crate) values: Values,
 }
 
@@ -129,7 +131,19 @@ impl<'a> Bindings<'a> {
     /// No arguments yet.
     #[inline]
     pub fn new(group: &'static Group) -> Self {
-        Self { group, buffers: SmallVec::new(), listed: Vec::new(), values: Values::default() }
+        Self {
+            group,
+            buffers: SmallVec::new(),
+            listed: Vec::new(),
+            handles: Vec::new(),
+            values: Values::default(),
+        }
+    }
+
+    /// Adds a handle.
+    pub fn handle<T: Send + Sync + 'static>(&mut self, handle: &'a mut Handle<T>) {
+        self.values.push(Arc::as_ptr(&handle.value).expose_provenance());
+        self.handles.push(&handle.turn);
     }
 
     /// Adds a list.

@@ -72,6 +72,7 @@ impl Device {
     /// first, then the CPU.
     pub fn all() -> Result<Vec<Self>> {
         log::check_setting()?;
+        crate::trace::check_setting()?;
         let filter = log::setting(FILTER).unwrap_or("gpu,cpu".into());
         let mut devices: Vec<Self> = Vec::new();
         for term in filter.split(',') {

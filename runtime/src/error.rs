@@ -36,6 +36,9 @@ pub enum Error {
     /// The device cannot do this: it lacks a feature, or a limit is passed. Nothing has run.
     #[error("{0}")]
     Unsupported(String),
+    /// A foreign step's closure gave this error. Nothing has run.
+    #[error("{0}")]
+    Foreign(String),
     /// Code in a group panicked.
     #[error(transparent)]
     Panic(#[from] Panic),

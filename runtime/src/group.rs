@@ -175,6 +175,10 @@ pub enum Kind {
     Calls {
         region: usize,
     },
+    /// What it enqueues may depend on these slots of the launch, and on the buffers' addresses.
+    Foreign {
+        slots: &'static [std::ops::Range<usize>],
+    },
 }
 
 impl Kernel {
@@ -188,7 +192,8 @@ impl Kernel {
             | Kind::Task
             | Kind::Concurrent { .. }
             | Kind::Host(_)
-            | Kind::Calls { .. } => (1, 1),
+            | Kind::Calls { .. }
+            | Kind::Foreign { .. } => (1, 1),
         }
     }
 

@@ -34,6 +34,8 @@ pub struct Launch {
     pub end_slot: usize,
     /// Where its temporaries start among its caller's.
     pub offset: usize,
+    /// The numbers of the submission's handles.
+    pub handles: Vec<usize>,
 }
 
 /// Whether each of a group's pairs is the other way round by now.
@@ -60,6 +62,7 @@ impl Launch {
             (RawBuffer { address, len: storage.len, poison: 0 }, storage.bytes())
         });
         let mut launch = Self::unprepared(bindings.group, buffers, &bindings.values);
+        launch.handles.extend(bindings.handles.iter().map(|turn| turn.id));
         let mut tally = Tally::default();
         tally.slots = bindings.group.frame_slots;
         launch.prepare(&bindings.values, &mut tally).map(|()| launch)
@@ -95,6 +98,7 @@ impl Launch {
             links: Links::default(),
             end_slot: 0,
             offset: 0,
+            handles: Vec::new(),
         }
     }
 
@@ -161,6 +165,23 @@ impl Launch {
         self.group.schedule.name
     }
 
+    /// The group's name, and where the stage is in its source.
+    pub fn place_of(&self, stage: usize) -> String {
+        let line = self.group.schedule.stages[stage].steps[0].line;
+        format!("`{}` at {}:{line}", self.name(), self.group.file)
+    }
+
+    /// The first stage that the arguments do not rule out and that is of the `wanted` kind, here or in a call.
+    pub fn find(&self, wanted: &impl Fn(&Kind) -> bool) -> Option<(&Self, usize)> {
+        let own = self
+            .group
+            .kernels
+            .iter()
+            .position(|kernel| wanted(&kernel.kind) && self.passes(kernel.guards));
+        own.map(|stage| (self, stage))
+            .or_else(|| self.calls.iter().find_map(|called| called.launch.find(wanted)))
+    }
+
     pub fn size(&self, size: Size) -> Option<usize> {
         match size {
             Size::Length(buffer) => Some(self.buffers[buffer].len),
@@ -217,10 +238,9 @@ impl Launch {
                 _ => continue,
             };
             if wanted > limit {
-                let (name, file, line) =
-                    (self.name(), self.group.file, self.group.schedule.stages[stage].steps[0].line);
+                let place = self.place_of(stage);
                 return Err(Error::Unsupported(format!(
-                    "`{name}` at {file}:{line}: {wanted} {problem}: this device's limit is {limit}"
+                    "{place}: {wanted} {problem}: this device's limit is {limit}"
                 )));
             }
         }

@@ -70,7 +70,13 @@ mod error;
 #[cfg(not(target_arch = "nvptx64"))]
 mod event;
 #[cfg(not(target_arch = "nvptx64"))]
+mod foreign;
+#[cfg(not(target_arch = "nvptx64"))]
 mod group;
+#[cfg(not(target_arch = "nvptx64"))]
+mod handle;
+#[cfg(not(target_arch = "nvptx64"))]
+mod interop;
 #[cfg(not(target_arch = "nvptx64"))]
 mod job;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -89,6 +95,11 @@ pub mod schedule;
 mod task;
 #[cfg(not(target_arch = "nvptx64"))]
 mod temporaries;
+#[cfg(not(target_arch = "nvptx64"))]
+mod trace;
+
+#[cfg(all(feature = "cudarc", not(target_arch = "nvptx64")))]
+pub use cudarc;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
@@ -99,6 +110,7 @@ pub use {
     error::{Error, Panic, Result},
     event::Event,
     group::Instantiated,
+    handle::Handle,
     plan::{Explanation, Plan},
     queue::Queue,
 };
@@ -115,6 +127,7 @@ pub mod __private {
         call::{Callee, listed},
         command::{Bindings, HostArg},
         cpu::Pace,
+        foreign::{enqueue, vouched},
         group::*,
     };
     #[cfg(not(target_arch = "nvptx64"))]

@@ -112,7 +112,12 @@ impl Queue {
             job.waits_on_host |= first + index >= launch.group.buffers
                 && job.dependencies.iter().any(|known| known.is_source);
         }
+        for turn in &bindings.handles {
+            turn.last.lock().iter().for_each(|last| job.after(last, turn.is_chained));
+            job.waits_on_host |= turn.is_chained;
+        }
         self.engine.submit(launch, plan, job, task, |launch| {
+            bindings.handles.iter().for_each(|turn| *turn.last.lock() = Some(task.clone()));
             for (index, storage) in bindings.buffers.iter().enumerate() {
                 storage.commit(place, launch.access(index, storage), task);
             }

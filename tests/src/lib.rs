@@ -1,5 +1,7 @@
 //! What the integration tests share.
 
+pub mod programs;
+
 use std::fmt::Debug;
 
 use warpweft::{DeviceKind, Error, Instantiated, Panic, Plan, Queue, Result};

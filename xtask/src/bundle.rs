@@ -7,13 +7,19 @@ use crate::build::{self, Build};
 use crate::test::MATRICES;
 
 /// The packages whose tests run groups. The rest test the compiler's side, and need Rust.
-const PACKAGES: [&str; 4] =
-    ["warpweft-benches", "warpweft-examples", "warpweft-random", "warpweft-tests"];
+const PACKAGES: [&str; 5] = [
+    "warpweft-benches",
+    "warpweft-distributed",
+    "warpweft-examples",
+    "warpweft-random",
+    "warpweft-tests",
+];
 /// Tests of those packages that run Cargo.
 const NEED_RUST: [&str; 2] = ["compile_fail", "build_step"];
 const SCRIPTS: [&str; 2] = ["run-tests", "run-bench"];
 
 pub fn write(shell: &Shell) -> Result<()> {
+    crate::setup::mpi(shell)?;
     let packages = PACKAGES.into_iter().flat_map(|package| ["--package", package]);
     let build =
         Build::run(shell, &packages.chain(["--release", "--bins", "--tests"]).collect::<Vec<_>>())?;
@@ -36,6 +42,7 @@ pub fn write(shell: &Shell) -> Result<()> {
         })?;
     }
     shell.copy_file(build::baselines(shell)?, &programs)?;
+    shell.copy_file("examples/distributed/mpirun", &bundle)?;
     SCRIPTS
         .into_iter()
         .try_for_each(|script| shell.copy_file(format!("xtask/bundle/{script}"), &bundle))?;

@@ -2,6 +2,7 @@
 
 mod build;
 mod bundle;
+mod example;
 mod ptx;
 mod setup;
 mod test;
@@ -17,7 +18,7 @@ use build::Build;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Builds an example in release and runs it on the best device.
+    /// Builds an example in release and runs it on the best device. A distributed one takes `--ranks R`.
     #[command(disable_help_flag = true)]
     Run {
         example: String,
@@ -51,11 +52,7 @@ fn perform(task: Task) -> Result<ExitCode> {
     setup::rust_src(&shell)?;
     match task {
         Task::Run { example, arguments } => {
-            let build = Build::run(
-                &shell,
-                &["--release", "--package", "warpweft-examples", "--bin", &example],
-            )?;
-            return hand_over(Command::new(build.program(&example)?).args(arguments));
+            return hand_over(&mut example::command(&shell, &example, arguments)?);
         }
         Task::Bench { arguments } => {
             let build = Build::run(&shell, &["--release", "--package", "warpweft-benches"])?;

@@ -47,6 +47,25 @@ pub fn nvcc(shell: &Shell) -> Result<PathBuf> {
     cuda_tool(shell, "nvcc", "cuda-13.0", &COMPILER)
 }
 
+/// Open MPI, and the libclang with which the `mpi` crate reads its headers.
+pub fn mpi(shell: &Shell) -> Result<()> {
+    let packages = ["openmpi-bin", "libopenmpi-dev", "libclang-dev"];
+    let has_libclang = || {
+        cmd!(shell, "ldconfig -p")
+            .quiet()
+            .read()
+            .map_or(true, |known| known.contains("libclang-1") || known.contains("libclang.so"))
+    };
+    if is_installed(shell, "mpirun") && is_installed(shell, "mpicc") && has_libclang() {
+        return Ok(());
+    }
+    let sudo = (cmd!(shell, "id -u").quiet().read()? != "0").then_some("sudo");
+    cmd!(shell, "env {sudo...} apt-get update --quiet=2")
+        .run()
+        .and_then(|()| cmd!(shell, "env {sudo...} apt-get install --quiet=2 --yes --no-install-recommends {packages...}").ignore_stdout().run())
+        .with_context(|| format!("install what Debian calls {}", packages.join(", ")))
+}
+
 pub fn has_gpu(shell: &Shell) -> bool {
     cmd!(shell, "nvidia-smi --list-gpus")
         .quiet()

@@ -11,6 +11,7 @@ pub const MATRICES: &str = "WARPWEFT_MATRICES";
 
 pub fn run(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
+    setup::mpi(shell)?;
     cmd!(shell, "cargo clippy --workspace --all-targets -- --deny warnings").run()?;
     ptx::assemble_all(shell, &Build::run(shell, &["--workspace", "--all-targets"])?)?;
     cmd!(shell, "cargo test --workspace --no-fail-fast").run()?;

@@ -22,7 +22,7 @@ pub trait Workers {
     /// Like `share`, but each call has a thread of its own.
     fn together(&self, roles: usize, work: &(dyn Fn(usize) + Sync));
 
-    /// Where a prelude's calls are collected.
+    /// Where a prelude's calls are collected, or what a foreign step is given.
     fn calls(&self) -> *mut () {
         core::ptr::null_mut()
     }
@@ -75,7 +75,7 @@ impl<'a> Context<'a> {
     /// Starts a call.
     ///
     /// # Safety
-    /// This is the prelude, and the group has such a site.
+    /// This is a foreign step, or the prelude of a group that has such a site.
     #[inline(always)]
     pub unsafe fn call(&self, site: usize) -> Call<'_> {
         // SAFETY: the caller's promise covers this.

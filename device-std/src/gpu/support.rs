@@ -4,7 +4,9 @@ use core::mem::offset_of;
 
 use super::{Context, ptx, slot_address};
 use crate::Real;
-use crate::abi::{Clear, Condition, FINISH_THREADS, Fault, Finish, Frame, REPORTS, Report, Slot};
+use crate::abi::{
+    Clear, Condition, FINISH_THREADS, Fault, Finish, Frame, REPORTS, Report, STAMPS, Slot, Stamp,
+};
 
 unsafe extern "C" {
     /// The driver resolves this when it loads the module.
@@ -35,6 +37,20 @@ unsafe extern "ptx-kernel" fn warpweft_clear(clear: Clear) {
     for word in (ptx::thread() as usize..clear.bytes / 8).step_by(FINISH_THREADS as usize) {
         // SAFETY: the runtime passes memory of the frame that nothing else is using.
         unsafe { *Context::mutable::<u64>(clear.address).add(word) = 0 };
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn warpweft_stamp(stamp: Stamp) {
+    // SAFETY: the runtime passes a counter and a ring.
+    unsafe {
+        let (now, entry) = (
+            ptx::nanoseconds(),
+            stamp.ring + 16 * (ptx::count_up(stamp.counter) % STAMPS) as usize,
+        );
+        ptx::store_system(entry, now);
+        ptx::fence_system();
+        ptx::store_system(entry + 8, stamp.mark);
     }
 }
 

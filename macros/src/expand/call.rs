@@ -6,7 +6,7 @@ use quote::quote;
 use super::Expansion;
 use super::layout::as_arg;
 use super::ops::scalar;
-use crate::graph::{Access, Cut};
+use crate::graph::{Access, Cut, Shape};
 use crate::group::{Parameter, ParameterKind, Signature, local, point};
 
 /// The function that a caller's prelude gives the arguments to. Its types are what check the call.
@@ -27,6 +27,9 @@ pub fn binder(signature: &Signature, linkable: Option<&[bool]>) -> TokenStream {
             let arg = as_arg(ty);
             quote!(#name: &[#arg::Shape])
         }
+        ParameterKind::Handle(inside) => {
+            quote!(#name: #private::Held<'_, #private::host_type!(#inside)>)
+        }
         // A group has no way to name all of such a struct.
         ParameterKind::Fields(_) => quote!(#name: ::core::convert::Infallible),
     });
@@ -43,7 +46,8 @@ pub fn binder(signature: &Signature, linkable: Option<&[bool]>) -> TokenStream {
                 quote!(#callee.value::<#ty>(#name, #position, #shown, #bit);)
             }
             ParameterKind::List(ty) => quote!(#callee.list::<#ty>(#name);),
-            _ => quote!(#callee.shape(#name);),
+            ParameterKind::Handle(_) => quote!(#callee.handle(#name);),
+_ => quote!(#callee.shape(#name);),
         });
         quote! {
             #[cfg(not(target_arch = "nvptx64"))]
@@ -69,7 +73,14 @@ impl Expansion<'_> {
     /// Whether a caller may compute this value argument on the device.
     pub fn is_linkable(&self, number: usize) -> bool {
         let (scalar, _) = self.source.values[number];
-        number < 64 && self.program().prelude.iter().all(|step| !step.reads.contains(&scalar))
+        let foreign = self.program().steps.iter().filter(|step| step.shape == Shape::Foreign);
+        number < 64
+            && self
+                .program()
+                .prelude
+                .iter()
+                .chain(foreign)
+                .all(|step| !step.reads.contains(&scalar))
     }
 
     /// A buffer as the closure that binds a call takes it.

@@ -32,7 +32,10 @@ impl Needs {
         for step in steps {
             needs.scalars.extend(step.values().chain(step.writes));
             needs.viewed.extend(
-                step.reads.iter().chain(&step.also_reads).filter(|_| step.shape != Shape::Scalar),
+                step.reads
+                    .iter()
+                    .chain(&step.also_reads)
+                    .filter(|_| !matches!(step.shape, Shape::Scalar | Shape::Foreign)),
             );
             step.accesses.iter().for_each(|access| needs.add_buffer(program, access.buffer));
         }
@@ -208,6 +211,7 @@ quote!(let #shape = #shaped; #view)
             let (own, whole) = (local("own", access.buffer), local("whole", access.buffer));
             match access.mode {
                 _ if matches!(step.action, Action::Bind(_)) => self.passed(*access),
+                _ if step.shape == Shape::Foreign => self.pointer(access.buffer),
                 Mode::ReadOwn => quote!(&*#own),
                 Mode::UpdateOwn | Mode::OverwriteOwn => quote!(&mut *#own),
                 Mode::Gather | Mode::Scatter if step.range().is_some() => quote!(#whole),
@@ -230,7 +234,13 @@ quote!(let #shape = #shaped; #view)
                     let list = local("shape", id);
                     quote!(__warpweft::listed(#list))
                 }
-                (Shape::Scalar, Place::Argument) => local("shape", id).into_token_stream(),
+                _ if self.source.handle(id).is_some() => {
+                    let handle = local("shape", id);
+                    quote!(__warpweft::Held::new(#handle))
+                }
+                (Shape::Scalar | Shape::Foreign, Place::Argument) => {
+                    local("shape", id).into_token_stream()
+                }
                 _ => scalar(id).into_token_stream(),
             });
         let (code, team) =

@@ -89,6 +89,7 @@ fn host_type(kind: &ParameterKind, borrow: &Lifetime) -> TokenStream {
             let host = host(ty);
             quote_spanned!(ty.span()=> #host::Host<#borrow>)
         }
+        ParameterKind::Handle(inside) => quote!(&#borrow mut ::warpweft::Handle<#inside>),
         ParameterKind::List(ty) => {
             let host = host(ty);
             quote_spanned!(ty.span()=> &#borrow [#host::Owned])
@@ -119,6 +120,7 @@ fn submit(signature: &Signature, site: &TokenStream) -> TokenStream {
         ParameterKind::Buffer { rank, .. } => {
             quote!(<[usize; #rank] as #private::HostArg>::bind(#name.shape(), &mut #bindings);)
         }
+        ParameterKind::Handle(_) => quote!(#bindings.handle(#name);),
         ParameterKind::List(ty) => quote!(#bindings.list::<#ty>(#name);),
         ParameterKind::Fields(_) => quote!(_ = #name;),
     });

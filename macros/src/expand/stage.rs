@@ -20,6 +20,12 @@ impl Expansion<'_> {
     }
 
     pub fn stage(&self, stage: &Stage) -> TokenStream {
+        if let Some(step) = self.steps(&stage.serial).find(|step| step.shape == Shape::Foreign) {
+            // It is captured at submit, when there is no frame.
+            let (fetch, code) =
+                (self.fetch(&Needs::of(self.program(), [step]), false), self.serial(step));
+            return quote!(#[cfg(not(target_arch = "nvptx64"))] { #fetch #code });
+        }
         let (cx, program, parallel) = (&self.cx, self.program(), self.steps(&stage.parallel));
         let mut needs = Needs::of(program, parallel.clone());
         needs.add_shadows(program, stage);

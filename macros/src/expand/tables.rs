@@ -186,6 +186,7 @@ quote!(__warpweft::Temporary { region: #region, len: #len, element: ::core::allo
             }
             Some((Shape::Host, step)) => self.host_task_table(step),
             Some((Shape::Task, _)) => quote!(Task),
+            Some((Shape::Foreign, step)) => self.foreign_table(step),
             Some((Shape::Call, _)) => {
                 let region = self.schedule.regions[&Tenant::Calls(id)];
                 quote!(Calls { region: #region })
@@ -234,6 +235,24 @@ quote!(__warpweft::Temporary { region: #region, len: #len, element: ::core::allo
             Some(quote!((#guards, #pair)))
         });
         quote!(&[#(#trades),*])
+    }
+
+    fn foreign_table(&self, step: &Step) -> TokenStream {
+        let (program, needs) = (self.program(), super::ops::Needs::of(self.program(), [step]));
+        let slots =
+            needs.scalars.iter().filter_map(|&scalar| match program.scalars[scalar].place {
+                Place::Host => {
+                    let slot = self.layout.scalar_slot[scalar];
+                    Some(quote!(#slot..#slot + 1))
+                }
+                Place::Argument => {
+                    let (ty, _, [_, first]) = self.layout.value(scalar);
+                    let arg = super::layout::as_arg(ty);
+                    Some(quote!(#first..#first + #arg::SLOTS))
+                }
+                Place::Length(_) | Place::Device => None,
+            });
+        quote!(Foreign { slots: &[#(#slots),*] })
     }
 
     fn host_task_table(&self, step: &Step) -> TokenStream {

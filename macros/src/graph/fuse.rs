@@ -198,7 +198,7 @@ impl<'a> Fuser<'a> {
                 later.accesses.iter().any(|access| access.buffer == step.accesses[0].buffer)
             };
             step.action == Action::Zero
-                && steps_after(*id).iter().find(uses).is_some_and(|next| next.shape == Shape::Call)
+                && steps_after(*id).iter().find(uses).is_some_and(Step::is_bound_at_submit)
         })
     }
 

@@ -66,6 +66,9 @@ impl<'a> Hazards<'a> {
         let mut scalar = |scalar, kind| {
             found.push(Hazard { resource: Resource::Scalar(scalar), kind, reach: Reach::Any });
         };
+        for handle in earlier.holds.iter().filter(|handle| later.holds.contains(handle)) {
+            scalar(*handle, HazardKind::WriteAfterWrite);
+        }
         if let Some(written) = earlier.writes {
             let reads = later.inputs().any(|input| input == written);
             if reads || later.writes == Some(written) {

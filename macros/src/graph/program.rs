@@ -126,6 +126,8 @@ pub struct Step {
     pub also_reads: Vec<ScalarId>,
     /// The flags of the counted loops around it.
     pub counters: Vec<ScalarId>,
+    /// The handles that it uses. Steps that share one run in order.
+    pub holds: Vec<ScalarId>,
     pub writes: Option<ScalarId>,
     pub fits: Vec<Fit>,
     /// The kernel checks `fits`, since that cannot be done at submit.
@@ -157,6 +159,8 @@ pub enum Shape {
     Concurrent(ScalarId),
     /// The stages of other groups.
     Call,
+    /// Whatever its closure puts on a stream, at submit.
+    Foreign,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -258,6 +262,7 @@ impl Step {
             guards: Vec::new(),
             also_reads: Vec::new(),
             counters: Vec::new(),
+            holds: Vec::new(),
             fits: Vec::new(),
             accesses: Vec::new(),
             reads: Vec::new(),
@@ -278,9 +283,14 @@ impl Step {
         }
     }
 
+    /// Whether its closure runs at submit, and so can be given only what is known by then.
+    pub fn is_bound_at_submit(&self) -> bool {
+        matches!(self.shape, Shape::Call | Shape::Foreign)
+    }
+
     /// Whether the step needs a launch of its own, which nothing can be fused into.
     pub fn runs_alone(&self) -> bool {
-        matches!(self.shape, Shape::Host | Shape::Concurrent(_) | Shape::Call)
+        matches!(self.shape, Shape::Host | Shape::Concurrent(_) | Shape::Call | Shape::Foreign)
             || matches!(self.action, Action::Team { .. } | Action::Scan(..))
     }
 

@@ -35,7 +35,7 @@ pub fn allowed(
         && (program.movable()[buffer] && program.with_origin(Origin::Shadow(buffer)).is_none()
             || !program.is_decided_at_submit(like))
     {
-        return refuse("a called group must know where it is");
+        return refuse("a called group or a foreign step must know where it is");
     }
     // Elements past the range are copied to the shadow once, before the loop.
     let mut steps = enclosing.iter().map(|step| &program.steps[*step]);
@@ -55,9 +55,13 @@ pub fn allowed(
     }
 }
 
-/// Whether a call is given any buffer that `buffer` can trade memory with.
+/// Whether a call or a foreign step is given any buffer that `buffer` can trade memory with.
 fn is_passed(program: &Program, families: &[BufferId], buffer: BufferId) -> bool {
-    let mut passed = program.calls.iter().flat_map(|call| &program.steps[call.step].accesses);
+    let mut passed = program
+        .steps
+        .iter()
+        .filter(|step| step.is_bound_at_submit())
+        .flat_map(|step| &step.accesses);
     passed.any(|access| families[access.buffer] == families[buffer])
 }
 

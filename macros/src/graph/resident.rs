@@ -37,7 +37,7 @@ pub fn plan(
     }
     if program.steps.iter().any(Step::runs_alone) {
         return Err(
-            "a call, a host task, a concurrent step, a team step or a scan needs a launch of its own",
+            "a call, a scan, or a host, foreign, concurrent or team step needs a launch of its own",
         );
     }
     let held = choose_held(program, stages, &program.families());

@@ -21,6 +21,9 @@ use crate::graph::{
     Access, Action, CallSite, CallStep, Control, Item, Mode, Place, ScalarId, Shape, Step,
 };
 
+/// The label of the prelude's steps that bind calls.
+pub const BIND: &str = "bind a call";
+
 /// The call inside `run(..)`.
 pub fn as_run(expr: &Expr) -> Option<&ExprCall> {
     let Expr::Call(run) = unwrapped(expr) else { return None };
@@ -111,11 +114,11 @@ impl Lowering<'_> {
         if returned.is_none() {
             code = parse_quote!({ #code; });
         }
-        let bind = self.serial_call("bind".into(), Shape::Scalar, uses, &code, returned);
+        let bind = self.serial_call(BIND.into(), Shape::Scalar, uses, &code, returned);
         let Action::Call(closure) = bind.action else { unreachable!("a serial call") };
 
         let mut step = Step::new(format!("run {}", labels.join(", ")), 0, Shape::Call, Action::Run);
-        step.accesses.clone_from(&bind.accesses);
+        (step.accesses, step.holds) = (bind.accesses.clone(), bind.holds.clone());
         step.reads.extend(sites.iter().flat_map(|site| &site.links).map(|(_, scalar)| *scalar));
         step.reads.push(self.started(span));
         step.writes = returned.map(|_| self.flag("a call's results", span));
@@ -133,7 +136,7 @@ impl Lowering<'_> {
     }
 
     /// Stands for the group's first stage, which alone looks at its inputs' poison.
-    fn started(&mut self, span: Span) -> ScalarId {
+    pub fn started(&mut self, span: Span) -> ScalarId {
         let known = self.program.steps.iter().find(|step| step.action == Action::Start);
         known.and_then(|start| start.writes).unwrap_or_else(|| {
             let started = self.flag("the start", span);
@@ -145,16 +148,17 @@ impl Lowering<'_> {
         })
     }
 
-    /// A called group's stages know nothing of the caller's guards, so those that the device decides
+    /// Called and foreign kernels know nothing of the group's guards, so those that the device decides
     /// become a loop of one trip or none. Inside a loop with no jump, the outer ones all hold.
-    fn push_gated(&mut self, step: Step, span: Span) {
+    pub fn push_gated(&mut self, mut step: Step, span: Span) {
         let open = self.guards.iter().rev().take_while(|guard| !self.holds_throughout(guard.flag));
         if open.clone().all(|guard| self.program.known_at_submit(guard.flag)) {
             return self.push_at(step, span);
         }
         let flag = self.flag("whether to call", span);
         self.set(flag, true, "decide to call", span);
-        self.push_at(Step { also_reads: vec![flag], ..step }, span);
+        step.also_reads.push(flag);
+        self.push_at(step, span);
         let (body, control) =
             (self.items.pop().into_iter().collect(), Control { flag, trips: None, counted: true });
         self.items.push(Item::Loop { control, body });
@@ -180,6 +184,9 @@ impl VisitMut for Runs<'_, '_> {
         for (position, argument) in call.args.iter_mut().enumerate() {
             match self.buffer(argument, &names) {
                 Some(buffer) => self.pass(buffer, argument, &mut passed),
+                None if let Some(handle) = self.handle(argument) => {
+                    *argument = parse_quote!(#handle)
+                }
                 None => links.extend(self.link(argument).map(|scalar| (position, scalar))),
             }
         }
@@ -196,6 +203,12 @@ impl VisitMut for Runs<'_, '_> {
 }
 
 impl Runs<'_, '_> {
+    fn handle(&self, argument: &Expr) -> Option<Ident> {
+        let name = operand_name(argument)?;
+        let Meaning::Scalar(scalar) = self.lowering.scope.find(name)?.meaning else { return None };
+        self.lowering.source.handle(scalar).map(|_| name.clone())
+    }
+
     /// A bare name that can be written is passed as `&mut`, unless `names` has it twice.
     fn buffer(&mut self, argument: &Expr, names: &[Ident]) -> Option<(Ident, Access)> {
         let name = operand_name(argument)?;

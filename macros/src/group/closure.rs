@@ -123,9 +123,15 @@ impl Lowering<'_> {
                 )
             }
         };
+        let reads = uses.scalars.iter().map(|(scalar, _)| *scalar);
+        let holds: Vec<_> =
+            reads.clone().filter(|scalar| self.source.handle(*scalar).is_some()).collect();
+        // A GPU's build still takes types from the arguments of a call.
+        let is_host_only = matches!(shape, Shape::Host | Shape::Foreign)
+            || (!holds.is_empty() && label != super::calls::BIND);
         let (id, target) = (
             self.source.declarations.len(),
-            (shape == Shape::Host).then(|| quote!(#[cfg(not(target_arch = "nvptx64"))])),
+            is_host_only.then(|| quote!(#[cfg(not(target_arch = "nvptx64"))])),
         );
         // As a statement, code that starts with a block gets the parentheses that it needs.
         let (name, tail) = (local("code", id), syn::Stmt::Expr(code.clone(), None));
@@ -146,7 +152,8 @@ impl Lowering<'_> {
                 .iter()
                 .map(|used| Access { buffer: used.buffer, mode: used.mode })
                 .collect(),
-            reads: uses.scalars.iter().map(|(scalar, _)| *scalar).collect(),
+            reads: reads.collect(),
+            holds,
             writes: result,
             ..Step::new(label, code.span().start().line, shape, Action::Call(id))
         }
@@ -164,7 +171,11 @@ impl Lowering<'_> {
             _ if let Some(element) = self.source.list(scalar) => {
                 (quote!(#name: &[<#element as ::warpweft::__private::Arg>::Shape]), quote!())
             }
-            Some((_, ty)) if shape == Shape::Scalar => {
+            _ if let Some(inside) = self.source.handle(scalar) => (
+                quote!(#name: ::warpweft::__private::Held<'_, ::warpweft::__private::host_type!(#inside)>),
+                quote!(),
+            ),
+            Some((_, ty)) if matches!(shape, Shape::Scalar | Shape::Foreign) => {
                 (quote!(#name: <#ty as ::warpweft::__private::Arg>::Shape), quote!())
             }
             Some((_, ty)) => {

@@ -24,6 +24,8 @@ pub enum Request {
     Row,
     /// An argument of a called group.
     Passed,
+    /// The address, for a foreign step.
+    Pointer,
 }
 
 impl Lowering<'_> {
@@ -47,6 +49,12 @@ impl Lowering<'_> {
                     super::point(self.program.buffers[used.buffer].rank),
                 );
                 Some(quote!(#name: &#mutability #private::GroupBuffer<#element, #shape>))
+            }
+            Mode::Gather if matches!(used.request, Some(Request::Pointer)) => {
+                Some(quote!(#name: *const #element))
+            }
+            _ if matches!(used.request, Some(Request::Pointer)) => {
+                Some(quote!(#name: *mut #element))
             }
             Mode::ReadOwn => Some(quote!(#name: &#element)),
             Mode::UpdateOwn | Mode::OverwriteOwn => Some(quote!(#name: &mut #element)),

@@ -13,7 +13,7 @@ use super::fields::shown;
 use super::scope::{Binding, Meaning, Scope, unwrapped};
 use super::uses::{assigned_place, generated};
 use super::{Errors, Group, Parameter, ParameterKind, Signature, Source, local, point};
-use crate::graph::{Guard, Item, Origin, Place, Program, ScalarId, Step};
+use crate::graph::{Guard, Item, Origin, Place, Program, ScalarId, Shape, Step};
 
 /// Far above real use; the analysis is quadratic in the steps.
 const MOST_STEPS: usize = 4096;
@@ -71,6 +71,12 @@ pub fn lower(signature: Signature, mut body: Block, errors: &mut Errors) -> Grou
     }
     let Lowering { mut program, source, items, .. } = lowering;
     for (step, span) in program.steps.iter().zip(&source.spans) {
+        if let (Some(handle), false) =
+            (step.holds.first(), step.is_bound_at_submit() || step.shape == Shape::Host)
+        {
+            let name = &program.scalars[*handle].name;
+            errors.push(syn::Error::new(*span, format!("the handle `{name}` is on the host: use it in a `host_task`, a foreign step, or a `let` that needs only the arguments")));
+        }
         if let Some(list) = step.reads.iter().find(|scalar| source.list(**scalar).is_some()) {
             let name = &program.scalars[*list].name;
             errors.push(syn::Error::new(*span, format!("the list `{name}` is not on the device: pass an element to a group, as in `run(group({name}[0]))`, or keep `{name}.len()` in a `let`")));
@@ -105,12 +111,14 @@ impl Lowering<'_> {
                     let scalar = self.value(&name.to_string(), ty);
                     self.bind(name, Meaning::Scalar(scalar), false);
                 }
-                ParameterKind::List(element) => {
+                ParameterKind::List(inside) | ParameterKind::Handle(inside) => {
                     let scalar = self.value(
                         &name.to_string(),
                         &syn::parse_quote!(::warpweft::__private::abi::Slot),
                     );
-                    self.source.lists.push((scalar, element.clone()));
+                    let Source { lists, handles, .. } = &mut self.source;
+                    (if matches!(kind, ParameterKind::List(_)) { lists } else { handles })
+                        .push((scalar, inside.clone()));
                     self.bind(name, Meaning::Scalar(scalar), false);
                 }
                 ParameterKind::Fields(_) => {}
@@ -197,6 +205,7 @@ impl Lowering<'_> {
             Expr::Block(inner) if inner.label.is_none() => self.block(inner.block),
             _ if super::calls::as_run(&expr).is_some() => _ = self.run(&expr, 0),
             Expr::Call(call) => self.step(call),
+            Expr::Unsafe(block) => self.unsafe_block(block),
             Expr::If(branch) => self.branch(branch),
             Expr::While(repeat) => self.while_loop(repeat.label, *repeat.cond, repeat.body),
             Expr::Loop(repeat) => {

@@ -6,6 +6,7 @@ mod concurrent;
 mod control;
 mod errors;
 mod fields;
+mod foreign;
 mod lend;
 mod lower;
 mod parts;
@@ -56,6 +57,8 @@ pub struct Source {
     pub team_sizes: HashMap<CodeId, TokenStream>,
     /// The element type of each value argument that is a list.
     pub lists: Vec<(ScalarId, Type)>,
+    /// The type inside each value argument that is a handle.
+    pub handles: Vec<(ScalarId, Type)>,
     /// The group's own type, and then that of each other group that it calls.
     pub groups: Vec<syn::Path>,
 }
@@ -63,6 +66,10 @@ pub struct Source {
 impl Source {
     pub fn list(&self, scalar: ScalarId) -> Option<&Type> {
         self.lists.iter().find(|(list, _)| *list == scalar).map(|(_, element)| element)
+    }
+
+    pub fn handle(&self, scalar: ScalarId) -> Option<&Type> {
+        self.handles.iter().find(|(handle, _)| *handle == scalar).map(|(_, inside)| inside)
     }
 
     /// Numbers a called group, unless it is this one.

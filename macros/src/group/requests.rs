@@ -10,7 +10,7 @@ use super::lend::Request;
 use super::local;
 use super::scope::bare_name;
 use super::steps::operand_name;
-use super::uses::{Scan, flatten, generated};
+use super::uses::{Scan, Setting, flatten, generated};
 
 impl Scan<'_> {
     fn request(&mut self, buffer: &Expr, tokens: impl ToTokens, request: Request) -> Option<()> {
@@ -44,6 +44,21 @@ impl Scan<'_> {
         } else {
             parse_quote!(#name)
         })
+    }
+
+    /// `reads(v)` or `writes(v)`, in a foreign step.
+    pub fn pointer(&mut self, call: &ExprCall) -> Option<Expr> {
+        let name = operand_name(call.args.first().filter(|_| call.args.len() == 1)?)?;
+        let word = bare_name(&call.func).filter(|_| matches!(self.setting, Setting::Foreign))?;
+        let writes = ["reads", "writes"].iter().position(|known| word == known)? == 1;
+        self.request(&parse_quote!(#name), call, Request::Pointer)?;
+        self.sightings.last_mut()?.writes = writes;
+        let span = generated(call.span());
+        Some(Expr::Verbatim(if writes {
+            name.to_token_stream()
+        } else {
+            quote_spanned!(span=> (#name as *const _))
+        }))
     }
 
     pub fn refuse_spinning(&mut self) {

@@ -44,6 +44,8 @@ pub enum ParameterKind {
     Value(Type),
     /// Any number of values of this type.
     List(Type),
+    /// An object of this type on the host.
+    Handle(Type),
     /// A struct of buffers, each of which is tracked by itself.
     Fields(Type),
 }
@@ -135,6 +137,9 @@ impl ParameterKind {
             Type::Slice(slice) => buffer(&slice.elem, 1),
             grid if let Some(element) = Self::inside(grid, "Grid2") => buffer(element, 2),
             grid if let Some(element) = Self::inside(grid, "Grid3") => buffer(element, 3),
+            handle if mutable && let Some(inside) = Self::inside(handle, "Handle") => {
+                Ok(Self::Handle(inside.clone()))
+            }
             Type::Path(_) if mutable => Ok(Self::Fields((*reference.elem).clone())),
             _ => Err(syn::Error::new_spanned(
                 ty,

@@ -44,6 +44,8 @@ pub enum Setting<'a> {
     Parallel(&'a Indexing),
     /// Once. It may assign this scalar.
     Serial(Option<ScalarId>),
+    /// On the host, with the addresses of buffers.
+    Foreign,
 }
 
 impl Lowering<'_> {
@@ -253,7 +255,7 @@ impl<'a> Scan<'a> {
         };
         match self.setting {
             Setting::Serial(Some(target)) if target == scalar => return,
-            Setting::Serial(_) => self.errors.at(name, format!("`{name}` cannot be changed here: assign it in a statement of its own, such as `{name} = single_task(|| ..)`")),
+            Setting::Serial(_) | Setting::Foreign => self.errors.at(name, format!("`{name}` cannot be changed here: assign it in a statement of its own, such as `{name} = single_task(|| ..)`")),
             Setting::Parallel(_) => self.errors.at(name, format!("`{name}` is shared by every work-item, so changing it here would race: combine the items' values with `sum`, `min` or `max`")),
         }
         self.errors.at(&declared, format!("`{name}` is declared here"));
@@ -311,6 +313,7 @@ impl VisitMut for Scan<'_> {
             Expr::Reference(reference) => {
                 self.place(&mut reference.expr, reference.mutability.is_some())
             }
+            Expr::Call(call) if let Some(pointer) = self.pointer(call) => *expr = pointer,
             Expr::Call(call) if let Some(shared) = self.sharing(call) => *expr = shared,
             Expr::MethodCall(call) if let Some(view) = self.view(call) => *expr = view,
             Expr::MethodCall(call) if let Some(length) = self.length(call) => *expr = length,

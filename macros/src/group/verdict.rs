@@ -34,8 +34,14 @@ pub fn judge(
             continue;
         }
         let all: Vec<_> = sightings.iter().filter(|other| other.buffer == *buffer).collect();
-        let (mode, request) =
-            (mode(&all, setting, code, errors), all.iter().find_map(|one| one.request.clone()));
+        let (mode, request) = (
+            mode(&all, setting, code, errors),
+            all.iter().map(|one| one.request.clone()).reduce(Option::and).flatten().or_else(|| {
+                all.iter()
+                    .find_map(|one| one.request.clone())
+                    .filter(|request| !matches!(request, Request::Pointer))
+            }),
+        );
         let clashes = |other: &&BufferUse| {
             (mode.writes() || other.mode.writes()) && program.overlap(other.buffer, *buffer)
         };
@@ -57,6 +63,9 @@ fn mode(sightings: &[&Sighting], setting: Setting, code: &Expr, errors: &mut Err
     };
     if !binding.mutable {
         binding.refuse_write(&write.tokens, errors);
+    }
+    if let Setting::Foreign = setting {
+        return Mode::UpdateAll;
     }
     if let Some((asked, request)) =
         sightings.iter().find_map(|one| Some((one, one.request.as_ref()?)))
@@ -105,7 +114,7 @@ fn requested(
                 format!("other work-items may be changing `{name}`: use it in another step"),
                 "is changed atomically",
             ),
-            Request::Tile { .. } | Request::Row | Request::Passed => (
+            Request::Tile { .. } | Request::Row | Request::Passed | Request::Pointer => (
                 format!(
                     "this may overlap another work-item's view of `{name}`: a step uses a buffer that it writes through one view alone"
                 ),

@@ -48,7 +48,8 @@ use hoist::Hoisted;
 pub use lines::Source;
 use module::Module;
 
-const SUPPORT: [&str; 3] = ["warpweft_finish", "warpweft_condition", "warpweft_clear"];
+const SUPPORT: [&str; 4] =
+    ["warpweft_stamp", "warpweft_finish", "warpweft_condition", "warpweft_clear"];
 const REGISTERS: &str = "warpweft.registers";
 const DESCRIBE: &str = "warpweft_describe";
 

@@ -12,12 +12,13 @@ use parking_lot::Mutex;
 use rayon::ThreadPool;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
+use crate::group::Kind;
 use crate::job::{self, Job, OnHost};
 use crate::launch::Launch;
 use crate::memory::HostMemory;
 use crate::task::Task;
-use crate::{DeviceKind, Explanation, Plan, Properties, Result};
-pub use run::{Pace, run_host_task, run_prelude};
+use crate::{DeviceKind, Error, Explanation, Plan, Properties, Result};
+pub use run::{Pace, run_foreign, run_host_task, run_prelude};
 
 const PLANS: [(Plan, &str); 3] = [
     (Plan::Serial, "one thread"),
@@ -111,6 +112,12 @@ impl Cpu {
 }
 
 fn choose(launch: &Launch, forced: Option<Plan>) -> Result<Plan> {
+    if let Some((launch, stage)) = launch.find(&|kind| matches!(kind, Kind::Foreign { .. })) {
+        return Err(Error::Unsupported(format!(
+            "{}: a foreign step needs a GPU",
+            launch.place_of(stage)
+        )));
+    }
     launch.try_each(&mut |each| each.check_limits(|_| MOST_ROLES, |_| MOST_SHARED_BYTES))?;
     match forced {
         Some(plan) if PLANS.iter().all(|(known, _)| *known != plan) => {

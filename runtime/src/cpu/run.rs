@@ -13,11 +13,12 @@ use warpweft_device::{Arguments, Context};
 use super::team::Team;
 use super::{Cpu, panics};
 use crate::call::Calls;
+use crate::foreign::Capture;
 use crate::group::{Control, Group, Kind};
 use crate::launch::{Launch, Traded};
 use crate::schedule::{Node, Work};
 use crate::task::Results;
-use crate::{Panic, Plan, Result};
+use crate::{Error, Panic, Plan, Result, trace};
 
 /// The least work that repays bringing in one more thread.
 const WORTH_A_THREAD: Duration = Duration::from_nanos(1500);
@@ -43,7 +44,26 @@ pub fn run_prelude(launch: &mut Launch, calls: &mut Calls) -> Result<()> {
         arguments: Arguments::new(launch.buffers.as_ptr(), slots),
         links: Links::default(),
     };
-    walk.catching(|| walk.stage(given, group.kernels.len(), &Alone(calls)))
+    walk.catching(|| {
+        walk.stage(given, group.kernels.len(), &Alone(std::ptr::from_mut(calls).cast()))
+    })
+}
+
+/// Has a foreign step enqueue its work on `stream`. `buffers` are on a GPU.
+pub fn run_foreign(
+    launch: &Launch,
+    buffers: &[RawBuffer],
+    stage: usize,
+    stream: *mut std::ffi::c_void,
+) -> Result<()> {
+    let (walk, mut capture) =
+        (Walk::new(launch.group, std::ptr::null_mut()), Capture { stream, error: None });
+    walk.catching(|| {
+        walk.stage(Given::new(launch, buffers), stage, &Alone((&raw mut capture).cast()))
+    })?;
+    capture
+        .error
+        .map_or(Ok(()), |error| Err(Error::Foreign(format!("{}: {error}", launch.place_of(stage)))))
 }
 
 /// Runs a host task of a group that is on a GPU.
@@ -57,7 +77,9 @@ pub unsafe fn run_host_task(
     frame: &mut [Slot],
 ) -> Result<()> {
     let walk = Walk::new(launch.group, frame.as_mut_ptr());
-    walk.catching(|| walk.stage(Given::new(launch, buffers), stage, &ALONE))
+    walk.catching(|| {
+        trace::on_host(launch, stage, || walk.stage(Given::new(launch, buffers), stage, &ALONE))
+    })
 }
 
 pub fn run(cpu: &Cpu, launch: &Launch, plan: Plan) -> Result<Results> {
@@ -66,7 +88,9 @@ pub fn run(cpu: &Cpu, launch: &Launch, plan: Plan) -> Result<Results> {
     let team =
         Team::new(cpu, if plan == Plan::Serial { 1 } else { cpu.pool.current_num_threads() });
     let leader = Leader { walk: &walk, submitted: launch, team: &team, plan };
-    walk.catching(|| leader.call(launch, launch.buffers[..].into()))?;
+    walk.catching(|| leader.call(launch, launch.buffers[..].into()))
+        .inspect_err(|_| trace::flush())?;
+    trace::flush();
     Ok(launch.results(&frame))
 }
 
@@ -217,15 +241,16 @@ impl Leader<'_> {
             (self.walk, &Given::new(launch, buffers), launch.group.kernels);
         let needed =
             stages.iter().filter(|stage| launch.needs(&kernels[**stage], traded, |_| true));
+        let run = |stage: usize, workers: &dyn Workers| {
+            trace::on_host(launch, stage, || walk.stage(*given, stage, workers))
+        };
         match needed.copied().collect::<Stages>()[..] {
             [] => {}
-            [stage] => {
-                walk.stage(*given, stage, &Sharing { leader: self, arm: launch.first_arm + stage })
-            }
+            [stage] => run(stage, &Sharing { leader: self, arm: launch.first_arm + stage }),
             ref several => {
-                self.team.share(several.len(), several.len(), &|chunk| {
-                    walk.stage(*given, several[chunk], &ALONE)
-                });
+                _ = self
+                    .team
+                    .share(several.len(), several.len(), &|chunk| run(several[chunk], &ALONE))
             }
         }
         for pair in stages.iter().flat_map(|stage| launch.trades(&kernels[*stage])) {
@@ -235,8 +260,8 @@ impl Leader<'_> {
     }
 }
 
-/// One thread. A prelude's has somewhere to put its calls.
-struct Alone(*mut Calls);
+/// One thread, with a prelude's `Calls` or a foreign step's `Capture`.
+struct Alone(*mut ());
 
 const ALONE: Alone = Alone(std::ptr::null_mut());
 
@@ -250,7 +275,7 @@ impl Workers for Alone {
     }
 
     fn calls(&self) -> *mut () {
-        self.0.cast()
+        self.0
     }
 }
 

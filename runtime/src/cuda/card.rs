@@ -2,6 +2,8 @@
 
 #![expect(unsafe_code, reason = "allocates and copies through the driver")]
 
+use std::collections::HashMap;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fmt, ptr};
 
@@ -9,6 +11,7 @@ use cudarc::driver::sys::{self, CUresult};
 use parking_lot::Mutex;
 
 use super::driver::{self, Attribute, Context, Stream, call, check, fetch};
+use super::stamps::Stamps;
 use crate::{Error, Result};
 
 /// One for each GPU in use, for as long as the process lives.
@@ -25,6 +28,9 @@ pub struct Card {
     pub(super) bytes_per_microsecond: f64,
     idle_streams: Mutex<Vec<Stream>>,
     in_use: AtomicUsize,
+    stamps: OnceLock<Result<Stamps>>,
+    /// Whether it can copy straight from each other card that it has been asked to.
+    peers: Mutex<HashMap<usize, bool>>,
 }
 
 impl Card {
@@ -51,6 +57,8 @@ impl Card {
             bytes_per_microsecond: (2.0 * kilohertz as f64 / 1e3 * bus_bits as f64 / 8.0).max(1e5),
             idle_streams: Mutex::default(),
             in_use: 0.into(),
+            stamps: OnceLock::new(),
+            peers: Mutex::default(),
         })));
         Ok(open[open.len() - 1])
     }
@@ -64,6 +72,36 @@ impl Card {
         let (outcome, finished) = (work(stream.0), stream.finish());
         self.idle_streams.lock().push(stream);
         finished.and(outcome)
+    }
+
+    /// Its part of the trace, if there is one.
+    pub(super) fn stamps(&'static self) -> Result<Option<&'static Stamps>> {
+        let stamps =
+            crate::trace::is_on().then(|| self.stamps.get_or_init(|| Stamps::new(self)).as_ref());
+        stamps.transpose().map_err(Clone::clone)
+    }
+
+    /// Whether a copy from `source` need not pass through the host. The first call opens the way.
+    pub fn reaches(&self, source: &Self) -> bool {
+        let access = sys::CUmemAccessDesc {
+            location: sys::CUmemLocation {
+                type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+                id: self.ordinal as i32,
+            },
+            flags: sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        };
+        // SAFETY: both devices are valid, and there is one description.
+        let open = || unsafe {
+            self.context.enter()?;
+            if fetch!(cuDeviceCanAccessPeer(self.device.0, source.device.0))? == 0 {
+                return Ok(false);
+            }
+            // Memory from a pool is not covered by a context's peer access.
+            let pool = fetch!(cuDeviceGetDefaultMemPool(source.device.0))?;
+            call!(cuMemPoolSetAccess(pool, &access, 1)).map(|()| true)
+        };
+        self == source
+            || *self.peers.lock().entry(source.ordinal).or_insert_with(|| open().unwrap_or(false))
     }
 
     pub fn in_use(&self) -> usize {

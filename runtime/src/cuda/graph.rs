@@ -2,17 +2,23 @@
 
 #![expect(unsafe_code, reason = "passes kernels their parameters")]
 
+use std::collections::HashMap;
+
 use bytemuck::{bytes_of, cast_slice};
 use warpweft_device::abi::{
     BUNDLE_THREADS, Bundle, BundledStage, Clear, Condition, FINISH_THREADS, Finish, Header,
 };
 
 use super::arguments::Arguments;
-use super::driver::{self, Body, Context, Function, Graph, Grid, Stream};
+use super::capture::Captured;
+use super::driver::{Context, Function, Stream};
 use super::frame::Frame;
 use super::kernels::Kernels;
+use super::nodes::{self, Body, Graph, Grid};
 use super::op::{Kernel, Op, Work, bundle_head};
+use super::stamps::Stamps;
 use crate::Result;
+use crate::launch::Launch;
 
 /// A graph, with the nodes whose parameter holds the submission's arguments.
 pub struct BoundGraph {
@@ -50,7 +56,7 @@ impl BoundGraph {
 }
 
 struct Bound {
-    node: driver::Node,
+    node: nodes::Node,
     grid: Grid,
     contents: Contents,
 }
@@ -79,6 +85,10 @@ pub struct Blueprint<'a> {
     pub kernels: &'a Kernels,
     pub arguments: &'a Arguments,
     pub frame: &'a Frame,
+    pub launch: &'a Launch,
+    /// Each foreign step, by its binding and its stage.
+    pub captures: &'a HashMap<(usize, usize), Captured>,
+    pub stamps: Option<&'a Stamps>,
 }
 
 struct Builder<'a> {
@@ -90,12 +100,45 @@ struct Builder<'a> {
 /// A node that others can follow.
 #[derive(Clone, Copy)]
 struct End {
-    node: driver::Node,
+    node: nodes::Node,
     allows_early: bool,
     backwards: bool,
 }
 
 impl Blueprint<'_> {
+    /// Whether a host thread must drive the op.
+    pub fn is_on_host(&self, op: &Op) -> bool {
+        op.has(|work| match *work {
+            Work::Host { .. } => true,
+            Work::Foreign { binding, stage } => {
+                matches!(op.work, Work::Loop { .. })
+                    && !self.captures[&(binding, stage)].fits_in_a_loop
+            }
+            _ => false,
+        })
+    }
+
+    /// What a trace calls the work, if it shows it.
+    fn name(&self, work: &Work) -> Option<String> {
+        let name = |binding: usize, stage: Option<usize>| {
+            let launch = self.arguments.launch_of(binding, self.launch);
+            stage.map_or_else(
+                || format!("{}, resident", launch.name()),
+                |stage| crate::trace::name(launch, stage),
+            )
+        };
+        match work {
+            Work::Kernel(kernel) => Some(name(kernel.binding, kernel.stage)),
+            Work::Bundle(stages) => Some(format!(
+                "{}, and {} more stages",
+                name(stages[0].binding, stages[0].stage),
+                stages.len() - 1
+            )),
+            Work::Foreign { binding, stage } => Some(name(*binding, Some(*stage))),
+            Work::Clear(..) | Work::Host { .. } | Work::Loop { .. } => None,
+        }
+    }
+
     /// All the ops, and then the kernel that reports.
     pub fn whole(self, ops: &[Op], finish: &Finish) -> Result<BoundGraph> {
         self.build(|builder, top| {
@@ -175,10 +218,31 @@ impl Builder<'_> {
         let mut ends: Vec<Option<End>> = Vec::new();
         for (index, op) in ops.iter().enumerate() {
             let after: Vec<_> = op.after.iter().filter_map(|earlier| ends[*earlier]).collect();
-            ends.push(chosen(index).then(|| self.op(body, &op.work, &after)).transpose()?);
+            ends.push(chosen(index).then(|| self.traced(body, &op.work, &after)).transpose()?);
         }
         ops.iter().flat_map(|op| &op.after).for_each(|followed| ends[*followed] = None);
         Ok(ends.into_iter().flatten().collect())
+    }
+
+    fn traced(&mut self, body: Body, work: &Work, after: &[End]) -> Result<End> {
+        let Some((stamps, name)) =
+            self.plan.stamps.and_then(|stamps| Some((stamps, self.plan.name(work)?)))
+        else {
+            return self.op(body, work, after);
+        };
+        let kernel = self.plan.kernels.stamp;
+        let [start, end] = stamps.around(kernel, name)?;
+        let stamp = |stamp, after: &[End]| {
+            let after: Vec<_> =
+                after.iter().map(|end| End { allows_early: false, ..*end }).collect();
+            let backwards = after.first().is_none_or(|end| end.backwards);
+            support(body, kernel, 1, bytes_of(&stamp), &after).map(|node| End {
+                node,
+                allows_early: false,
+                backwards,
+            })
+        };
+        stamp(end, &[self.op(body, work, &[stamp(start, after)?])?])
     }
 
     fn op(&mut self, body: Body, work: &Work, after: &[End]) -> Result<End> {
@@ -209,6 +273,11 @@ impl Builder<'_> {
                     backwards,
                 })
             }
+            Work::Foreign { binding, stage } => {
+                let node = self.plan.captures[&(*binding, *stage)].add_to(body)?;
+                connect(body, after, node, false)?;
+                Ok(End { node, allows_early: false, backwards })
+            }
             Work::Clear(spot, bytes) => {
                 let clear = Clear { address: frame.at(*spot), bytes: *bytes };
                 let node = support(body, kernels.clear, FINISH_THREADS, bytes_of(&clear), after)?;
@@ -228,7 +297,7 @@ impl Builder<'_> {
         }
     }
 
-    fn bind(&mut self, body: Body, grid: Grid, contents: Contents) -> Result<driver::Node> {
+    fn bind(&mut self, body: Body, grid: Grid, contents: Contents) -> Result<nodes::Node> {
         // SAFETY: the size is the kernel's own, and the planner has compared that of the arguments.
         let node = unsafe {
             body.add_kernel(&grid, contents.write(self.plan.arguments, &mut self.parameter))
@@ -244,7 +313,7 @@ fn support(
     threads: u32,
     parameter: &[u8],
     after: &[End],
-) -> Result<driver::Node> {
+) -> Result<nodes::Node> {
     // SAFETY: both sides take the parameter's type from the device library.
     let node = unsafe {
         body.add_kernel(&Grid { function, blocks: 1, threads, shared_bytes: 0 }, parameter)
@@ -252,7 +321,7 @@ fn support(
     connect(body, after, node, true).map(|()| node)
 }
 
-fn connect(body: Body, after: &[End], node: driver::Node, may_be_early: bool) -> Result<()> {
+fn connect(body: Body, after: &[End], node: nodes::Node, may_be_early: bool) -> Result<()> {
     after.iter().try_for_each(|end| {
         body.add_edge(end.node, node, may_be_early && end.allows_early && after.len() == 1)
     })

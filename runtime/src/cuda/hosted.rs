@@ -1,4 +1,4 @@
-//! Groups with host tasks.
+//! Groups with host tasks, or with foreign steps that a WHILE node cannot hold.
 //!
 //! A graph's host node may not call CUDA and cannot be in a loop, so a host thread drives these.
 //! Each list of nodes is cut into phases. In one phase a graph runs on the GPU while host tasks
@@ -26,7 +26,9 @@ use crate::{Result, cpu};
 pub struct Hosted {
     phases: Vec<Phase>,
     arguments: Arguments,
-    stream: Stream,
+    /// One for each depth of loops, since an inner loop runs beside the outer one's graph.
+    streams: Vec<Stream>,
+    staging: Staging,
     frame: Frame,
     scope: Scope,
 }
@@ -51,7 +53,7 @@ enum HostWork {
 }
 
 pub fn phases(blueprint: Blueprint, nodes: &[Op]) -> Result<Vec<Phase>> {
-    let on_host: Vec<_> = nodes.iter().map(Op::is_on_host).collect();
+    let on_host: Vec<_> = nodes.iter().map(|op| blueprint.is_on_host(op)).collect();
     let mut numbers: Vec<usize> = Vec::new();
     for (index, node) in nodes.iter().enumerate() {
         let after = node
@@ -59,6 +61,19 @@ pub fn phases(blueprint: Blueprint, nodes: &[Op]) -> Result<Vec<Phase>> {
             .iter()
             .map(|from| numbers[*from] + usize::from(on_host[index] || on_host[*from]));
         numbers.push(after.max().unwrap_or_default());
+    }
+    // Work that nothing is waiting for yet is kept until it can overlap the host's.
+    let host_phases: Vec<_> =
+        (0..nodes.len()).filter(|index| on_host[*index]).map(|index| numbers[index]).collect();
+    let mut latest = vec![usize::MAX; nodes.len()];
+    for (index, node) in nodes.iter().enumerate().rev() {
+        let overlapping =
+            host_phases.iter().filter(|phase| (numbers[index]..=latest[index]).contains(phase));
+        numbers[index] = overlapping.min().copied().unwrap_or(numbers[index]);
+        for from in &node.after {
+            latest[*from] =
+                latest[*from].min(numbers[index] - usize::from(on_host[index] || on_host[*from]));
+        }
     }
     let phase = |number: usize| {
         let on_gpu = |index: usize| numbers[index] == number && !on_host[index];
@@ -82,6 +97,14 @@ pub fn phases(blueprint: Blueprint, nodes: &[Op]) -> Result<Vec<Phase>> {
     (0..=numbers.iter().copied().max().unwrap_or_default()).map(phase).collect()
 }
 
+fn depth(phases: &[Phase]) -> usize {
+    let inner = phases.iter().flat_map(|phase| &phase.on_host).map(|work| match work {
+        HostWork::Loop { body, .. } => depth(body),
+        HostWork::Task { .. } => 0,
+    });
+    1 + inner.max().unwrap_or_default()
+}
+
 impl Hosted {
     pub fn new(
         phases: Vec<Phase>,
@@ -89,21 +112,32 @@ impl Hosted {
         frame: Frame,
         scope: &Scope,
     ) -> Result<Self> {
-        Ok(Self { phases, arguments, stream: Stream::new()?, frame, scope: scope.clone() })
+        let streams = (0..depth(&phases)).map(|_| Stream::new()).collect::<Result<_>>()?;
+        Ok(Self {
+            phases,
+            arguments,
+            streams,
+            staging: Staging::new(),
+            frame,
+            scope: scope.clone(),
+        })
     }
 
     /// Runs the group to its end. Every task that conflicts with `launch` has finished.
     pub fn run(&mut self, launch: &Launch, kernels: &Kernels) -> Result<Results> {
-        let Self { phases, arguments, stream, frame, scope } = self;
+        let Self { phases, arguments, streams, staging, frame, scope } = self;
         arguments.assign(launch);
-        let run = Run { launch, arguments, kernels, stream, frame: frame.address, scope };
+        let run = Run { launch, arguments, kernels, streams, frame: frame.address, scope };
         run.copy(
             vec![0u8; frame.cleared].as_ptr().expose_provenance(),
             frame.address,
             frame.cleared,
         )?;
-        let outcome = run.phases(phases, &mut HashMap::new());
-        stream.finish()?;
+        let outcome = run.phases(phases, 0, staging);
+        staging.retain(|_, copy| copy.is_pinned);
+        staging.values_mut().for_each(|copy| copy.is_filled = false);
+        streams.iter().try_for_each(Stream::finish)?;
+        kernels.flush();
         let slots = outcome.and_then(|()| run.slots())?;
         for buffer in launch.buffers.iter().filter(|buffer| buffer.poison & RawBuffer::WRITES != 0)
         {
@@ -121,21 +155,31 @@ struct Run<'a> {
     launch: &'a Launch,
     arguments: &'a Arguments,
     kernels: &'a Kernels,
-    stream: &'a Stream,
+    streams: &'a [Stream],
     frame: usize,
     scope: &'a Scope,
 }
 
 /// The host's copies of buffers, by the number of their launch and their place among its parameters.
-type Staging = HashMap<(usize, usize), HostMemory>;
+type Staging = HashMap<(usize, usize), Copy>;
+
+/// A copy up to this size, such as a halo, is pinned, and kept for the next submission.
+const MOST_PINNED_BYTES: usize = 1 << 20;
+
+struct Copy {
+    memory: HostMemory,
+    is_pinned: bool,
+    is_filled: bool,
+}
 
 impl Run<'_> {
-    fn phases(&self, phases: &mut [Phase], staging: &mut Staging) -> Result<()> {
+    fn phases(&self, phases: &mut [Phase], depth: usize, staging: &mut Staging) -> Result<()> {
+        let stream = &self.streams[depth];
         for phase in phases {
             if let Some(graph) = &mut phase.graph {
                 let _current = self.scope.enter()?;
                 // SAFETY: the graph was built for these sizes, and earlier phases have finished.
-                unsafe { graph.launch(self.arguments, self.stream) }?;
+                unsafe { graph.launch(self.arguments, stream) }?;
             }
             for work in &mut phase.on_host {
                 match work {
@@ -149,16 +193,18 @@ impl Run<'_> {
                             self.slot_address(*slot),
                             size_of::<u64>(),
                         )?;
-                        (0..rounds).try_for_each(|_| self.phases(body, staging))?;
+                        (0..rounds).try_for_each(|_| self.phases(body, depth + 1, staging))?;
                     }
                     HostWork::Loop { slot, body, .. } => {
                         while self.slots()?[*slot] != Slot::default() {
-                            self.phases(body, staging)?;
+                            self.phases(body, depth + 1, staging)?;
                         }
                     }
                 }
             }
-            self.stream.finish()?;
+            if phase.graph.is_some() {
+                stream.finish()?;
+            }
         }
         Ok(())
     }
@@ -193,15 +239,24 @@ impl Run<'_> {
             let is_constant = launch.number == 0
                 && staged.index >= group.temporaries.len()
                 && buffer.poison & RawBuffer::WRITES == 0;
-            let (copy, is_fresh) = match staging.entry((launch.number, staged.index)) {
-                Entry::Occupied(copy) => (copy.into_mut(), is_constant),
-                Entry::Vacant(room) => (room.insert(HostMemory::zeroed(bytes as u128)?), false),
+            let copy = match staging.entry((launch.number, staged.index)) {
+                Entry::Occupied(copy) => copy.into_mut(),
+                Entry::Vacant(room) => {
+                    let is_pinned = bytes <= MOST_PINNED_BYTES;
+                    let memory = match is_pinned {
+                        true => {
+                            HostMemory::from_driver(self.scope.card.pinned(bytes as u128)?, bytes)
+                        }
+                        false => HostMemory::zeroed(bytes as u128)?,
+                    };
+                    room.insert(Copy { memory, is_pinned, is_filled: false })
+                }
             };
-            buffer.address = copy.address;
-            if !is_fresh {
-                self.copy(on_gpu, copy.address, bytes)?;
+            buffer.address = copy.memory.address;
+            if !(std::mem::replace(&mut copy.is_filled, true) && is_constant) {
+                self.copy(on_gpu, buffer.address, bytes)?;
             }
-            written.extend(staged.written.then_some((copy.address, on_gpu, bytes)));
+            written.extend(staged.written.then_some((buffer.address, on_gpu, bytes)));
         }
         // SAFETY: the frame and every buffer that the task uses were just copied.
         unsafe { cpu::run_host_task(launch, &buffers, stage, &mut frame) }?;
@@ -229,7 +284,7 @@ impl Run<'_> {
         if words[0] as u32 == 0 {
             return Ok(bytemuck::cast_slice(&words[head..]).to_vec());
         }
-        self.stream.finish()?;
+        self.streams.iter().try_for_each(Stream::finish)?;
         let fault = self.scope.card.pinned(size_of::<Fault>() as u128)?;
         self.copy(self.frame, fault.address, size_of::<Fault>())?;
         // SAFETY: the copy is pinned, and this thread's.

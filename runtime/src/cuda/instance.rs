@@ -1,5 +1,6 @@
 //! A submission's graph for one structure and set of sizes, with its frame.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -7,11 +8,12 @@ use smallvec::SmallVec;
 use warpweft_device::abi::Finish;
 
 use super::arguments::Arguments;
+use super::capture::Captured;
 use super::graph::{Blueprint, BoundGraph};
 use super::hosted::Hosted;
 use super::kernels::Kernels;
 use super::lane::Lane;
-use super::op::Op;
+use super::op::{self, Op};
 use super::outline::Outline;
 use super::planner::MOST_UNROLLED;
 use super::{DeviceMemory, Gpu};
@@ -35,6 +37,22 @@ impl Key {
             Self { group: std::ptr::from_ref(launch.group).addr(), forced, sizes: SmallVec::new() };
         key.add(launch);
         key
+    }
+
+    /// Adds what foreign steps would freeze into the graph. The temporaries have their place.
+    pub fn add_captured(&mut self, launch: &Launch) {
+        self.sizes.extend(launch.handles.iter().copied());
+        launch.buffers.iter().for_each(|buffer| self.sizes.push(buffer.address));
+        for kernel in launch.group.kernels {
+            if let Kind::Foreign { slots } = kernel.kind {
+                let slots = slots.iter().flat_map(|range| &launch.slots[range.clone()]);
+                self.sizes.extend(slots.flat_map(|slot| slot.0).map(|word| word as usize));
+            }
+        }
+        for called in &launch.calls {
+            self.sizes.extend(called.offsets());
+            self.add_captured(&called.launch);
+        }
     }
 
     fn add(&mut self, launch: &Launch) {
@@ -100,7 +118,7 @@ pub enum Graphs {
 }
 
 impl Instance {
-    /// The temporaries need not have their place yet, since each launch assigns the arguments anew.
+    /// Only foreign steps need the temporaries to have their place yet.
     pub fn new(
         gpu: &Gpu,
         lane: &Lane,
@@ -114,10 +132,20 @@ impl Instance {
         let (group, memory) = (launch.group, gpu.card.zeroed(frame.bytes() as u128)?);
         frame.address = memory.address;
         arguments.assign(launch);
-        let current = gpu.scope.enter()?;
-        let blueprint =
-            Blueprint { context: current.context, kernels, arguments: &arguments, frame: &frame };
-        let graphs = if ops.iter().any(Op::is_on_host) {
+        let (stamps, current) = (gpu.card.stamps()?, gpu.scope.enter()?);
+        let captures = &capture(&ops, &arguments, launch)?;
+        // A foreign library may have left another context current.
+        current.context.enter()?;
+        let blueprint = Blueprint {
+            context: current.context,
+            kernels,
+            arguments: &arguments,
+            frame: &frame,
+            launch,
+            captures,
+            stamps,
+        };
+        let graphs = if ops.iter().any(|op| blueprint.is_on_host(op)) {
             let phases = super::hosted::phases(blueprint, &ops)?;
             Graphs::Hosted(Arc::new(Hosted::new(phases, arguments, frame, &gpu.scope)?.into()))
         } else {
@@ -143,4 +171,30 @@ impl Instance {
             _frame: memory,
         })
     }
+}
+
+/// Captures each foreign step once for each of its bindings, in the order of the source.
+fn capture(
+    ops: &[Op],
+    arguments: &Arguments,
+    submitted: &Launch,
+) -> Result<HashMap<(usize, usize), Captured>> {
+    let (mut steps, mut captures) = (Vec::new(), HashMap::new());
+    for op in ops {
+        op.visit(&mut |work| {
+            if let op::Work::Foreign { binding, stage } = *work {
+                steps.push((binding, stage));
+            }
+        });
+    }
+    for (binding, stage) in steps {
+        if let std::collections::hash_map::Entry::Vacant(room) = captures.entry((binding, stage)) {
+            let (launch, buffers) =
+                (arguments.launch_of(binding, submitted), &arguments.get(binding).buffers);
+            room.insert(Captured::new(|stream| {
+                crate::cpu::run_foreign(launch, buffers, stage, stream)
+            })?);
+        }
+    }
+    Ok(captures)
 }

@@ -16,6 +16,7 @@ pub struct Kernels {
     loaded: Vec<Loaded>,
     pub condition: Function,
     pub clear: Function,
+    pub stamp: Function,
     pub finish: Function,
     prints: bool,
     describe: std::sync::OnceLock<Result<(Module, Function)>>,
@@ -57,6 +58,7 @@ impl Kernels {
             image,
             loaded: image.kernels.iter().map(load).collect::<Result<_>>()?,
             clear: module.kernel("warpweft_clear")?,
+            stamp: module.kernel("warpweft_stamp")?,
             condition: module.kernel("warpweft_condition")?,
             finish: module.kernel("warpweft_finish")?,
             prints: image.sm_70.contains("vprintf"),
@@ -76,8 +78,10 @@ impl Kernels {
         self.arm(self.group.bundle_arm?).filter(|bundle| bundle.occupancy > 0)
     }
 
-    /// Makes the driver write out what finished kernels have printed, which it does when a stream is waited for.
-    pub fn flush_printing(&self) {
+    /// Writes out what finished kernels have traced and printed. The driver does the latter when a
+    /// stream is waited for.
+    pub fn flush(&self) {
+        self.scope.card.stamps().ok().flatten().inspect(|stamps| stamps.drain());
         if self.prints {
             _ = self.scope.card.at_once(|_| Ok(()));
         }

@@ -42,8 +42,10 @@ struct State {
     pending: VecDeque<Pending>,
     /// The most recently used is last.
     instances: Vec<(Key, Arc<Instance>)>,
-    /// The launches of a stream run one after another, so they can all have their temporaries here.
-    temporaries: Option<Arc<DeviceMemory>>,
+    /// The launches of a stream run one after another, so they can all have their temporaries in the
+    /// first of these. Submissions that may run beside the stream take turns at the second.
+    temporaries: [Option<Arc<DeviceMemory>>; 2],
+    last_beside: Option<Arc<Task>>,
 }
 
 /// A launch that has not been collected. It keeps everything that the launch uses alive.
@@ -92,23 +94,36 @@ impl Lane {
 
     /// Room for a launch's temporaries. More than the lane's share of half the card is kept only
     /// while launches use most of it.
-    pub fn temporaries(&self, card: &'static Card, bytes: usize) -> Result<Arc<DeviceMemory>> {
+    pub fn temporaries(
+        &self,
+        card: &'static Card,
+        bytes: usize,
+        is_beside: bool,
+    ) -> Result<Arc<DeviceMemory>> {
+        let which = usize::from(is_beside);
         let fitting = bytes..=bytes.saturating_mul(2).max(card.memory / 2 / LANES);
         let mut state = self.state.lock();
-        if let Some(kept) = state.temporaries.as_ref().filter(|kept| fitting.contains(&kept.bytes))
+        if let Some(kept) =
+            state.temporaries[which].as_ref().filter(|kept| fitting.contains(&kept.bytes))
         {
             return Ok(kept.clone());
         }
-        let unfit = state.temporaries.take();
+        let unfit = state.temporaries[which].take();
         drop((state, unfit));
         let memory = Arc::new(card.zeroed(bytes as u128)?);
-        Ok(self.state.lock().temporaries.insert(memory).clone())
+        Ok(self.state.lock().temporaries[which].insert(memory).clone())
+    }
+
+    /// Makes `task` the last in line of those that may run beside the stream.
+    pub fn line_up(&self, task: &Arc<Task>, job: &mut Job) {
+        let earlier = self.state.lock().last_beside.replace(task.clone());
+        earlier.inspect(|earlier| job.after(earlier, false));
     }
 
     pub fn trim(&self) {
         let mut state = self.state.lock();
         state.instances.clear();
-        state.temporaries = None;
+        state.temporaries = Default::default();
     }
 
     /// Launches the instance behind the job's dependencies, and sees to it that `task` finishes.

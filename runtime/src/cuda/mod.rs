@@ -6,6 +6,7 @@
 //! and faults by reading memory, and a submission is one driver call.
 
 mod arguments;
+mod capture;
 mod card;
 mod driver;
 mod frame;
@@ -15,11 +16,13 @@ mod instance;
 mod kernels;
 mod lane;
 mod lanes;
+mod nodes;
 mod op;
 mod outline;
 mod partition;
 mod planner;
 mod reports;
+mod stamps;
 mod waiting;
 
 use std::collections::HashMap;
@@ -28,7 +31,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rayon::ThreadPool;
 
-use crate::group::{Group, Registered};
+use crate::group::{Group, Kind, Registered};
 use crate::job::{self, Job, OnHost, Work};
 use crate::launch::Launch;
 
@@ -164,12 +167,26 @@ impl Gpu {
         self: &Arc<Self>,
         mut launch: Launch,
         forced: Option<Plan>,
-        job: Job,
+        mut job: Job,
         task: &Arc<Task>,
         accepted: impl FnOnce(&Launch),
     ) -> Result<()> {
-        let key = Key::new(&launch, forced);
-        let reservation = self.lanes.reserve(&job, task);
+        let (mut key, reservation) = (Key::new(&launch, forced), self.lanes.reserve(&job, task));
+        let captures = launch.find(&|kind| matches!(kind, Kind::Foreign { .. })).is_some();
+        let is_beside = captures || launch.find(&|kind| matches!(kind, Kind::Host(_))).is_some();
+        let place = |launch: &mut Launch, is_resident: &[bool]| {
+            let bytes =
+                launch.lay_out_temporaries(&|each| is_resident.get(each.number) == Some(&true));
+            let room = || reservation.lane.temporaries(self.card, bytes, is_beside);
+            let memory = (bytes > 0).then(|| self.with_room(room)).transpose()?;
+            launch.place_temporaries(memory.as_ref().map_or(ALIGNMENT, |memory| memory.address));
+            Result::<_>::Ok(memory)
+        };
+        let mut temporaries = None;
+        if captures {
+            temporaries = place(&mut launch, &[])?;
+            key.add_captured(&launch);
+        }
         let instance = match reservation.lane.cached(&key) {
             Some(instance) => instance,
             None => {
@@ -181,16 +198,15 @@ impl Gpu {
                 built
             }
         };
-        let bytes = launch.lay_out_temporaries(&|each| instance.is_resident[each.number]);
-        let room = || match instance.graphs {
-            Graphs::Whole(_) => reservation.lane.temporaries(self.card, bytes),
-            // This one runs beside its lane's stream.
-            Graphs::Hosted(_) => self.card.zeroed(bytes as u128).map(Arc::new),
-        };
-        let temporaries = (bytes > 0).then(|| self.with_room(room)).transpose()?;
-        launch.place_temporaries(temporaries.as_ref().map_or(ALIGNMENT, |memory| memory.address));
-        if let Graphs::Hosted(hosted) = &instance.graphs {
-            let (pool, hosted) = (job::host_tasks()?.clone(), hosted.clone());
+        if !captures {
+            temporaries = place(&mut launch, &instance.is_resident)?;
+        }
+        let pool = is_beside.then(job::host_tasks).transpose()?;
+        if is_beside {
+            reservation.lane.line_up(task, &mut job);
+        }
+        if let (Graphs::Hosted(hosted), Some(pool)) = (&instance.graphs, pool) {
+            let (pool, hosted) = (pool.clone(), hosted.clone());
             accepted(&launch);
             // The claim on the lane keeps independent submissions from waiting for this instance.
             let work = move || {

@@ -2,9 +2,9 @@
 
 use warpweft_device::abi::{Bundle, BundledStage};
 
-use super::driver::Grid;
 use super::frame::Spot;
 use super::kernels::Loaded;
+use super::nodes::Grid;
 use crate::group::HostTask;
 
 pub struct Op {
@@ -19,6 +19,10 @@ pub enum Work {
     Kernel(Kernel),
     /// Small stages, one after another in one block.
     Bundle(Vec<Kernel>),
+    Foreign {
+        binding: usize,
+        stage: usize,
+    },
     /// Zeroes so many bytes of the frame.
     Clear(Spot, usize),
     Host {
@@ -39,6 +43,8 @@ pub struct Kernel {
     pub loaded: Loaded,
     pub grid: Grid,
     pub binding: usize,
+    /// A resident kernel has all of its group's.
+    pub stage: Option<usize>,
     pub counter: Spot,
     pub partials: Spot,
     /// Whether it is one of the first stages, which look at the inputs' poison.
@@ -56,22 +62,22 @@ pub struct Kernel {
 }
 
 impl Op {
-    pub fn is_on_host(&self) -> bool {
-        match &self.work {
-            Work::Loop { body, .. } => body.iter().any(Self::is_on_host),
-            work => matches!(work, Work::Host { .. }),
+    /// Calls `visit` with its work, and with that of each op inside it.
+    pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Work)) {
+        visit(&self.work);
+        if let Work::Loop { body, .. } = &self.work {
+            body.iter().for_each(|op| op.visit(visit));
         }
+    }
+
+    pub fn has(&self, wanted: impl Fn(&Work) -> bool) -> bool {
+        let mut found = false;
+        self.visit(&mut |work| found |= wanted(work));
+        found
     }
 
     pub fn size(&self) -> usize {
         if let Work::Loop { body, .. } = &self.work { body.iter().map(Self::size).sum() } else { 1 }
-    }
-
-    pub fn has_bundle(&self) -> bool {
-        match &self.work {
-            Work::Loop { body, .. } => body.iter().any(Self::has_bundle),
-            work => matches!(work, Work::Bundle(_)),
-        }
     }
 }
 

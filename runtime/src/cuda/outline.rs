@@ -42,10 +42,15 @@ impl Outline {
     ) -> Result<Self> {
         let top = Planner::new(gpu, kernels, submitted).choose(forced)?;
         let (mut plan, mut layouts) = (top.plan(), HashMap::from([(0, top)]));
+        // A foreign step needs the temporaries' addresses before there is a plan, and those of a resident call differ.
+        let may_reside = plan == Plan::Bundled
+            && submitted.find(&|kind| matches!(kind, Kind::Foreign { .. })).is_none();
         submitted.try_each(&mut |launch| {
             if launch.number > 0 {
-                layouts
-                    .insert(launch.number, Planner::new(gpu, kernels, launch).choose_called(plan)?);
+                layouts.insert(
+                    launch.number,
+                    Planner::new(gpu, kernels, launch).choose_called(plan, may_reside)?,
+                );
             }
             Result::<()>::Ok(())
         })?;
@@ -64,7 +69,7 @@ impl Outline {
         let Builder { arguments, frame, ops: Ops { list: ops, .. }, .. } = builder;
         if forced.is_none()
             && plan == Plan::Bundled
-            && !ops.iter().any(Op::has_bundle)
+            && !ops.iter().any(|op| op.has(|work| matches!(work, Work::Bundle(_))))
             && !is_resident.contains(&true)
         {
             plan = if gpu.card.is_hopper { Plan::Overlapped } else { Plan::Graph };
@@ -131,6 +136,7 @@ impl<'a> Builder<'a> {
                     loaded: *loaded,
                     grid: *grid,
                     binding: self.arguments.bind(launch, caller, &traded),
+                    stage: None,
                     counter,
                     partials,
                     watches: caller.is_none(),
@@ -198,6 +204,7 @@ impl<'a> Builder<'a> {
             }
             _ if !is_needed && !watches => return after.to_vec(),
             Kind::Host(task) => Work::Host { binding, stage, task },
+            Kind::Foreign { .. } => Work::Foreign { binding, stage },
             kind => {
                 let (loaded, grid) = layout.stages[stage].expect("every other stage has a kernel");
                 let [counter, partials] =
@@ -216,6 +223,7 @@ impl<'a> Builder<'a> {
                     loaded,
                     grid,
                     binding,
+                    stage: Some(stage),
                     counter,
                     partials,
                     watches,
@@ -338,8 +346,11 @@ fn stages(nodes: &[Node], launch: &Launch) -> &'static [group::Kernel] {
     &launch.group.kernels[nodes[0].stages().start..nodes[nodes.len() - 1].stages().end]
 }
 
+/// Whether any of the kernels would not know that their loop has ended.
 fn has_calls(nodes: &[Node], launch: &Launch) -> bool {
-    stages(nodes, launch).iter().any(|kernel| matches!(kernel.kind, Kind::Calls { .. }))
+    stages(nodes, launch)
+        .iter()
+        .any(|kernel| matches!(kernel.kind, Kind::Calls { .. } | Kind::Foreign { .. }))
 }
 
 fn most_kernels(trip: &[Node], launch: &Launch) -> usize {

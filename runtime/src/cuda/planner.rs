@@ -8,8 +8,8 @@ use std::fmt::{self, Display};
 use warpweft_device::abi::{self, RESIDENT_BLOCKS, STAGE_THREADS};
 
 use super::Gpu;
-use super::driver::Grid;
 use super::kernels::{Kernels, Loaded};
+use super::nodes::Grid;
 use crate::group::{Kernel, Kind, ResidentKernel};
 use crate::launch::Launch;
 use crate::schedule::{Node, Work};
@@ -174,7 +174,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The layout for a call inside a submission that has this plan.
-    pub fn choose_called(&self, plan: Plan) -> Result<Layout> {
+    pub fn choose_called(&self, plan: Plan, may_reside: bool) -> Result<Layout> {
         self.check()?;
         let graph = self.graph(plan);
         let trips = |node: &Node| match node.work {
@@ -194,10 +194,8 @@ impl<'a> Planner<'a> {
             .max()
             .unwrap_or(1)
             .min(MOST_UNROLLED);
-        let resident = PLANS[..3]
-            .iter()
-            .filter(|_| plan == Plan::Bundled)
-            .filter_map(|plan| self.consider(*plan).ok());
+        let resident =
+            PLANS[..3].iter().filter(|_| may_reside).filter_map(|plan| self.consider(*plan).ok());
         let resident =
             resident.map(|(layout, time)| (layout, time + CALLED_RESIDENT / trips as f64));
         Ok(resident.fold(graph, |best, next| if next.1 < best.1 { next } else { best }).0)

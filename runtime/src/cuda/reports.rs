@@ -53,7 +53,7 @@ impl Reports {
     /// The launch has finished and used `kernels`, and nothing else touches its report meanwhile.
     pub unsafe fn read(&self, sequence: u64, kernels: &Kernels) -> Result<Finish> {
         let report = self.report(sequence);
-        kernels.flush_printing();
+        kernels.flush();
         // SAFETY: the caller vouches for the report.
         unsafe {
             match (*report).failed as u32 {

@@ -9,6 +9,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::ALIGNMENT;
+use crate::cuda::SlowToFree;
 use crate::{Error, Result};
 
 /// Memory that is used through its address, while its owner is left alone.
@@ -57,13 +58,12 @@ impl HostMemory {
         )
     }
 
-    /// Memory at `address` that `owner` frees when it is dropped.
-    pub fn owned_by<O: Any + Send>(address: usize, bytes: usize, owner: O) -> Self {
+    pub fn from_driver(memory: SlowToFree, bytes: usize) -> Self {
         Self {
+            address: memory.address,
+            owner: NonNull::from(Box::leak(Box::new(memory))),
+            owner_type: TypeId::of::<SlowToFree>(),
             _counted: Counted::new(bytes),
-            address,
-            owner: NonNull::from(Box::leak(Box::new(owner))),
-            owner_type: TypeId::of::<O>(),
         }
     }
 

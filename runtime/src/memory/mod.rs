@@ -34,6 +34,16 @@ pub enum Place {
     Gpu(&'static Card),
 }
 
+impl Place {
+    /// Whether a copy from `source` to here needs no detour through the host.
+    fn reaches(self, source: Self) -> bool {
+        match (self, source) {
+            (Self::Gpu(card), Self::Gpu(source)) => card.reaches(source),
+            _ => true,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     Read,
@@ -79,6 +89,26 @@ impl Storage {
             is_bound: false.into(),
             state: Mutex::new(State { replicas, ..State::default() }),
         }
+    }
+
+    /// Memory that is already on a GPU, and that `filled_by` is filling.
+    #[cfg(feature = "cudarc")]
+    pub fn on_gpu<T>(
+        card: &'static Card,
+        address: usize,
+        len: usize,
+        filled_by: Arc<Task>,
+    ) -> Result<Self> {
+        let mut replica = Replica::zeroed(Place::Gpu(card), 0)?;
+        (replica.location.address, replica.filled_by) = (address, Some(filled_by));
+        let state = State { replicas: SmallVec::from_iter([replica]), ..State::default() };
+        Ok(Self { state: Mutex::new(state), ..Self::zeroed::<T>(len) })
+    }
+
+    /// Keeps the owner of that memory.
+    #[cfg(feature = "cudarc")]
+    pub fn keep(&self, owner: Box<dyn std::any::Any + Send>) {
+        self.state.lock().replicas[0].borrowed = Some(owner);
     }
 
     /// Gives a blank storage its memory.
@@ -174,8 +204,7 @@ impl Storage {
             .iter()
             .filter(|replica| replica.current)
             .map(|replica| replica.location.place);
-        let direct = current
-            .filter(|place| [*place, destination].contains(&Place::Host) || *place == destination);
+        let direct = current.filter(|place| destination.reaches(*place));
         direct.max_by_key(|place| *place == destination).unwrap_or(destination)
     }
 
@@ -197,16 +226,19 @@ impl Storage {
 
     /// Blocks until the host may make `access`, and returns the address of its replica.
     pub fn on_host(self: &Arc<Self>, access: Access) -> Result<usize> {
-        let mut job = Job::default();
-        let address = self.prepare(Place::Host, access, &mut job)?.address;
-        job.dependencies.iter().for_each(|dependency| _ = dependency.task.wait());
-        if let Some(failure) = job.poison() {
-            return Err(failure.collect());
-        }
+        let address = self.wait_at(Place::Host, access)?;
         if access != Access::Read {
             self.state.lock().written(Place::Host, None);
         }
         Ok(address)
+    }
+
+    /// Blocks until `access` can be made at `place`, and returns the address there.
+    pub fn wait_at(self: &Arc<Self>, place: Place, access: Access) -> Result<usize> {
+        let mut job = Job::default();
+        let address = self.prepare(place, access, &mut job)?.address;
+        job.dependencies.iter().for_each(|dependency| _ = dependency.task.wait());
+        job.poison().map_or(Ok(address), |failure| Err(failure.collect()))
     }
 
     fn replica(&self, state: &mut State, place: Place) -> Result<usize> {
@@ -226,14 +258,11 @@ impl Storage {
         if state.replicas[index].current {
             return Ok(index);
         }
-        // Every transfer has the host at one end.
-        let source = match place {
-            Place::Gpu(_) => self.current_replica(state, Place::Host)?,
-            Place::Host => state
-                .replicas
-                .iter()
-                .position(|replica| replica.current)
-                .expect("some replica is current"),
+        let is_direct =
+            |replica: &Replica| replica.current && place.reaches(replica.location.place);
+        let source = match state.replicas.iter().rposition(is_direct) {
+            Some(source) => source,
+            None => self.current_replica(state, Place::Host)?,
         };
         let (from, to, bytes) =
             (state.replicas[source].location, state.replicas[index].location, self.bytes());

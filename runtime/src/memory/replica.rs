@@ -19,6 +19,12 @@ pub struct Replica {
     pub filled_by: Option<Arc<Task>>,
     host: Option<HostMemory>,
     _device: Option<DeviceMemory>,
+    /// What owns the elements on a GPU, if they came from another library.
+    #[cfg_attr(
+        not(feature = "cudarc"),
+        expect(dead_code, reason = "only that feature brings any")
+    )]
+    pub borrowed: Option<Box<dyn std::any::Any + Send>>,
 }
 
 #[derive(Clone, Copy)]
@@ -32,11 +38,18 @@ pub struct Location {
 impl Replica {
     pub fn on_host(memory: HostMemory) -> Self {
         let location = Location { place: Place::Host, address: memory.address, poison: 0 };
-        Self { location, current: true, filled_by: None, host: Some(memory), _device: None }
+        Self {
+            location,
+            current: true,
+            filled_by: None,
+            host: Some(memory),
+            _device: None,
+            borrowed: None,
+        }
     }
 
     fn from_driver(memory: SlowToFree, bytes: u128) -> Self {
-        Self::on_host(HostMemory::owned_by(memory.address, bytes as usize, memory))
+        Self::on_host(HostMemory::from_driver(memory, bytes as usize))
     }
 
     pub fn zeroed(place: Place, bytes: u128) -> Result<Self> {
@@ -47,7 +60,14 @@ impl Replica {
         let memory = card.zeroed(padded + POISON_BYTES)?;
         let location =
             Location { place, address: memory.address, poison: memory.address + padded as usize };
-        Ok(Self { location, current: true, filled_by: None, host: None, _device: Some(memory) })
+        Ok(Self {
+            location,
+            current: true,
+            filled_by: None,
+            host: None,
+            _device: Some(memory),
+            borrowed: None,
+        })
     }
 
     pub fn pinned(card: &'static Card, bytes: u128) -> Result<Self> {

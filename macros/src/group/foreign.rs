@@ -1,0 +1,56 @@
+//! `unsafe { foreign(|stream| ..) }`: a step that a library, or a kernel built elsewhere, carries out.
+
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Expr, ExprUnsafe, Stmt};
+
+use super::lend::Request;
+use super::local;
+use super::lower::Lowering;
+use super::steps::{as_closure, callee};
+use super::uses::{Setting, generated};
+use crate::graph::Shape;
+
+impl Lowering<'_> {
+    pub fn unsafe_block(&mut self, block: ExprUnsafe) {
+        let closure = match &block.block.stmts[..] {
+            [Stmt::Expr(Expr::Call(call), _)]
+                if callee(call).is_some_and(|word| word.ident == "foreign")
+                    && call.args.len() == 1 =>
+            {
+                as_closure(&call.args[0]).filter(|closure| closure.inputs.len() == 1)
+            }
+            _ => None,
+        };
+        let Some(closure) = closure else {
+            return self.errors.at(
+                block,
+                "expected `unsafe { foreign(|stream| ..) }`: any other `unsafe` goes inside a step",
+            );
+        };
+        let (span, mut closure) = (block.span(), Expr::Closure(closure.clone()));
+        let uses = self.classify(&mut closure, Setting::Foreign);
+        for used in
+            uses.buffers.iter().filter(|used| !matches!(used.request, Some(Request::Pointer)))
+        {
+            let name = &used.name;
+            self.errors.at(name, format!("a foreign step runs on the host, and has only the address of `{name}`: take it with `reads({name})` or `writes({name})`"));
+        }
+        for (_, name) in
+            uses.scalars.iter().filter(|(scalar, _)| !self.program.known_at_submit(*scalar))
+        {
+            self.errors.at(name, format!("a foreign step is captured at submit, before the device has computed `{name}`: put it in a buffer"));
+        }
+        let (context, word) = (local("context", 0), block.unsafe_token);
+        let (start, vouched) = (
+            quote!(unsafe { #context.call(0) }),
+            quote_spanned!(word.span=> #word { ::warpweft::__private::vouched(#closure) }),
+        );
+        let code = Expr::Verbatim(
+            quote_spanned!(generated(span)=> ::warpweft::__private::enqueue(#start, #vouched)),
+        );
+        let mut step = self.serial_call("foreign".into(), Shape::Foreign, uses, &code, None);
+        step.also_reads.push(self.started(span));
+        self.push_gated(step, span);
+    }
+}

@@ -1,0 +1,86 @@
+//! Who sends what to whom.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Source};
+use warpweft::{Error, Handle, Result};
+
+use crate::World;
+
+/// Which pieces of two buffers an [`exchange`](crate::exchange()) sends and receives.
+#[derive(Debug)]
+pub struct Halo {
+    /// Each piece with its rank, in the order of the ranks.
+    pub(crate) sends: Vec<(i32, Range<usize>)>,
+    pub(crate) receives: Vec<(i32, Range<usize>)>,
+}
+
+fn pieces(counts: &[usize]) -> Vec<(i32, Range<usize>)> {
+    let mut end = 0;
+    let piece = |(rank, count): (i32, &usize)| {
+        end += count;
+        (rank, end - count..end)
+    };
+    (0..).zip(counts).filter(|(_, count)| **count > 0).map(piece).collect()
+}
+
+impl Halo {
+    /// Agrees on an exchange with the other ranks, which must all call this together.
+    ///
+    /// `wanted` lists what this rank is to receive, in the order of the ranks: for each element, the
+    /// rank that has it, and a key by which that rank knows it. Returns the halo, and the keys of
+    /// what this rank must send, in order.
+    pub fn new(
+        world: &mut Handle<World>,
+        wanted: &[(usize, u32)],
+    ) -> Result<(Handle<Self>, Vec<u32>)> {
+        if !wanted.is_sorted_by_key(|(rank, _)| rank)
+            || wanted.last().is_some_and(|(rank, _)| *rank >= world.size())
+        {
+            return Err(Error::Length(format!(
+                "a halo lists ranks below {}, in ascending order",
+                world.size()
+            )));
+        }
+        let (mut asked, mut offered) = (vec![0; world.size()], vec![0; world.size()]);
+        wanted.iter().for_each(|(rank, _)| asked[*rank] += 1);
+        world.queue().wait()?;
+        world.communicator().all_to_all_into(&asked, &mut offered);
+        let requests = Self { sends: pieces(&asked), receives: pieces(&offered) };
+        let (keys, mut to_send): (Vec<_>, _) =
+            (wanted.iter().map(|(_, key)| *key).collect(), vec![0; offered.iter().sum()]);
+        requests.exchange(&keys, &mut to_send, world);
+        Ok((Handle::new(Self { sends: requests.receives, receives: requests.sends }), to_send))
+    }
+
+    /// Panics unless buffers of these lengths fit.
+    pub(crate) fn checked(&self, outgoing: usize, incoming: usize) -> bool {
+        let [sent, received] = [&self.sends, &self.receives]
+            .map(|pieces| pieces.last().map_or(0, |(_, piece)| piece.end));
+        assert!(
+            [outgoing, incoming] == [sent, received],
+            "the halo sends {sent} elements and receives {received}, but the buffers have {outgoing} and {incoming}"
+        );
+        true
+    }
+
+    pub(crate) fn exchange<T: Pod>(&self, outgoing: &[T], mut incoming: &mut [T], world: &World) {
+        let communicator = world.communicator();
+        mpi::request::scope(|scope| {
+            let receives = self.receives.iter().map(|(rank, piece)| {
+                let room = incoming.split_off_mut(..piece.len()).expect("the length was checked");
+                communicator
+                    .process_at_rank(*rank)
+                    .immediate_receive_into(scope, cast_slice_mut::<T, u8>(room))
+            });
+            let sends = self.sends.iter().map(|(rank, piece)| {
+                communicator
+                    .process_at_rank(*rank)
+                    .immediate_send(scope, cast_slice::<T, u8>(&outgoing[piece.clone()]))
+            });
+            let requests: Vec<_> = receives.chain(sends).collect();
+            requests.into_iter().for_each(|request| request.wait_without_status());
+        });
+    }
+}
