@@ -1,3 +1,3 @@
 fn main() {
-    nvptx_builder::build(["kernels", "solvers"]);
+    nvptx_builder::build(["kernels"]);
 }

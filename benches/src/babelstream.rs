@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bytemuck::bytes_of;
 use warpweft::{Buffer, Command, Queue};
-use warpweft_examples::kernels::babelstream::{START, add, copy, dot, mul, triad};
+use warpweft_applications::kernels::babelstream::{START, add, copy, dot, mul, triad};
 
 use crate::report::{Report, checksum, time_submissions};
 use crate::{baselines, plans};

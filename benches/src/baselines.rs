@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, bytes_of, cast_slice};
-use warpweft_examples::solvers::CsrBuffers;
+use warpweft_solvers::CsrBuffers;
 
 use crate::report::{Report, Timing};
 

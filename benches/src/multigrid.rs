@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use bytemuck::{bytes_of, cast_slice};
 use warpweft::{Buffer, Queue};
-use warpweft_examples::multigrid::Hierarchy;
+use warpweft_applications::multigrid::Hierarchy;
 
 use crate::baselines::SparseMatrix;
 use crate::report::{Report, Timing, checksum, noise, per_iteration};

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bytemuck::{bytes_of, cast_slice};
 use warpweft::Queue;
-use warpweft_examples::npb::{Class, cg, ep, mg};
+use warpweft_applications::npb::{Class, cg, ep, mg};
 
 use crate::baselines::SparseMatrix;
 use crate::report::{Report, checksum, time_submissions};

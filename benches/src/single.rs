@@ -3,4 +3,4 @@
 #[expect(non_camel_case_types, reason = "it stands in for the primitive type")]
 type f64 = f32;
 
-include!("../../examples/src/solvers.rs");
+include!("../../examples/solvers/src/kernels.rs");

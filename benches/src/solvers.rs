@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use bytemuck::cast_slice;
 use warpweft::{Buffer, Plan, Pod, Queue};
 use warpweft_examples::matrix::Matrix;
-use warpweft_examples::{matrix_market, solvers as double};
+use warpweft_examples::matrix_market;
+use warpweft_solvers as double;
 
 use crate::baselines::SparseMatrix;
 use crate::report::{Report, checksum, noise, per_iteration};

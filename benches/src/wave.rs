@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bytemuck::{bytes_of, cast_slice};
 use warpweft::Queue;
-use warpweft_examples::wave::Simulation;
+use warpweft_applications::wave::Simulation;
 
 use crate::report::{Report, checksum, per_iteration};
 use crate::{baselines, plans};

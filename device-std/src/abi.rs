@@ -6,8 +6,8 @@ use crate::Scalar;
 
 /// Threads per block of a stage's kernel.
 pub const STAGE_THREADS: u32 = 256;
-/// The most threads of the one block that runs a bundle of small stages.
-pub const BUNDLE_THREADS: u32 = 1024;
+/// The threads of the one block that runs a bundle of small stages.
+pub const BUNDLE_THREADS: u32 = 512;
 /// The most words that follow the header of a kernel's parameter.
 pub const PARAMETER_WORDS: usize = (32764 - size_of::<Header>()) / 8;
 /// Threads of the kernel that ends each launch.
@@ -16,6 +16,8 @@ pub const FINISH_THREADS: u32 = 256;
 pub const RESIDENT_BLOCKS: u32 = 160;
 /// What a resident block publishes of four words of a reduction, each with a tag: one memory sector.
 pub const EXCHANGE_CELL_BYTES: usize = 32;
+/// Before those cells: a cache line for the `u32` at which the blocks count themselves.
+pub const MEETING_BYTES: usize = 128;
 /// The most 32-bit words that the reductions of one stage may hold.
 pub const STAGE_WORDS: usize = 16;
 /// The fewest items that a block of a scan takes at a time.
@@ -30,6 +32,22 @@ pub const NO_ITEM: u64 = u64::MAX;
 /// The threads of a block whose teams have `size` items.
 pub const fn team_threads(size: usize) -> u32 {
     if size <= 32 { STAGE_THREADS } else { size as u32 }
+}
+
+/// How many neighbouring items a thread of an elementwise stage takes at once, if its largest
+/// element has so many bytes.
+pub const fn lanes(widest: usize) -> usize {
+    match widest {
+        1..=2 => 8,
+        3..=4 => 4,
+        5..=8 => 2,
+        _ => 1,
+    }
+}
+
+/// The room in which a block of a stage publishes so many words of its totals, or that it is done.
+pub const fn cell_bytes(words: usize) -> usize {
+    if words == 0 { 16 } else { 16 * words.div_ceil(2) }
 }
 
 /// How many zeroed `u64` the blocks of a scan of `T`s need to tell each other their totals.
@@ -103,9 +121,7 @@ impl RawBuffer {
 pub struct Header {
     /// The [`Frame`] of the graph.
     pub frame: usize,
-    /// A `u32` at which the kernel's blocks count themselves. It starts at zero.
-    pub counter: usize,
-    /// Where blocks leave their parts of a reduction.
+    /// Where blocks count themselves, and leave their parts of a reduction. It starts as zeros.
     pub partials: usize,
     /// Where the first stages list the poison words of the buffers that the launch writes. Zero in
     /// a called group.
@@ -159,7 +175,9 @@ pub struct Bundle {
     /// How many stages there are.
     pub stages: u32,
     /// Where the submitted group's arguments start, if the header has `outputs`.
-    pub watched: usize,
+    pub watched: u32,
+    /// One, until the kernel before has finished. It is where a stage before the first would have it.
+    pub unfinished: u32,
 }
 
 /// One stage of a [`Bundle`].
@@ -172,6 +190,14 @@ pub struct BundledStage {
     pub arguments: u32,
     /// As in [`Header`].
     pub links: Links,
+    /// The first of the warps that run it, which wrap round the block.
+    pub first_warp: u32,
+    /// How many there are.
+    pub warps: u32,
+    /// Counts them down as they bring their totals.
+    pub unjoined: u32,
+    /// Counts them down as they finish.
+    pub unfinished: u32,
 }
 
 /// How many stamps a GPU's trace holds until the host takes them.
@@ -259,6 +285,8 @@ pub struct Finish {
     pub frame: usize,
     /// How many bytes from the frame's start to clear for the next launch; a multiple of 8.
     pub clear: usize,
+    /// The same after a fault, when blocks may have left their parts of a reduction behind.
+    pub clear_after_fault: usize,
     /// As in [`Header`].
     pub outputs: usize,
     /// The length of that list.

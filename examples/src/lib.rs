@@ -1,15 +1,9 @@
 //! What the example programs and the benchmarks share.
 
 pub mod execution;
-pub mod kernels;
 pub mod matrix;
 pub mod matrix_market;
-pub mod multigrid;
-pub mod npb;
 pub mod problem;
-/// Weighted Jacobi and conjugate gradients on a sparse matrix.
-pub mod solvers;
-pub mod wave;
 
 use std::process::ExitCode;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::solvers::CsrBuffers;
+use warpweft_solvers::CsrBuffers;
 
 /// How far mirrored entries may differ, relative to the size of the entries around them.
 const SYMMETRY_TOLERANCE: f64 = 1e-12;
@@ -23,7 +23,7 @@ pub struct Matrix {
 
 /// One value at a zero-based row and column.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Entry {
+pub struct Entry {
     pub row: u32,
     pub col: u32,
     pub val: f64,
@@ -66,7 +66,7 @@ impl Matrix {
     }
 
     /// Sorts `entries`, whose indices are below `rows`, and sums those that share a place.
-    pub(crate) fn from_entries(rows: u32, mut entries: Vec<Entry>) -> Result<Self> {
+    pub fn from_entries(rows: u32, mut entries: Vec<Entry>) -> Result<Self> {
         ensure!(
             u32::try_from(entries.len()).is_ok(),
             "the matrix has more entries than 32-bit indices can address"
@@ -95,7 +95,7 @@ impl Matrix {
 
     /// The Kronecker product with itself of the matrix whose sorted `(column, value)` pairs are
     /// `rows`: an operator along a line, applied along both axes of a grid.
-    pub(crate) fn along_both_axes(rows: &[Vec<(usize, f64)>], columns: usize) -> Result<Self> {
+    pub fn along_both_axes(rows: &[Vec<(usize, f64)>], columns: usize) -> Result<Self> {
         let entries: usize = rows.iter().map(Vec::len).sum();
         let mut matrix = Self::with_capacity(rows.len().pow(2), entries.pow(2))?;
         for [_, y, x] in grid_points([1, rows.len(), rows.len()]) {

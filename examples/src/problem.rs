@@ -8,7 +8,7 @@ use warpweft::{Buffer, Command};
 use crate::execution::Execution;
 use crate::matrix::Matrix;
 use crate::matrix_market;
-use crate::solvers::CsrBuffers;
+use warpweft_solvers::CsrBuffers;
 
 #[derive(clap::Args)]
 pub struct Options {

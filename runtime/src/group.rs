@@ -6,7 +6,7 @@
 use std::alloc::Layout;
 
 use warpweft_device::Context;
-use warpweft_device::abi::{SCAN_ITEMS, STAGE_THREADS, team_threads};
+use warpweft_device::abi::{SCAN_ITEMS, STAGE_THREADS, lanes, team_threads};
 
 use crate::cpu::Pace;
 use crate::schedule::Schedule;
@@ -152,7 +152,8 @@ pub enum Kind {
         /// The room that they take, in units of eight bytes.
         reductions: usize,
         /// Whether the last block to finish has more to do.
-        has_tail: bool,
+        joins: bool,
+        pattern: Pattern,
     },
     Teams {
         range: Size,
@@ -179,6 +180,33 @@ pub enum Kind {
     Foreign {
         slots: &'static [std::ops::Range<usize>],
     },
+}
+
+/// What a GPU's thread takes at a time, where there are items enough.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pattern {
+    Single,
+    /// So many neighbours, in an elementwise stage.
+    Lanes(usize),
+    /// An item from each of several rows.
+    Rows,
+    Planes,
+}
+
+impl Pattern {
+    /// `elements` has the size of each that moves to or from memory.
+    pub const fn of(is_elementwise: bool, mut elements: &[usize], rank: usize) -> Self {
+        let mut widest = 0;
+        while let [size, rest @ ..] = elements {
+            (widest, elements) = (if *size > widest { *size } else { widest }, rest);
+        }
+        match lanes(widest) {
+            lanes @ 2.. if is_elementwise => Self::Lanes(lanes),
+            _ if rank == 3 => Self::Planes,
+            _ if rank == 2 => Self::Rows,
+            _ => Self::Single,
+        }
+    }
 }
 
 impl Kernel {

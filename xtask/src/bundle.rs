@@ -7,7 +7,8 @@ use crate::build::{self, Build};
 use crate::test::MATRICES;
 
 /// The packages whose tests run groups. The rest test the compiler's side, and need Rust.
-const PACKAGES: [&str; 5] = [
+const PACKAGES: [&str; 6] = [
+    "warpweft-applications",
     "warpweft-benches",
     "warpweft-distributed",
     "warpweft-examples",

@@ -27,7 +27,10 @@ fn is_for(file: &Path, target: &str) -> bool {
 }
 
 pub fn write_readable(shell: &Shell) -> Result<()> {
-    let build = Build::run(shell, &["--release", "--package", "warpweft-examples"])?;
+    let build = Build::run(
+        shell,
+        &["--release", "--package", "warpweft-examples", "--package", "warpweft-applications"],
+    )?;
     let folder = build::target_folder(shell)?.join("ptx");
     shell.remove_path(&folder)?;
     shell.create_dir(&folder)?;

@@ -255,7 +255,7 @@ impl<'a> Context<'a> {
     /// # Safety
     /// Always safe on the CPU.
     #[inline(always)]
-    pub unsafe fn join<A: Accumulator>(&self, total: A) -> Option<A> {
+    pub unsafe fn join<A: Accumulator>(&self, total: A, _sees_elements: bool) -> Option<A> {
         Some(total)
     }
 }

@@ -73,14 +73,21 @@ pub fn barrier() {
     unsafe { asm!("barrier.sync 0;", options(nostack)) }
 }
 
+/// Waits for the warp's live threads, and orders their accesses.
+#[inline(always)]
+pub fn gather_warp() {
+    // SAFETY: only synchronises.
+    unsafe { asm!("bar.warp.sync -1;", options(nostack)) }
+}
+
 /// Like [`barrier`], and counts the threads. An H100 miscounts a warp that arrives in pieces, so
 /// the warp is gathered first, and a low count is only a hint.
 #[inline(always)]
 pub fn count_at_barrier() -> u32 {
     let count;
+    gather_warp();
     // SAFETY: only synchronises.
     unsafe {
-        asm!("bar.warp.sync -1;", options(nostack));
         asm!("barrier.red.popc.u32 {}, 0, 1;", out(reg32) count, options(nostack));
     }
     count
@@ -161,8 +168,7 @@ accesses! {
     store_system(value: u64 in reg64) = "st.relaxed.sys.global.b64 [{address}], {value};";
     /// Adds one, after this block's earlier accesses.
     arrive() = "red.release.gpu.global.add.u32 [{address}], 1;";
-    /// Like `arrive`, but returns the old count, and wraps to zero after `last`.
-    take_ticket(last: u32 in reg32) -> u32 in reg32 = "atom.release.gpu.global.inc.u32 {result}, [{address}], {last};";
+
     count_up() -> u32 in reg32 = "atom.relaxed.gpu.global.add.u32 {result}, [{address}], 1;";
     /// Stores `value` if the word is zero, and returns the old word.
     claim(value: u32 in reg32) -> u32 in reg32 = "atom.relaxed.gpu.global.cas.b32 {result}, [{address}], 0, {value};";
@@ -181,6 +187,20 @@ pub fn note_frame(frame: usize) {
 pub fn note_follows() {
     // SAFETY: only orders memory.
     unsafe { asm!("warpweft.follows;", options(nostack)) }
+}
+
+/// Makes the next [`note_follows`] wait for this word of shared memory to be zero, and not for a kernel.
+#[inline(always)]
+pub fn note_awaits(counter: u32) {
+    // SAFETY: becomes a register move.
+    unsafe { asm!("warpweft.awaits {};", in(reg32) counter, options(nostack)) }
+}
+
+/// Says that the thread must have waited by now.
+#[inline(always)]
+pub fn note_waits() {
+    // SAFETY: only orders memory.
+    unsafe { asm!("warpweft.waits;", options(nostack)) }
 }
 
 /// Ends the thread if the launch has a fault.

@@ -9,6 +9,7 @@ mod bundle;
 mod entry;
 mod fault;
 mod instructions;
+mod join;
 mod resident;
 mod scan;
 mod support;
@@ -20,8 +21,8 @@ mod warp;
 use core::marker::PhantomData;
 use core::time::Duration;
 
-use crate::abi::{Frame, Header, Links, STAGE_THREADS, Slot};
-use crate::{Accumulator, Arguments, Call, Scalar, Venue};
+use crate::abi::{Frame, Header, Links, Slot};
+use crate::{Arguments, Call, Scalar, Venue};
 pub use bundle::{Bundled, run_bundle};
 pub use entry::{called_entries, enter};
 use instructions as ptx;
@@ -68,7 +69,8 @@ pub struct Context<'a> {
     header: Header,
     /// Whether a kernel that overlaps this one, or this one itself, may write the group's inputs.
     inputs_change: bool,
-    is_bundled: bool,
+    /// The threads that run the stage, if it is in a bundle.
+    crew: Option<bundle::Crew>,
     params: PhantomData<&'a ()>,
 }
 
@@ -88,7 +90,7 @@ impl Context<'_> {
                 Header { links: Links::default(), ..header }
             },
             inputs_change: V::IS_CALLED && !is_resident,
-            is_bundled: V::IS_BUNDLED,
+            crew: None,
             params: PhantomData,
         }
     }
@@ -104,7 +106,7 @@ impl Context<'_> {
 
     #[inline(always)]
     pub fn follow(&self) {
-        if !self.is_bundled {
+        if self.crew.is_none() {
             ptx::note_follows();
         }
     }
@@ -116,7 +118,10 @@ impl Context<'_> {
 
     #[inline(always)]
     pub fn leads(&self) -> bool {
-        ptx::block() == 0 && ptx::thread() == 0
+        match self.crew {
+            Some(crew) => crew.rank == 0,
+            None => ptx::block() == 0 && ptx::thread() == 0,
+        }
     }
 
     #[inline(always)]
@@ -234,49 +239,6 @@ impl Context<'_> {
     #[inline(always)]
     pub(crate) fn multiprocessor() -> u32 {
         ptx::multiprocessor()
-    }
-
-    /// The thread that gets the totals is in the block that finishes last, so the stage's scalar
-    /// steps cannot race with any reader.
-    #[inline(always)]
-    pub unsafe fn join<A: Accumulator>(&self, part: A) -> Option<A> {
-        let (thread, blocks) = (ptx::thread(), ptx::blocks());
-        let partial = |block: u32| self.header.partials + 4 * A::WORDS * block as usize;
-        let part = block::total(part);
-        if self.is_bundled || blocks == 1 {
-            return (thread == 0).then_some(part);
-        }
-        // SAFETY: the runtime gives each block room for its partial, and the stage a counter.
-        unsafe {
-            let mut last = false;
-            if thread == 0 {
-                let words = Self::mutable::<u32>(partial(ptx::block()));
-                part.map_words(0, &mut |index, word| {
-                    *words.add(index) = word;
-                    word
-                });
-                last = ptx::take_ticket(self.header.counter, blocks - 1) == blocks - 1;
-                if last {
-                    ptx::fence();
-                }
-            }
-            if const { A::WORDS == 0 } {
-                return last.then_some(part);
-            }
-            if !block::tell(last) {
-                return None;
-            }
-            let mut part = A::identity();
-            let mut block = thread;
-            while block < blocks {
-                part = part.combine(
-                    part.map_words(0, &mut |index, _| ptx::load_word(partial(block) + 4 * index)),
-                );
-                block += STAGE_THREADS;
-            }
-            let total = block::total(part);
-            (thread == 0).then_some(total)
-        }
     }
 }
 

@@ -9,9 +9,9 @@ use bytemuck::Pod;
 use super::block::{self, RESULT_COLUMN};
 use super::sweep::Sweep;
 use super::warp::{self, WARP};
-use super::{Context, ptx};
-use crate::abi::{EXCHANGE_CELL_BYTES, NO_ITEM, RESIDENT_BLOCKS};
-use crate::{Accumulator, Column, Columns, Items, Space, Width};
+use super::{Context, join, ptx};
+use crate::abi::{EXCHANGE_CELL_BYTES, MEETING_BYTES, NO_ITEM, RESIDENT_BLOCKS};
+use crate::{Accumulator, Arena, Column, Columns, Items, Space, Team, Width};
 
 /// The most items whose elements a thread keeps in registers.
 pub const MOST_TURNS: usize = 4;
@@ -135,18 +135,14 @@ impl<'a> Resident<'a> {
                     index += (n as u32 - 1 - index) / stride * stride;
                     stride = stride.wrapping_neg();
                 }
-                // An elementwise item has few loads, so two at a time keep the memory busy.
+
                 while const { W::IS_WIDE && S::IS_DENSE }
                     && index < n as u32
                     && index.wrapping_add(stride) < n as u32
                 {
-                    let [first, second] =
-                        [index, index.wrapping_add(stride)].map(|index| index as usize);
-                    let mut ahead = sweep.columns.load::<1>(second, 0);
-                    sweep.run::<1, A>(first, 0, &mut total);
-                    sweep.run_loaded::<1, A>(&mut ahead, second, &mut total);
-                    sweep.columns.store(second, 0, ahead);
-                    index = (second as u32).wrapping_add(stride);
+                    let second = index.wrapping_add(stride);
+                    sweep.run_two(index as usize, second as usize, &mut total);
+                    index = second.wrapping_add(stride);
                 }
                 while index < n as u32 {
                     sweep.run::<1, A>(index as usize, 0, &mut total);
@@ -159,6 +155,22 @@ impl<'a> Resident<'a> {
         total
     }
 
+    /// The runtime picks no resident plan for teams that are larger than a warp.
+    #[inline(always)]
+    pub unsafe fn teams<const SIZE: usize, S: Space, C: Columns>(
+        &mut self,
+        items: Items<S>,
+        columns: C,
+        _shared_bytes: usize,
+        team: impl Fn(S::Point, &mut C::Row, &mut Team<SIZE>, Arena),
+    ) {
+        if const { SIZE <= WARP as usize } {
+            // SAFETY: the caller's promise covers this, and the teams have no shared memory.
+            unsafe { self.context.teams(items, columns, 0, team) };
+            ptx::note_item(NO_ITEM as usize);
+        }
+    }
+
     /// Orders every access before it, in any block, before every access after it.
     #[inline(always)]
     pub fn barrier(&mut self) {
@@ -168,7 +180,7 @@ impl<'a> Resident<'a> {
         }
         self.arrivals = self.arrivals.wrapping_add(ptx::blocks());
         if ptx::thread() < WARP {
-            let counter = self.context.header.counter;
+            let counter = self.context.header.partials;
             // SAFETY: the runtime gives the kernel a counter.
             unsafe {
                 if ptx::thread() == 0 {
@@ -211,47 +223,26 @@ impl<'a> Resident<'a> {
         let address = |block: u32, word: usize| {
             let row = 2 * (word / 4) as u32 + self.exchanges % 2;
             self.context.header.partials
+                + MEETING_BYTES
                 + EXCHANGE_CELL_BYTES * (row * RESIDENT_BLOCKS + block) as usize
                 + word % 4 * 8
         };
         if fenced {
             ptx::fence();
         }
-        if lane == 0 {
-            let mut pair = [tag; 2];
-            part.map_words(0, &mut |index, word| {
-                pair[index % 2] = tag | u64::from(word);
-                if index % 2 == 1 || index + 1 == A::WORDS {
-                    // SAFETY: the runtime gives the kernel two cells for each block and four words.
-                    unsafe { ptx::store_pair(address(ptx::block(), index & !1), pair[0], pair[1]) };
-                }
-                word
-            });
-        }
-        let mut gathered = A::identity();
-        warp::spin(
-            #[inline(always)]
-            || {
-                let mut stale = 0;
-                gathered = A::identity();
-                for round in 0..RESIDENT_BLOCKS / WARP {
-                    let (block, mut pair) = (round * WARP + lane, [tag; 2]);
-                    let part = gathered.map_words(0, &mut |index, _| {
-                        if index % 2 == 0 {
-                            // SAFETY: as above.
-                            pair = unsafe {
-                                ptx::load_pair_if(block < ptx::blocks(), address(block, index), tag)
-                            };
-                        }
-                        stale |= ((pair[index % 2] ^ tag) >> 32) as u32;
-                        pair[index % 2] as u32
-                    });
-                    gathered =
-                        gathered.combine(if block < ptx::blocks() { part } else { A::identity() });
-                }
-                stale == 0
-            },
-        );
+        let block = |turn: u32| turn * WARP + lane;
+        // SAFETY: the runtime gives the kernel two cells for each block and four words.
+        let gathered = unsafe {
+            if lane == 0 {
+                join::publish(part, tag, |word| address(ptx::block(), word));
+            }
+            join::gather(
+                RESIDENT_BLOCKS / WARP,
+                tag,
+                |turn| block(turn) < ptx::blocks(),
+                |turn, word| address(block(turn), word),
+            )
+        };
         if fenced {
             ptx::fence();
         }

@@ -92,7 +92,7 @@ unsafe extern "ptx-kernel" fn warpweft_finish(finish: Finish) {
                 ptx::nanoseconds().saturating_sub(started);
         }
         ptx::barrier();
-        for word in share(finish.clear / 8) {
+        for word in share(if state == 0 { finish.clear } else { finish.clear_after_fault } / 8) {
             *words(finish.frame).add(word) = 0;
         }
         ptx::barrier();

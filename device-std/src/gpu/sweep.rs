@@ -1,7 +1,8 @@
 //! A stage's items, dealt to the threads of a grid.
 
+use super::bundle::Crew;
 use super::{Context, ptx};
-use crate::abi::{NO_ITEM, STAGE_THREADS};
+use crate::abi::{NO_ITEM, STAGE_THREADS, lanes};
 use crate::space::Item;
 use crate::{Accumulator, Columns, Items, Point, Space, Width};
 
@@ -24,12 +25,12 @@ impl Context<'_> {
         // SAFETY: the caller's promise covers each of these.
         unsafe {
             if const { W::IS_BUNDLED } {
-                sweep.run_in_one_block()
-            } else if const { !W::IS_WIDE || !S::IS_DENSE || C::WIDEST == 0 || C::WIDEST > 8 } {
+                sweep.run_in_crew::<W, A>(self.crew.unwrap_or_default())
+            } else if const { !W::IS_WIDE || !S::IS_DENSE || lanes(C::WIDEST) == 1 } {
                 self.sweep_by::<1, S, C, A>(&sweep, W::IS_CALLED)
-            } else if const { C::WIDEST > 4 } {
+            } else if const { lanes(C::WIDEST) == 2 } {
                 self.sweep_by::<2, S, C, A>(&sweep, W::IS_CALLED)
-            } else if const { C::WIDEST > 2 } {
+            } else if const { lanes(C::WIDEST) == 4 } {
                 self.sweep_by::<4, S, C, A>(&sweep, W::IS_CALLED)
             } else {
                 self.sweep_by::<8, S, C, A>(&sweep, W::IS_CALLED)
@@ -60,15 +61,13 @@ impl Context<'_> {
                 );
                 done = n - n % N;
             } else if const { N == 1 && S::HAS_LAYERS }
-                && n > ptx::blocks() as usize * TILE * LAYERS
+                && n > ptx::blocks() as usize * TILE * (LAYERS - 1)
             {
                 // What a stencil loads for each layer.
                 ptx::note_data::<[[u32; 8]; LAYERS]>();
                 let [layers, each] = sweep.items.0.layers();
-                self.deal(
-                    [layers / LAYERS, each].count(),
-                    TILE,
-                    ptx::thread(),
+                self.deal_runs(
+                    [layers / LAYERS, each].count() as u32,
                     #[inline(always)]
                     |number| {
                         let [stack, item] = [0, each].at(number);
@@ -87,6 +86,23 @@ impl Context<'_> {
         }
         ptx::note_item(NO_ITEM as usize);
         total
+    }
+
+    /// Like [`deal`](Self::deal), but each block gets one run of tiles, so that a stencil finds the
+    /// rows beside its own in the multiprocessor's cache. `count` is at most 2³⁰.
+    #[inline(always)]
+    fn deal_runs(&self, count: u32, mut visit: impl FnMut(usize)) {
+        let run = count.div_ceil(STAGE_THREADS).div_ceil(ptx::blocks().max(1)) * STAGE_THREADS;
+        let block = if self.header.backwards != 0 {
+            ptx::blocks() - 1 - ptx::block()
+        } else {
+            ptx::block()
+        };
+        let (mut number, end) = (block * run + ptx::thread(), count.min((block + 1) * run));
+        while number < end {
+            visit(number as usize);
+            number += STAGE_THREADS;
+        }
     }
 
     /// Deals the numbers below `count` to the blocks, `tile` at a time, and visits those that are
@@ -134,17 +150,42 @@ impl<S: Space, C: Columns, F> Sweep<S, C, F> {
         }
     }
 
-    /// The runtime bundles only ranges far below 2³².
+    /// Runs two items of a dense space. An elementwise one has few loads, so it pays to have the
+    /// second's on their way early.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
     #[inline(always)]
-    unsafe fn run_in_one_block<A: Accumulator>(&self) -> A
+    pub unsafe fn run_two<A>(&self, first: usize, second: usize, total: &mut A)
     where
         F: Fn(S::Point, &mut C::Row, &mut A),
     {
-        let (mut item, mut total) = (ptx::thread(), A::identity());
-        while item < self.items.0.items() as u32 {
-            // SAFETY: the caller vouches for the items.
-            unsafe { self.run::<1, A>(item as usize, 0, &mut total) };
-            item += ptx::threads();
+        // SAFETY: the caller vouches for the items.
+        unsafe {
+            let mut ahead = self.columns.load::<1>(second, 0);
+            self.run::<1, A>(first, 0, total);
+            self.run_loaded::<1, A>(&mut ahead, second, total);
+            self.columns.store(second, 0, ahead);
+        }
+    }
+
+    /// The runtime bundles only ranges far below 2³².
+    #[inline(always)]
+    unsafe fn run_in_crew<W: Width, A: Accumulator>(&self, Crew { rank, threads, .. }: Crew) -> A
+    where
+        F: Fn(S::Point, &mut C::Row, &mut A),
+    {
+        let (mut item, mut total, n) = (rank, A::identity(), self.items.0.items() as u32);
+        // SAFETY: the caller vouches for the items.
+        unsafe {
+            while const { W::IS_WIDE && S::IS_DENSE } && item + threads < n {
+                self.run_two(item as usize, (item + threads) as usize, &mut total);
+                item += 2 * threads;
+            }
+            while item < n {
+                self.run::<1, A>(item as usize, 0, &mut total);
+                item += threads;
+            }
         }
         ptx::note_item(NO_ITEM as usize);
         total
@@ -199,12 +240,8 @@ impl<S: Space, C: Columns, F> Sweep<S, C, F> {
     }
 
     #[inline(always)]
-    pub fn run_loaded<const N: usize, A>(
-        &self,
-        lanes: &mut C::Lanes<N>,
-        first: usize,
-        total: &mut A,
-    ) where
+    fn run_loaded<const N: usize, A>(&self, lanes: &mut C::Lanes<N>, first: usize, total: &mut A)
+    where
         F: Fn(S::Point, &mut C::Row, &mut A),
     {
         // Like `unrolled`, but the compiler is spared the copies that it would only throw away.

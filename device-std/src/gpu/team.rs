@@ -7,7 +7,7 @@ use core::arch::{asm, global_asm};
 use core::ops::Range;
 
 use super::block::{self, RESULT_COLUMN};
-use super::warp::{self, WARP};
+use super::warp::{self, WARP, call_the_roll};
 use super::{Context, ptx};
 
 use crate::reduce::map_words;
@@ -84,14 +84,6 @@ fn wait_for_readers<const SIZE: usize>() {
             }
             _ => asm!("warpweft.unless_idle.barrier.sync 0;", options(nostack)),
         }
-    }
-}
-
-/// Leaves if another lane of a small team has.
-#[inline(always)]
-fn call_the_roll<const SIZE: usize>() {
-    if warp::ballot::<SIZE>(true) != warp::mask::<SIZE>() {
-        ptx::leave_on_fault();
     }
 }
 

@@ -124,3 +124,11 @@ pub fn spin(mut ready: impl FnMut() -> bool) {
         }
     }
 }
+
+/// Leaves if another of the lanes has.
+#[inline(always)]
+pub fn call_the_roll<const SIZE: usize>() {
+    if ballot::<SIZE>(true) != mask::<SIZE>() {
+        ptx::leave_on_fault();
+    }
+}

@@ -5,7 +5,7 @@ use std::process::Command;
 use warpweft::{Buffer, Queue, Result};
 use warpweft_examples::matrix::Matrix;
 use warpweft_examples::problem::Problem;
-use warpweft_examples::solvers;
+use warpweft_solvers as solvers;
 use warpweft_tests::programs::{error_of, number, on_device_of, output_of, program, value};
 use warpweft_tests::{is_gpu, on_both_devices};
 

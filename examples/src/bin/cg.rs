@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use warpweft_examples::problem::{Options, Problem};
-use warpweft_examples::solvers::{cg, pcg};
+use warpweft_solvers::{cg, pcg};
 
 /// The residual that the solver updates drifts from the true one by rounding.
 const DRIFT: f64 = 10.0;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Parser;
 use warpweft_examples::problem::{Options, Problem};
-use warpweft_examples::solvers::jacobi;
+use warpweft_solvers::jacobi;
 
 /// Runs weighted Jacobi on A x = A·1, from zero.
 #[derive(Parser)]

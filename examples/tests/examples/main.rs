@@ -1,11 +1,7 @@
 //! The examples, run as a user would run them.
 
-mod babelstream;
-mod multigrid;
-mod npb;
 mod queue_model;
 mod solvers;
-mod wave;
 
 use std::process::Command;
 

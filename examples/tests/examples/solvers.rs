@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use warpweft::{Buffer, Device, Queue, Result};
 use warpweft_examples::matrix::Matrix;
 use warpweft_examples::problem::Problem;
-use warpweft_examples::solvers;
+use warpweft_solvers as solvers;
 use warpweft_tests::{each_plan, on_both_devices};
 
 use crate::{error_of, example, number, output_of, value};

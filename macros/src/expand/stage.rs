@@ -60,7 +60,11 @@ impl Expansion<'_> {
         let tail = self.has_tail(stage).then(|| {
             let conclude = self.conclude(stage, &quote!(#totals));
             let tail = self.tail(stage, quote!(if #runs { #conclude }));
-            quote!(if let ::core::option::Option::Some(#totals) = #cx.join(#totals) { #tail })
+            let sees_elements = self.steps(&stage.serial).any(|step| step.shape == Shape::Task);
+match self.joins(stage) {
+true => quote!(if let ::core::option::Option::Some(#totals) = #cx.join(#totals, #sees_elements) { #tail }),
+false => quote!(if #cx.leads() { #tail }),
+}
         });
         quote! {
             #enter
@@ -70,9 +74,21 @@ impl Expansion<'_> {
         }
     }
 
-    /// Whether one thread has more to do once the stage's items are done.
+    /// Whether one thread has more to do than the stage's items.
     pub fn has_tail(&self, stage: &Stage) -> bool {
-        self.tail_steps(stage).next().is_some()
+        self.tail_steps(stage).next().is_some() || self.joins(stage)
+    }
+
+    /// Whether that must wait until all the items are done.
+    pub fn joins(&self, stage: &Stage) -> bool {
+        let mut read = Needs::of(self.program(), self.steps(&stage.parallel)).scalars;
+        read.extend(stage.control.map(|control| control.flag));
+        let disturbs = |step: &Step| {
+            step.shape != Shape::Scalar
+                || !step.accesses.is_empty()
+                || step.writes.is_some_and(|written| read.contains(&written))
+        };
+        self.tail_steps(stage).any(disturbs)
             || stage.renamed.iter().any(|buffer| self.program().pair_of(*buffer).is_none())
             || self.steps(&stage.parallel).any(|step| step.is_reduction())
     }

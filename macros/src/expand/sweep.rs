@@ -35,7 +35,7 @@ impl Expansion<'_> {
         let (index, items, width) = (local("index", 0), self.items(stage), self.width(stage));
         let width = quote!(__warpweft::At<__WarpweftVenue, #width>);
         let run = match first.action {
-            Action::Team { code, shared } => {
+            Action::Team { code, shared, .. } => {
                 let (size, shared, team, call) = (
                     &self.source.team_sizes[&code],
                     scalar(shared),
@@ -94,7 +94,7 @@ impl Expansion<'_> {
 
     /// Whether a thread should take several neighbouring items at once. That would scatter a
     /// warp's gathers, and only rustc knows which value arguments hold buffers.
-    fn width(&self, stage: &Stage) -> TokenStream {
+    pub fn width(&self, stage: &Stage) -> TokenStream {
         let (program, steps) = (self.program(), self.steps(&stage.parallel));
         let is_aligned = |buffer| {
             program.lineage(buffer).all(|id| {

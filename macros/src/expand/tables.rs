@@ -8,7 +8,7 @@ use quote::quote;
 use super::{Expansion, RESIDENT_SHAPES};
 use crate::graph::{
     Action, Buffer, BufferId, Fit, Guard, Hazard, HazardKind, Node, Origin, Place, Resource,
-    ScalarId, Shape, Stage, Step, Tenant, Work,
+    ScalarId, Shape, SpaceKind, Stage, Step, Tenant, Work,
 };
 
 impl Expansion<'_> {
@@ -175,8 +175,9 @@ quote!(__warpweft::Temporary { region: #region, len: #len, element: ::core::allo
                     }
                     Action::Scan(..) => quote!(Scan { range: #range }),
                     _ => {
-                        let has_tail = self.has_tail(stage);
-                        quote!(Parallel { range: #range, reductions: #reductions, has_tail: #has_tail })
+                        let joins = self.joins(stage);
+                        let pattern = self.pattern_table(stage);
+                        quote!(Parallel { range: #range, reductions: #reductions, joins: #joins, pattern: #pattern })
                     }
                 }
             }
@@ -196,6 +197,21 @@ quote!(__warpweft::Temporary { region: #region, len: #len, element: ::core::allo
         let guards = self.guard_table(main.map_or(&[], |step| &step.guards), true);
         let (needs, trades) = (self.needs_table(stage), self.trades_table(stage));
         quote!(__warpweft::Kernel { kind: __warpweft::Kind::#kind, guards: #guards, needs: #needs, trades: #trades })
+    }
+
+    fn pattern_table(&self, stage: &Stage) -> TokenStream {
+        let (program, width) = (self.program(), self.width(stage));
+        let spaces =
+            || self.steps(&stage.parallel).filter_map(|step| Some(&program.spaces[step.space?]));
+        let is_dense = spaces().all(|space| space.kind == SpaceKind::Whole);
+        let rank = spaces()
+            .filter(|space| space.kind != SpaceKind::Shell)
+            .map(|space| space.rank)
+            .max()
+            .unwrap_or(1);
+        let moved = stage.columns.iter().filter(|column| column.load || column.store);
+        let elements = moved.map(|column| self.element(column.buffer));
+        quote!(__warpweft::Pattern::of(#is_dense && <#width as __warpweft::Width>::IS_WIDE, &[#(::core::mem::size_of::<#elements>()),*], #rank))
     }
 
     /// When each of the stage's steps has something to do.

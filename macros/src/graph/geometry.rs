@@ -111,6 +111,7 @@ impl Program {
         let mut scalars = space.iter().flat_map(|space| &self.spaces[*space].scalars);
         let slice =
             self.lineage(buffer).find(|id| self.part(*id).is_some() && !self.is_subset(*id));
-        scalars.all(|scalar| self.known_at_submit(*scalar)).then_some(Owners { space, slice })
+        (!step.is_team() && scalars.all(|scalar| self.known_at_submit(*scalar)))
+            .then_some(Owners { space, slice })
     }
 }

@@ -103,10 +103,11 @@ pub fn schedule(source: Program, passes: Passes) -> Schedule {
     let mut stored = columns::choose(&program, &nodes, &mut stages, passes.elision);
     // A stage that only zeroes what nothing reads would be a launch for nothing.
     let is_idle = |stage: &&Stage| {
-        stage.steps().all(|step| program.steps[step].action == Action::Zero)
+        stage.parallel.iter().all(|step| program.steps[*step].action == Action::Zero)
             && stage.columns.iter().all(|column| !column.store)
     };
-    let idle: Vec<_> = stages.iter().filter(is_idle).flat_map(Stage::steps).collect();
+    let idle: Vec<_> =
+        stages.iter().filter(is_idle).flat_map(|stage| stage.parallel.clone()).collect();
     if !idle.is_empty() {
         return schedule(Program { body: Item::without(&source.body, &idle), ..source }, passes);
     }

@@ -171,6 +171,8 @@ pub enum Action {
     Team {
         code: CodeId,
         shared: ScalarId,
+        /// Whether that may be more than none.
+        shares: bool,
     },
     /// The last two accesses are the output and the blocks' records. The closure gets the rest.
     Scan(CodeId, Scan),
@@ -281,6 +283,10 @@ impl Step {
             Shape::Parallel(range) => Some(range),
             _ => None,
         }
+    }
+
+    pub fn is_team(&self) -> bool {
+        matches!(self.action, Action::Team { .. })
     }
 
     /// Whether its closure runs at submit, and so can be given only what is known by then.

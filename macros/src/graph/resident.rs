@@ -1,7 +1,7 @@
 //! Plans the group as one kernel: which buffers stay in registers, and where the barriers go.
 
 use super::barriers::Barriers;
-use super::{BufferId, Mode, Node, Origin, Program, Shape, Stage, Step, Work};
+use super::{Action, BufferId, Mode, Node, Origin, Program, Shape, Stage, Step, Work};
 
 /// More would spill, which is no better than memory.
 const MOST_HELD: usize = 8;
@@ -35,9 +35,10 @@ pub fn plan(
     {
         return Err("a range is computed on the device");
     }
-    if program.steps.iter().any(Step::runs_alone) {
+    let is_light = |step: &Step| matches!(step.action, Action::Team { shares: false, .. });
+    if program.steps.iter().any(|step| step.runs_alone() && !is_light(step)) {
         return Err(
-            "a call, a scan, or a host, foreign, concurrent or team step needs a launch of its own",
+            "a call, a scan, shared memory, or a host, foreign or concurrent step needs a launch of its own",
         );
     }
     let held = choose_held(program, stages, &program.families());
@@ -100,7 +101,8 @@ fn has_one_owner(program: &Program, buffer: BufferId) -> bool {
         let mut accesses = step.accesses.iter().filter(|access| access.buffer == buffer);
         accesses.all(|access| {
             access.mode != Mode::Scatter
-                && !(access.mode.is_own() && program.sparse_space(step).is_some())
+                && !(access.mode.is_own()
+                    && (step.is_team() || program.sparse_space(step).is_some()))
         })
     };
     !program.is_split(buffer) && program.steps.iter().all(keeps_to_that)

@@ -5,7 +5,8 @@ use proc_macro2::{Span, TokenTree};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{
-    Block, Expr, ExprForLoop, ExprIf, Ident, Label, Lifetime, Pat, RangeLimits, parse_quote_spanned,
+    Block, Expr, ExprForLoop, ExprIf, Ident, Label, Lifetime, Pat, RangeLimits, Stmt,
+    parse_quote_spanned,
 };
 
 use super::lower::Lowering;
@@ -23,7 +24,15 @@ pub struct LoopContext {
 }
 
 /// Gives a loop's body what depends on its counter.
-pub type WithCounter<'a, 'b> = &'a dyn Fn(&mut Lowering<'b>, ScalarId);
+type WithCounter<'a, 'b> = &'a dyn Fn(&mut Lowering<'b>, ScalarId);
+
+/// The counter of a loop whose body uses it.
+#[derive(Clone, Copy)]
+pub struct Counter<'a, 'b> {
+    pub bind: WithCounter<'a, 'b>,
+    /// Whether a trip starts by advancing it, if it could as well end so.
+    pub advances_first: bool,
+}
 
 /// What a `for` has that a `while` lacks.
 #[derive(Default)]
@@ -32,7 +41,7 @@ struct Counting<'a, 'b> {
     trips: Option<ScalarId>,
 }
 
-fn has_word(body: &Block, word: &str) -> bool {
+fn has_word(body: &impl ToTokens, word: &str) -> bool {
     flatten(body.to_token_stream()).iter().any(|token| match token {
         TokenTree::Ident(name) => name == word,
         // A format string may name a variable.
@@ -90,12 +99,15 @@ impl<'b> Lowering<'b> {
         let bind = name.map(|name| {
             move |lowering: &mut Self, counter| lowering.bind(name, Meaning::Scalar(counter), false)
         });
-        self.range_loop(
-            repeat.label,
-            &repeat.expr,
-            repeat.body,
-            bind.as_ref().map(|bind| bind as _),
-        );
+        // A stage that does not read the counter can advance it without waiting for its blocks.
+        let reads = |statement: Option<&Stmt>| {
+            statement
+                .zip(name)
+                .is_some_and(|(statement, name)| has_word(statement, &name.to_string()))
+        };
+        let advances_first = reads(repeat.body.stmts.last()) && !reads(repeat.body.stmts.first());
+        let counter = bind.as_ref().map(|bind| Counter { bind, advances_first });
+        self.range_loop(repeat.label, &repeat.expr, repeat.body, counter);
     }
 
     pub fn range_loop(
@@ -103,7 +115,7 @@ impl<'b> Lowering<'b> {
         label: Option<Label>,
         range: &Expr,
         body: Block,
-        with_counter: Option<WithCounter<'_, 'b>>,
+        used: Option<Counter<'_, 'b>>,
     ) {
         let Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) =
             unwrapped(range)
@@ -117,8 +129,9 @@ impl<'b> Lowering<'b> {
         let [start, end] = bounds.map(|bound| self.alias(bound, span));
         let is_known = bounds.iter().all(|bound| self.program.known_at_submit(*bound));
         let trips = is_known.then(|| self.size(parse_quote_spanned!(span=> ::core::iter::Iterator::size_hint(&(#start #limits #end)).0)));
-        if let Some(trips) = trips.filter(|_| with_counter.is_none() && !has_jump(&body)) {
-            self.counted_loop(trips, body, span);
+        let fixed_trips = trips.filter(|_| !has_jump(&body));
+        if let (Some(trips), None) = (fixed_trips, &used) {
+            self.counted_loop(trips, span, |lowering| lowering.block(body));
             return self.scope.0.truncate(outer);
         }
         // Naming both ends in one array gives a literal the other's type.
@@ -126,6 +139,24 @@ impl<'b> Lowering<'b> {
         let counter =
             self.evaluate(parse_quote_spanned!(span=> [#start, #end][0]), &title, None, true);
         let count = self.variable(counter, span);
+        if let (Some(trips), Some(Counter { bind, advances_first })) = (fixed_trips, used) {
+            // It never passes a closed end, which may be the type's last value.
+            let advance: Expr = parse_quote_spanned!(span=> #count = if #count < #end { #count + 1 } else { #count });
+            self.counted_loop(trips, span, |lowering| {
+                if advances_first {
+                    let current =
+                        lowering.evaluate(parse_quote_spanned!(span=> #count), &title, None, true);
+                    lowering.assignment(advance);
+                    bind(lowering, current);
+                    lowering.block(body);
+                } else {
+                    bind(lowering, counter);
+                    lowering.block(body);
+                    lowering.assignment(advance);
+                }
+            });
+            return self.scope.0.truncate(outer);
+        }
         let closed = matches!(limits, RangeLimits::Closed(_));
         let first_test = if closed {
             parse_quote_spanned!(span=> #count <= #end)
@@ -135,7 +166,7 @@ impl<'b> Lowering<'b> {
         self.repeat(
             label,
             first_test,
-            Counting { counter: with_counter.map(|with| (with, counter)), trips },
+            Counting { counter: used.map(|used| (used.bind, counter)), trips },
             body,
             |going| {
                 let (advance, test) = (
@@ -149,8 +180,8 @@ impl<'b> Lowering<'b> {
         self.scope.0.truncate(outer);
     }
 
-    /// A loop whose steps need not know which trip it is, or whether it goes on.
-    fn counted_loop(&mut self, trips: ScalarId, body: Block, span: Span) {
+    /// A loop whose steps need not know whether it goes on.
+    fn counted_loop(&mut self, trips: ScalarId, span: Span, body: impl FnOnce(&mut Self)) {
         let all = self.alias(trips, span);
         let flag = self.evaluate(
             parse_quote_spanned!(span=> #all),
@@ -165,7 +196,7 @@ impl<'b> Lowering<'b> {
         }
         let outer_items = std::mem::take(&mut self.items);
         self.counters.push(flag);
-        self.block(body);
+        body(self);
         self.counters.pop();
         let (body, control) = (
             std::mem::replace(&mut self.items, outer_items),

@@ -4,7 +4,7 @@ use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprForLoop, ExprMethodCall, Ident, Pat, parse_quote, parse_quote_spanned};
 
-use super::control::has_jump;
+use super::control::{Counter, has_jump};
 use super::lower::Lowering;
 use super::scope::{Meaning, bare_name, unwrapped};
 use super::uses::generated;
@@ -158,7 +158,12 @@ impl Lowering<'_> {
             }
         } else {
             let range = parse_quote_spanned!(span=> 0..#count);
-            self.range_loop(repeat.label.clone(), &range, repeat.body.clone(), Some(&colour));
+            self.range_loop(
+                repeat.label.clone(),
+                &range,
+                repeat.body.clone(),
+                Some(Counter { bind: &colour, advances_first: false }),
+            );
         }
         true
     }

@@ -31,7 +31,7 @@ impl Lowering<'_> {
             Output::Nothing,
         );
         if let (Action::Call(code), Some(team)) = (step.action, indexing.team) {
-            step.action = Action::Team { code, shared };
+            step.action = Action::Team { code, shared, shares: !elements.is_empty() };
             self.source.team_sizes.insert(code, team.size);
         }
         step.also_reads.push(shared);

@@ -19,7 +19,14 @@ enum Progress {
 }
 use Progress::*;
 
-const NOTE: &str = "warpweft.follows";
+pub const NOTE: &str = "warpweft.follows";
+const AWAITS: &str = "warpweft.awaits";
+const WAITS: &str = "warpweft.waits";
+/// In a bundle. The count never reaches zero after a fault.
+const SPIN: &str = "{ .reg .pred again; .reg .b32 seen, tries; @!%early bra over; mov.u32 tries, 0; \
+    look: ld.acquire.cta.shared.b32 seen, [%awaited]; setp.eq.u32 again, seen, 0; @again bra over; \
+    add.u32 tries, tries, 1; and.b32 seen, tries, 255; setp.ne.u32 again, seen, 0; @again bra look; \
+    ld.relaxed.gpu.global.b32 seen, [%frame]; setp.eq.u32 again, seen, 0; @again bra look; exit; over: }";
 /// Besides the pure ones, operations that a block's own threads alone can see.
 const INWARD: [&str; 5] = ["", "bar", "barrier", "shfl", "vote"];
 
@@ -27,10 +34,19 @@ pub fn follow_late(kernel: &mut Function) {
     if kernel.instructions().all(|instruction| instruction.opcode != NOTE) {
         return;
     }
-    kernel.declarations.extend([".reg .pred %early, %failed;".into(), ".reg .b32 %fault;".into()]);
+    kernel
+        .declarations
+        .extend([".reg .pred %early, %failed;".into(), ".reg .b32 %fault, %awaited;".into()]);
+    let is_bundle = kernel.instructions().any(|instruction| instruction.opcode == AWAITS);
+    let advance = if is_bundle { advance_in_bundle } else { advance };
     let (predecessors, all_loops) = (kernel.predecessors(), loops::find(kernel));
-    let depth =
-        |block: &BlockId| all_loops.iter().filter(|found| found.blocks.contains(block)).count();
+    let depth = |block: &BlockId| {
+        all_loops
+            .iter()
+            .filter(|found| found.blocks.contains(block))
+            .count()
+            .saturating_sub(is_bundle.into())
+    };
     let mut at_end: Vec<Option<Progress>> = vec![None; kernel.blocks.len()];
     for block in kernel.forward_order() {
         // Those that are known are not the ends of loops.
@@ -43,10 +59,12 @@ pub fn follow_late(kernel: &mut Function) {
         for instruction in std::mem::take(&mut kernel.blocks[block].code) {
             if instruction.opcode == NOTE {
                 progress = Started;
-                code.extend(
-                    ["griddepcontrol.launch_dependents", "mov.pred %early, 1"]
-                        .map(Instruction::parse),
-                );
+                code.extend((!is_bundle).then(|| ptx!("griddepcontrol.launch_dependents")));
+                code.push(ptx!("mov.pred %early, 1"));
+            } else if instruction.opcode == AWAITS {
+                code.push(ptx!("mov.b32 %awaited, {}", instruction.operands[0]));
+            } else if instruction.opcode == WAITS {
+                advance(&mut progress, Checked, &mut code);
             } else {
                 advance(&mut progress, needs(&instruction), &mut code);
                 code.push(instruction);
@@ -92,5 +110,12 @@ fn advance(progress: &mut Progress, to: Progress, code: &mut Vec<Instruction>) {
     if *progress == Waited && to == Checked {
         *progress = Checked;
         code.extend([ptx!("setp.ne.u32 %failed, %fault, 0"), ptx!("@%failed exit")]);
+    }
+}
+
+fn advance_in_bundle(progress: &mut Progress, to: Progress, code: &mut Vec<Instruction>) {
+    if *progress == Started && to >= Waited {
+        *progress = Checked;
+        code.extend([SPIN, "mov.pred %early, 0"].map(Instruction::parse));
     }
 }

@@ -14,6 +14,7 @@
 //! | `warpweft.frame`, `warpweft.item` | where a panic is recorded, and its work-item | `faults` |
 //! | `warpweft.recall`, `warpweft.replay` | read those back; make a deferred call | `faults` |
 //! | `warpweft.follows` | the kernel is a stage, which may have a predecessor | `follow` |
+//! | `warpweft.awaits COUNTER`, `warpweft.waits` | in a bundle, what stands for the predecessor; where it must have ended | `follow` |
 //! | `warpweft.truncate.TYPE` | a float is truncated, and not as part of `%` | `repairs` |
 //! | `warpweft.registers COUNT` | how many a thread should have | here |
 //! | `warpweft.trip` | the enclosing loop is a group's | `hoist` |
@@ -29,6 +30,7 @@ mod function;
 
 mod hoist;
 mod instruction;
+mod late;
 mod lines;
 mod loops;
 mod module;
@@ -179,6 +181,8 @@ fn run_passes(entry: &mut Entry, module: &Module, deferred: &mut Deferred) -> Re
     // A resident thread with one item has twice the registers for it.
     batch::batch_loads(kernel, if turns == 1 { 128 } else { 64 });
     let Hoisted { shared_bytes, kept_bytes } = hoist::hoist_invariants(kernel, threads);
+    // A large block is alone on its multiprocessor, and has registers to spare.
+    late::load_late(kernel, if threads == warpweft_device::abi::BUNDLE_THREADS { 32 } else { 12 });
     follow::follow_late(kernel);
     let stack = calls::hidden_stack(kernel, module);
     kernel.bound_threads(threads, registers.or(stack.map(|_| calls::REGISTERS)));

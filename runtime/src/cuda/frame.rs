@@ -10,8 +10,9 @@ const SECTOR_BYTES: usize = 32;
 /// A place in the frame.
 #[derive(Clone, Copy)]
 pub enum Spot {
-    /// In the first part, which is all zeros between launches.
+    /// In the first part, which is zeroed after each launch.
     Cleared(usize),
+    /// In the second, which kernels must leave as they need it, unless there is a fault.
     Kept(usize),
 }
 

@@ -168,7 +168,7 @@ impl Blueprint<'_> {
     fn header(&self, kernel: &Kernel, backwards: bool) -> Header {
         Header {
             frame: self.frame.address,
-            counter: self.frame.at(kernel.counter),
+
             partials: self.frame.at(kernel.partials),
             outputs: if kernel.watches { self.frame.at(self.frame.outputs) } else { 0 },
             backwards: backwards.into(),
@@ -188,26 +188,40 @@ impl Blueprint<'_> {
             }
             starts[bindings.iter().position(|known| *known == stage.binding).unwrap_or_default()]
         };
-        let listed = stages.iter().map(|stage| BundledStage {
-            arm: stage.loaded.facts.arm as u32,
-            arguments: start_of(stage) as u32,
-            links: self.arguments.get(stage.binding).links,
+        // The first warp waits for the kernel before.
+        let mut next_warp = 1;
+        let listed = stages.iter().map(|stage| {
+            let warps =
+                (stage.small.unwrap_or_default() as u32).clamp(1, BUNDLE_THREADS).div_ceil(32);
+            next_warp += warps;
+            BundledStage {
+                arm: stage.loaded.facts.arm as u32,
+                arguments: start_of(stage) as u32,
+                links: self.arguments.get(stage.binding).links,
+                first_warp: next_warp - warps,
+                warps,
+                unjoined: warps,
+                unfinished: warps,
+            }
         });
         let listed: Vec<_> = listed.collect();
         let leader = stages.iter().find(|stage| stage.watches).unwrap_or(&stages[0]);
-        let watched = start_of(leader);
-        let bundle = Bundle { words: end as u32, stages: stages.len() as u32, watched };
+        let watched = start_of(leader) as u32;
+        let bundle =
+            Bundle { words: end as u32, stages: stages.len() as u32, watched, unfinished: 1 };
         let head = [
             cast_slice(&[self.header(leader, false)]),
             cast_slice(&[bundle]),
             cast_slice::<_, u64>(&listed),
         ]
         .concat();
-        let items = stages.iter().filter_map(|stage| stage.small).max().unwrap_or_default();
-        // Enough threads that copying the parameter takes few turns.
-        let threads = (items.max(end / 4) as u32).next_multiple_of(32).min(BUNDLE_THREADS);
-        let grid =
-            Grid { function: loaded.function, blocks: 1, threads, shared_bytes: 8 * end as u32 };
+
+        let grid = Grid {
+            function: loaded.function,
+            blocks: 1,
+            threads: BUNDLE_THREADS,
+            shared_bytes: 8 * end as u32,
+        };
         (grid, Contents { head, bindings, words: loaded.words })
     }
 }

@@ -129,9 +129,9 @@ impl Hosted {
         arguments.assign(launch);
         let run = Run { launch, arguments, kernels, streams, frame: frame.address, scope };
         run.copy(
-            vec![0u8; frame.cleared].as_ptr().expose_provenance(),
+            vec![0u8; frame.bytes()].as_ptr().expose_provenance(),
             frame.address,
-            frame.cleared,
+            frame.bytes(),
         )?;
         let outcome = run.phases(phases, 0, staging);
         staging.retain(|_, copy| copy.is_pinned);

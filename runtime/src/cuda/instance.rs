@@ -152,6 +152,7 @@ impl Instance {
             let finish = Finish {
                 frame: frame.address,
                 clear: frame.cleared,
+                clear_after_fault: frame.bytes(),
                 outputs: frame.at(frame.outputs),
                 output_count: group.buffers - group.temporaries.len(),
                 finished: lane.reports.counter(),

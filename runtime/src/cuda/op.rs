@@ -45,7 +45,6 @@ pub struct Kernel {
     pub binding: usize,
     /// A resident kernel has all of its group's.
     pub stage: Option<usize>,
-    pub counter: Spot,
     pub partials: Spot,
     /// Whether it is one of the first stages, which look at the inputs' poison.
     pub watches: bool,

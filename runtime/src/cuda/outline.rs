@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use warpweft_device::abi::{EXCHANGE_CELL_BYTES, RESIDENT_BLOCKS, Slot};
+use warpweft_device::abi::{self, EXCHANGE_CELL_BYTES, RESIDENT_BLOCKS, Slot, cell_bytes};
 
 use super::Gpu;
 use super::arguments::{Arguments, Caller};
@@ -20,9 +20,6 @@ use crate::{Plan, Result};
 const MOST_UNCOUNTED: usize = 16;
 /// Like `MOST_UNROLLED`, for a loop with calls, whose trips have many kernels.
 const MOST_UNROLLED_WITH_CALLS: usize = 1024;
-/// The most bytes that one reduction's value has.
-const VALUE_BYTES: usize = 8;
-const COUNTER_BYTES: usize = 4;
 
 pub struct Outline {
     pub plan: Plan,
@@ -62,7 +59,7 @@ impl Outline {
             layouts: &layouts,
             arguments: Arguments::default(),
             frame: Frame::new(submitted),
-            spots: HashMap::new(),
+            cells: HashMap::new(),
             ops: Ops::new(room),
         };
         builder.call(submitted, None, &[]);
@@ -82,8 +79,8 @@ struct Builder<'a> {
     layouts: &'a HashMap<usize, Layout>,
     arguments: Arguments,
     frame: Frame,
-    /// The counter and the partials of each launch's kernels.
-    spots: HashMap<(usize, usize), [Spot; 2]>,
+    /// Where the blocks of each launch's stages leave their totals.
+    cells: HashMap<(usize, usize), Spot>,
     /// The list that new ops join.
     ops: Ops,
 }
@@ -129,15 +126,13 @@ impl<'a> Builder<'a> {
                 // Two sets of cells, each of which holds two values at least.
                 let cells =
                     2 * reductions.unwrap_or_default().div_ceil(2) * RESIDENT_BLOCKS as usize;
-                let start = self.frame.cleared;
-                let [counter, partials] = [COUNTER_BYTES, cells * EXCHANGE_CELL_BYTES]
-                    .map(|bytes| self.frame.take_cleared(bytes));
+                let bytes = abi::MEETING_BYTES + cells * EXCHANGE_CELL_BYTES;
+                let partials = self.frame.take_cleared(bytes);
                 let kernel = Kernel {
                     loaded: *loaded,
                     grid: *grid,
                     binding: self.arguments.bind(launch, caller, &traded),
                     stage: None,
-                    counter,
                     partials,
                     watches: caller.is_none(),
                     is_cooperative: grid.blocks > 1,
@@ -147,9 +142,7 @@ impl<'a> Builder<'a> {
                     small: None,
                 };
                 if caller.is_some() && grid.blocks > 1 {
-                    after = vec![
-                        self.ops.push(Work::Clear(counter, self.frame.cleared - start), &after),
-                    ];
+                    after = vec![self.ops.push(Work::Clear(partials, bytes), &after)];
                 }
                 vec![self.ops.push(Work::Kernel(kernel), &after)]
             }
@@ -207,16 +200,12 @@ impl<'a> Builder<'a> {
             Kind::Foreign { .. } => Work::Foreign { binding, stage },
             kind => {
                 let (loaded, grid) = layout.stages[stage].expect("every other stage has a kernel");
-                let [counter, partials] =
-                    *self.spots.entry((launch.number, stage)).or_insert_with(|| {
-                        let joins = grid.blocks > 1
-                            && matches!(kind, Kind::Parallel { has_tail: true, .. });
-                        let partials = grid.blocks as usize * kernel.reductions() * VALUE_BYTES;
-                        [
-                            self.frame.take_cleared(usize::from(joins) * COUNTER_BYTES),
-                            self.frame.take_kept(partials),
-                        ]
-                    });
+                let partials = *self.cells.entry((launch.number, stage)).or_insert_with(|| {
+                    let joins =
+                        grid.blocks > 1 && matches!(kind, Kind::Parallel { joins: true, .. });
+                    let bytes = grid.blocks as usize * cell_bytes(2 * kernel.reductions());
+                    self.frame.take_kept(if joins { bytes } else { 0 })
+                });
                 let is_brief = !loaded.facts.open_ended
                     && !matches!(kind, Kind::Task | Kind::Concurrent { .. });
                 Work::Kernel(Kernel {
@@ -224,7 +213,6 @@ impl<'a> Builder<'a> {
                     grid,
                     binding,
                     stage: Some(stage),
-                    counter,
                     partials,
                     watches,
                     is_cooperative: matches!(kind, Kind::Concurrent { .. }),

@@ -10,7 +10,7 @@ use warpweft_device::abi::{self, RESIDENT_BLOCKS, STAGE_THREADS};
 use super::Gpu;
 use super::kernels::{Kernels, Loaded};
 use super::nodes::Grid;
-use crate::group::{Kernel, Kind, ResidentKernel};
+use crate::group::{Kernel, Kind, Pattern, ResidentKernel};
 use crate::launch::Launch;
 use crate::schedule::{Node, Work};
 use crate::{Error, Explanation, Plan, Result};
@@ -25,7 +25,7 @@ const OVERLAPPED_KERNEL: f64 = 2.6;
 /// How much of either goes if the kernel's blocks need not count themselves.
 const TAIL: f64 = 1.0;
 /// What a resident kernel adds in the middle of a graph: its launch, and a first trip that finds nothing on the chip.
-const CALLED_RESIDENT: f64 = 8.0;
+const CALLED_RESIDENT: f64 = 20.0;
 /// A barrier or a reduction among several blocks.
 const GRID_MEETING: f64 = 1.1;
 /// Within one block: a barrier, and a reduction for each thousand threads.
@@ -47,12 +47,15 @@ const WHILE_TRIP: f64 = 400.0;
 pub const MOST_UNROLLED: usize = 64;
 /// A streaming kernel counts its items in 32 bits.
 const MOST_STREAMED: usize = 1 << 31;
-/// The most items that one block gets through sooner than a launch would. A tail makes a launch slower.
-const MOST_BUNDLED: usize = 1024;
-const MOST_BUNDLED_WITH_TAIL: usize = 4096;
+/// The most items that one block gets through sooner than a launch would. A join makes a launch slower.
+const MOST_BUNDLED: usize = 256;
+const MOST_BUNDLED_IN_LANES: usize = 4096;
 /// How many times over a stage's blocks may fill the GPU, and the work that repays starting one.
 const MOST_WAVES: usize = 32;
 const TILES_PER_BLOCK: usize = 8;
+const ROWS_PER_BLOCK: usize = 4;
+/// Far within the hardware's limit, and few enough that a join's records stay small.
+const MOST_BLOCKS: usize = 1 << 20;
 /// Smaller blocks would only bring more of them to each meeting.
 const FEWEST_THREADS: usize = 256;
 
@@ -73,16 +76,13 @@ pub struct GraphLayout {
     pub alternate: bool,
 }
 
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 /// The items of a stage that is small enough for a bundle.
 pub fn small_items(launch: &Launch, kernel: &Kernel, loaded: &Loaded) -> Option<usize> {
     let most = match kernel.kind {
         _ if loaded.facts.open_ended => return None,
-        Kind::Parallel { has_tail: true, .. } => tune("TUNE_TAIL", MOST_BUNDLED_WITH_TAIL),
-        Kind::Parallel { .. } | Kind::Scalars | Kind::Task => tune("TUNE_SMALL", MOST_BUNDLED),
+        Kind::Parallel { pattern: Pattern::Lanes(_), .. } => MOST_BUNDLED_IN_LANES,
+        Kind::Parallel { joins: true, .. } => 2 * MOST_BUNDLED,
+        Kind::Parallel { .. } | Kind::Scalars | Kind::Task => MOST_BUNDLED,
         _ => return None,
     };
     launch.items(kernel).filter(|items| *items <= most)
@@ -285,12 +285,21 @@ impl<'a> Planner<'a> {
             // memory. That does not repay a count of the blocks that have finished.
             let most = match kernel.kind {
                 Kind::Teams { .. } => MOST_WAVES * wave,
-                Kind::Parallel { has_tail: false, .. } => (tiles
-                    / tune("TUNE_TILES", TILES_PER_BLOCK))
-                .clamp(wave, tune("TUNE_WAVES", MOST_WAVES) * wave),
+                Kind::Parallel { joins: false, pattern: Pattern::Lanes(lanes), .. } => {
+                    (tiles / lanes / 2).max(wave)
+                }
+                Kind::Parallel { reductions: 0, pattern: Pattern::Rows, .. } => {
+                    (tiles / ROWS_PER_BLOCK).max(wave)
+                }
+                Kind::Parallel { reductions: 0, pattern: Pattern::Planes, .. } => {
+                    (tiles / TILES_PER_BLOCK).max(wave)
+                }
+                Kind::Parallel { joins: false, .. } => {
+                    (tiles / TILES_PER_BLOCK).clamp(wave, MOST_WAVES * wave)
+                }
                 _ => wave,
             };
-            let blocks = tiles.clamp(1, most);
+            let blocks = tiles.clamp(1, most.min(MOST_BLOCKS));
             Some((loaded, Grid { function, blocks: blocks as u32, threads, shared_bytes }))
         });
         let stages = {
@@ -300,11 +309,8 @@ impl<'a> Planner<'a> {
         let loops =
             group.schedule.nodes.iter().filter(|node| matches!(node.work, Work::Loop { .. }));
         let launching = loops.flat_map(|node| &group.kernels[node.stages()]).map(|kernel| {
-            let saved = if matches!(kernel.kind, Kind::Parallel { has_tail: false, .. }) {
-                TAIL
-            } else {
-                0.0
-            };
+            let saved =
+                if matches!(kernel.kind, Kind::Parallel { joins: false, .. }) { TAIL } else { 0.0 };
             (if overlapped { OVERLAPPED_KERNEL } else { KERNEL }) - saved
         });
         let time = launching.reduce(|sum, next| sum + next).unwrap_or(if overlapped {
@@ -333,13 +339,19 @@ impl<'a> Planner<'a> {
     fn resident(&self, most_blocks: usize, streams: bool) -> Verdict {
         let group = self.launch.group;
         let resident = group.resident.as_ref().map_err(|reason| (*reason).to_owned())?;
-        let items = group
-            .kernels
-            .iter()
-            .filter_map(|kernel| self.launch.items(kernel))
-            .max()
-            .unwrap_or_default()
-            .max(1);
+        // The most items of a step, and the most threads that a step's teams could use.
+        let (mut items, mut members) = (1, 0);
+        for kernel in group.kernels {
+            let count = self.launch.items(kernel).unwrap_or_default();
+            match kernel.kind {
+                Kind::Teams { size: 33.., .. } => return Err("a team is larger than a warp".into()),
+                Kind::Teams { .. } if !self.is_cached() => {
+                    return Err("its teams would wait on memory".into());
+                }
+                Kind::Teams { size, .. } => members = count.saturating_mul(size).max(members),
+                _ => items = count.max(items),
+            }
+        }
         let usable = || {
             resident
                 .kernels
@@ -361,9 +373,10 @@ impl<'a> Planner<'a> {
         // The fewest turns that cover the range, and then the smallest blocks that do.
         let turns = items.div_ceil(most_blocks * kernel.threads as usize).max(kernel.turns);
         let fewest_threads = if most_blocks == 1 { 32 } else { FEWEST_THREADS };
-        let threads = items.div_ceil(most_blocks * turns).next_multiple_of(32).max(fewest_threads);
+        let wanted = items.div_ceil(turns).max(members.min(most_blocks * kernel.threads as usize));
+        let threads = wanted.div_ceil(most_blocks).next_multiple_of(32).max(fewest_threads);
         // Two blocks at least where there may be several, so that the plan is what it says.
-        let blocks = items.div_ceil(threads * turns).max(most_blocks.min(2));
+        let blocks = wanted.div_ceil(threads).max(most_blocks.min(2));
 
         let (barriers, reductions) = (resident.barriers as f64, resident.reductions as f64);
         let meetings = match blocks {
@@ -372,9 +385,9 @@ impl<'a> Planner<'a> {
         };
         let share = self.bytes / blocks as f64;
         let from_afar = |bytes: f64| bytes / FAR_BYTES.min(self.bandwidth() / blocks as f64);
+        let latency = if self.is_cached() { CACHE_LATENCY } else { MEMORY_LATENCY };
         let reading = if streams {
             // A thread has one item's bytes on their way at a time, which may be too few.
-            let latency = if self.is_cached() { CACHE_LATENCY } else { MEMORY_LATENCY };
             from_afar(share).max(turns as f64 * latency)
         } else {
             let near = share.min(
@@ -384,6 +397,9 @@ impl<'a> Planner<'a> {
             let cache_left = 1.0 - f64::from(loaded.facts.shared_bytes) / CACHE_BYTES;
             near / NEAR_BYTES + from_afar(share - near) / cache_left.sqrt()
         };
+        // A team looks up its row, the row's entries, and what those point at.
+        let reading = reading.max(members.div_ceil(blocks * threads) as f64 * 3.0 * latency);
+
         let narrows = loaded.facts.open_ended
             && ((blocks == 1 && items > STAGE_THREADS as usize)
                 || has_branches(group.schedule.nodes, self.launch));

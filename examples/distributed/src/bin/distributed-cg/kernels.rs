@@ -1,7 +1,7 @@
 use warpweft::prelude::*;
 use warpweft_mpi::{all_reduce, all_sum, exchange};
 
-include!("../../../../src/csr.rs");
+use warpweft_solvers::Csr;
 
 /// One rank's rows. Those that need other ranks' elements come first.
 #[derive(Args)]

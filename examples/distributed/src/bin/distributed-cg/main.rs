@@ -1,6 +1,5 @@
 //! Conjugate gradients, with the rows divided among the ranks of an MPI job.
 
-#[expect(dead_code, reason = "the shared `Csr` has a diagonal for other solvers")]
 mod kernels;
 mod share;
 

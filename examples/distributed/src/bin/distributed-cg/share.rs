@@ -7,7 +7,9 @@ use warpweft::{Buffer, Handle};
 use warpweft_examples::matrix::Matrix;
 use warpweft_mpi::{Halo, World};
 
-use crate::kernels::{CsrBuffers, PartBuffers};
+use warpweft_solvers::CsrBuffers;
+
+use crate::kernels::PartBuffers;
 
 pub struct Share {
     /// The matrix's row for each of this rank's.

@@ -2,7 +2,7 @@
 
 use warpweft::prelude::*;
 
-use crate::solvers::{Csr, jacobi};
+use warpweft_solvers::{Csr, jacobi};
 
 const OMEGA: f64 = 0.8;
 const SWEEPS: u32 = 2;

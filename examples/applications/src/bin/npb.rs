@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
+use warpweft_applications::npb::{Class, cg, ep, mg};
 use warpweft_examples::execution::{Execution, Runner};
-use warpweft_examples::npb::{Class, cg, ep, mg};
 
 /// Runs one of the NAS Parallel Benchmarks, and compares its result with the published one.
 #[derive(Parser)]

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use clap::Parser;
 use warpweft::{Buffer, Command, Real};
+use warpweft_applications::kernels::babelstream::{SCALAR, START, add, copy, dot, mul, triad};
 use warpweft_examples::execution::{Execution, Runner};
-use warpweft_examples::kernels::babelstream::{SCALAR, START, add, copy, dot, mul, triad};
 
 /// Each kernel's name, and how many arrays it reads or writes.
 const TRAFFIC: [(&str, usize); 5] = [("copy", 2), ("mul", 2), ("add", 3), ("triad", 3), ("dot", 2)];

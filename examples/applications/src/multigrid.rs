@@ -6,7 +6,7 @@ use anyhow::Result;
 use warpweft::{Buffer, Command};
 
 use crate::kernels::multigrid::{LevelBuffers, solve};
-use crate::matrix::Matrix;
+use warpweft_examples::matrix::Matrix;
 
 /// From the finest grid, by halving its side, down to a single point.
 pub struct Hierarchy {

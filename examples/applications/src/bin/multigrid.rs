@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Parser;
 use warpweft::Buffer;
+use warpweft_applications::multigrid::Hierarchy;
 use warpweft_examples::execution::Execution;
 use warpweft_examples::matrix::Matrix;
-use warpweft_examples::multigrid::Hierarchy;
 
 /// Solves A x = A·1 for the 5-point Poisson operator by V(2,2)-cycles, from zero.
 #[derive(Parser)]

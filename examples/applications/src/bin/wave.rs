@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Parser;
 use indicatif::ProgressBar;
+use warpweft_applications::wave::Simulation;
 use warpweft_examples::execution::Execution;
-use warpweft_examples::wave::Simulation;
 
 /// The steps between updates of the progress bar.
 const BATCH: u32 = 100;

@@ -2,7 +2,7 @@
 
 use warpweft::prelude::*;
 
-use crate::solvers::Csr;
+use warpweft_solvers::Csr;
 
 const INNER_ITERATIONS: u32 = 25;
 const WARP: usize = 32;

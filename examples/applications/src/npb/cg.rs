@@ -6,8 +6,8 @@ use warpweft::Command;
 use super::{Class, SEED};
 use crate::kernels::npb_cg::cg;
 use crate::kernels::npb_random::Random;
-use crate::matrix::{Entry, Matrix};
-use crate::solvers::CsrBuffers;
+use warpweft_examples::matrix::{Entry, Matrix};
+use warpweft_solvers::CsrBuffers;
 
 pub const TOLERANCE: f64 = 1e-10;
 /// The bound on the smallest eigenvalue, before the shift.

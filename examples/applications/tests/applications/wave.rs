@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::BufReader;
 
 use warpweft::{Queue, Result};
-use warpweft_examples::kernels::wave::COURANT;
-use warpweft_examples::wave::Simulation;
+use warpweft_applications::kernels::wave::COURANT;
+use warpweft_applications::wave::Simulation;
 use warpweft_tests::{each_plan, on_both_devices};
 
 use crate::{error_of, example, number, output_of, value};
