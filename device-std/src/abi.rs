@@ -14,6 +14,9 @@ pub const PARAMETER_WORDS: usize = (32764 - size_of::<Header>()) / 8;
 pub const FINISH_THREADS: u32 = 256;
 /// The most blocks that a resident kernel may have.
 pub const RESIDENT_BLOCKS: u32 = 160;
+/// How many layers a thread takes an item of at once. They share most of their index arithmetic and
+/// bounds checks, and in a stencil some loads.
+pub const LAYERS: usize = 4;
 /// What a resident block publishes of four words of a reduction, each with a tag: one memory sector.
 pub const EXCHANGE_CELL_BYTES: usize = 32;
 /// Before those cells: a cache line for the `u32` at which the blocks count themselves.

@@ -5,7 +5,7 @@ use warpweft::{Command, Plan, Queue};
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Execution {
-    /// Force a plan: graph, overlapped, resident, block or streaming on a GPU; serial, team or adaptive on the CPU.
+    /// Force a plan: graph, overlapped, bundled, resident, block or streaming on a GPU; serial, team or adaptive on the CPU.
     #[arg(long)]
     plan: Option<Plan>,
     /// Print the schedule and the choice of plan first.

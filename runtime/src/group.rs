@@ -153,6 +153,8 @@ pub enum Kind {
         reductions: usize,
         /// Whether the last block to finish has more to do.
         joins: bool,
+        /// Whether one thread has scalars to compute, for which it need not wait for the items.
+        has_aside: bool,
         pattern: Pattern,
     },
     Teams {

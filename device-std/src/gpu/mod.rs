@@ -120,7 +120,8 @@ impl Context<'_> {
     pub fn leads(&self) -> bool {
         match self.crew {
             Some(crew) => crew.rank == 0,
-            None => ptx::block() == 0 && ptx::thread() == 0,
+            // Where there is a block to spare, it is the last.
+            None => ptx::block() == ptx::blocks() - 1 && ptx::thread() == 0,
         }
     }
 

@@ -2,14 +2,11 @@
 
 use super::bundle::Crew;
 use super::{Context, ptx};
-use crate::abi::{NO_ITEM, STAGE_THREADS, lanes};
+use crate::abi::{LAYERS, NO_ITEM, STAGE_THREADS, lanes};
 use crate::space::Item;
 use crate::{Accumulator, Columns, Items, Point, Space, Width};
 
 const TILE: usize = STAGE_THREADS as usize;
-/// How many layers a thread takes an item of at once. They share most of their index arithmetic and
-/// bounds checks, and in a stencil some loads.
-const LAYERS: usize = 4;
 
 #[allow(clippy::missing_safety_doc, reason = "documented on the CPU's context")]
 impl Context<'_> {
@@ -89,16 +86,21 @@ impl Context<'_> {
     }
 
     /// Like [`deal`](Self::deal), but each block gets one run of tiles, so that a stencil finds the
-    /// rows beside its own in the multiprocessor's cache. `count` is at most 2³⁰.
+    /// rows beside its own in the multiprocessor's cache. Any blocks to spare are the first, which
+    /// `deal` turns to first. `count` is at most 2³⁰.
     #[inline(always)]
     fn deal_runs(&self, count: u32, mut visit: impl FnMut(usize)) {
         let run = count.div_ceil(STAGE_THREADS).div_ceil(ptx::blocks().max(1)) * STAGE_THREADS;
-        let block = if self.header.backwards != 0 {
-            ptx::blocks() - 1 - ptx::block()
-        } else {
-            ptx::block()
+        // Measured from the last block's, so a spare block's run is past the other end.
+        let from_last = (ptx::blocks() - 1 - ptx::block()) * run;
+        let (start, end) = match self.header.backwards {
+            0 => {
+                let end = count.next_multiple_of(STAGE_THREADS).saturating_sub(from_last);
+                (end.saturating_sub(run), end)
+            }
+            _ => (from_last, from_last + run),
         };
-        let (mut number, end) = (block * run + ptx::thread(), count.min((block + 1) * run));
+        let (mut number, end) = (start + ptx::thread(), count.min(end));
         while number < end {
             visit(number as usize);
             number += STAGE_THREADS;
@@ -110,8 +112,9 @@ impl Context<'_> {
     #[inline(always)]
     pub(super) fn deal(&self, count: usize, tile: usize, place: u32, mut visit: impl FnMut(usize)) {
         let (mut first, mut stride) = (ptx::block() as usize * tile, ptx::blocks() as usize * tile);
-        let end = count.next_multiple_of(tile);
+        let mut end = count;
         if self.header.backwards != 0 {
+            end = count.next_multiple_of(tile);
             (first, stride) = (end.wrapping_sub(first + tile), stride.wrapping_neg());
         }
         // Going backwards, the end is where `first` wraps.

@@ -176,8 +176,9 @@ quote!(__warpweft::Temporary { region: #region, len: #len, element: ::core::allo
                     Action::Scan(..) => quote!(Scan { range: #range }),
                     _ => {
                         let joins = self.joins(stage);
+                        let has_aside = !joins && self.has_tail(stage);
                         let pattern = self.pattern_table(stage);
-                        quote!(Parallel { range: #range, reductions: #reductions, joins: #joins, pattern: #pattern })
+                        quote!(Parallel { range: #range, reductions: #reductions, joins: #joins, has_aside: #has_aside, pattern: #pattern })
                     }
                 }
             }

@@ -177,6 +177,10 @@ fn run_passes(entry: &mut Entry, module: &Module, deferred: &mut Deferred) -> Re
         kernel.name
     );
     let open_ended = loops::has_open_ended(kernel);
+    // With few warps on a multiprocessor, even a short loop is worth batching.
+    if entry.label.starts_with("resident") {
+        kernel.take_note(loops::DEALT);
+    }
     early::start_loads_early(kernel);
     // A resident thread with one item has twice the registers for it.
     batch::batch_loads(kernel, if turns == 1 { 128 } else { 64 });

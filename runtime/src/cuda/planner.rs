@@ -5,7 +5,7 @@
 
 use std::fmt::{self, Display};
 
-use warpweft_device::abi::{self, RESIDENT_BLOCKS, STAGE_THREADS};
+use warpweft_device::abi::{self, LAYERS, RESIDENT_BLOCKS, STAGE_THREADS};
 
 use super::Gpu;
 use super::kernels::{Kernels, Loaded};
@@ -23,11 +23,12 @@ const PLANS: [Plan; 6] =
 const KERNEL: f64 = 3.2;
 const OVERLAPPED_KERNEL: f64 = 2.6;
 /// How much of either goes if the kernel's blocks need not count themselves.
-const TAIL: f64 = 1.0;
+const TAIL: f64 = 1.4;
 /// What a resident kernel adds in the middle of a graph: its launch, and a first trip that finds nothing on the chip.
 const CALLED_RESIDENT: f64 = 20.0;
-/// A barrier or a reduction among several blocks.
-const GRID_MEETING: f64 = 1.1;
+/// Among several blocks: a barrier with the first loads after it, and a reduction.
+const GRID_BARRIER: f64 = 1.3;
+const GRID_REDUCTION: f64 = 1.1;
 /// Within one block: a barrier, and a reduction for each thousand threads.
 const BLOCK_BARRIER: f64 = 0.3;
 const BLOCK_REDUCTION: f64 = 0.9;
@@ -53,7 +54,7 @@ const MOST_BUNDLED_IN_LANES: usize = 4096;
 /// How many times over a stage's blocks may fill the GPU, and the work that repays starting one.
 const MOST_WAVES: usize = 32;
 const TILES_PER_BLOCK: usize = 8;
-const ROWS_PER_BLOCK: usize = 4;
+
 /// Far within the hardware's limit, and few enough that a join's records stay small.
 const MOST_BLOCKS: usize = 1 << 20;
 /// Smaller blocks would only bring more of them to each meeting.
@@ -281,6 +282,10 @@ impl<'a> Planner<'a> {
             };
             let wave = self.gpu.multiprocessors * occupancy.max(1);
             let tiles = self.launch.items(kernel).map_or(wave, |items| items.div_ceil(at_a_time));
+            // Where one wave of blocks cannot cover the range, threads take several layers at once.
+            // The layers that are left over get some blocks of their own.
+            let layered =
+                if tiles <= wave { wave } else { tiles / LAYERS + (tiles / 64).clamp(1, wave) };
             // Blocks that start as others end keep the multiprocessors level and close together in
             // memory. That does not repay a count of the blocks that have finished.
             let most = match kernel.kind {
@@ -288,18 +293,17 @@ impl<'a> Planner<'a> {
                 Kind::Parallel { joins: false, pattern: Pattern::Lanes(lanes), .. } => {
                     (tiles / lanes / 2).max(wave)
                 }
-                Kind::Parallel { reductions: 0, pattern: Pattern::Rows, .. } => {
-                    (tiles / ROWS_PER_BLOCK).max(wave)
-                }
+                Kind::Parallel { reductions: 0, pattern: Pattern::Rows, .. } => layered,
                 Kind::Parallel { reductions: 0, pattern: Pattern::Planes, .. } => {
-                    (tiles / TILES_PER_BLOCK).max(wave)
+                    (tiles / TILES_PER_BLOCK).max(layered.min(wave))
                 }
                 Kind::Parallel { joins: false, .. } => {
                     (tiles / TILES_PER_BLOCK).clamp(wave, MOST_WAVES * wave)
                 }
                 _ => wave,
             };
-            let blocks = tiles.clamp(1, most.min(MOST_BLOCKS));
+            let aside = usize::from(matches!(kernel.kind, Kind::Parallel { has_aside: true, .. }));
+            let blocks = (tiles + aside).clamp(1, most.min(MOST_BLOCKS));
             Some((loaded, Grid { function, blocks: blocks as u32, threads, shared_bytes }))
         });
         let stages = {
@@ -381,14 +385,14 @@ impl<'a> Planner<'a> {
         let (barriers, reductions) = (resident.barriers as f64, resident.reductions as f64);
         let meetings = match blocks {
             1 => barriers * BLOCK_BARRIER + reductions * BLOCK_REDUCTION * threads as f64 / 1e3,
-            _ => (barriers + reductions) * GRID_MEETING,
+            _ => barriers * GRID_BARRIER + reductions * GRID_REDUCTION,
         };
         let share = self.bytes / blocks as f64;
         let from_afar = |bytes: f64| bytes / FAR_BYTES.min(self.bandwidth() / blocks as f64);
         let latency = if self.is_cached() { CACHE_LATENCY } else { MEMORY_LATENCY };
         let reading = if streams {
             // A thread has one item's bytes on their way at a time, which may be too few.
-            from_afar(share).max(turns as f64 * latency)
+            from_afar(share).max(turns as f64 * latency * barriers.max(1.0))
         } else {
             let near = share.min(
                 threads as f64 * (f64::from(loaded.facts.kept_bytes) + turns as f64 * OWN_BYTES),

@@ -20,14 +20,15 @@ command_group! {
         let inner = [1..height - 1, 1..width - 1];
         let edges = [0..height - 1, 0..width - 1];
         for step in first..end {
+            let current = oscillation(step, period);
             parallel_for(edges, |[y, x]| {
                 hx[[y, x]] -= COURANT * (ez[[y + 1, x]] - ez[[y, x]]);
                 hy[[y, x]] += COURANT * (ez[[y, x + 1]] - ez[[y, x]]);
             });
             parallel_for(inner, |[y, x]| {
                 let curl = (hy[[y, x]] - hy[[y, x - 1]]) - (hx[[y, x]] - hx[[y - 1, x]]);
-                let current = if y == source_row { oscillation(step, period) } else { 0.0 };
-                ez[[y, x]] = decay[[y, x]] * ez[[y, x]] + gain[[y, x]] * (curl + current);
+                let source = if y == source_row { current } else { 0.0 };
+                ez[[y, x]] = decay[[y, x]] * ez[[y, x]] + gain[[y, x]] * (curl + source);
             });
         }
     }
