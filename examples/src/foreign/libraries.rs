@@ -29,10 +29,8 @@ unsafe impl Sync for Libraries {}
 impl Libraries {
     pub fn new(gpu: &Device) -> anyhow::Result<Self> {
         // SAFETY: loading cuBLAS runs only its own initialisers.
-        anyhow::ensure!(
-            unsafe { sys::is_culib_present() },
-            "cuBLAS is not installed, or not on the library path"
-        );
+        let is_installed = unsafe { sys::is_culib_present() };
+        anyhow::ensure!(is_installed, "cuBLAS is not installed, or not on the library path");
         let stream = CudaContext::new(gpu.properties().index)?.default_stream();
         let workspace = stream.alloc_zeros(WORKSPACE_BYTES)?;
         let address = workspace.device_ptr(&stream).0;
