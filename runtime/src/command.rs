@@ -15,7 +15,7 @@ use crate::group::Group;
 use crate::handle::{Handle, Turn};
 use crate::memory::{MemoryOperation, Storage};
 use crate::task::{Results, Task};
-use crate::{Buffer, Event, Plan};
+use crate::{Buffer, Event, Plan, Point};
 
 /// A call of a group, or a memory operation, that has not run yet. Pass it to [`Queue::submit`](crate::Queue::submit).
 ///
@@ -44,13 +44,16 @@ impl<'a> Command<'a> {
         }
     }
 
-    /// Copies `from` to `to`, which must be equally long, straight from wherever `from` is. The
+    /// Copies `from` to `to`, which must have the same shape, straight from wherever `from` is. The
     /// result is on the queue's device or, if `to` is [pinned](crate::Memory::Pinned), on the host.
-    pub fn copy<T: Pod + Send + Sync, Shape>(
+    pub fn copy<T: Pod + Send + Sync, Shape: Point>(
         from: &'a Buffer<T, Shape>,
         to: &'a mut Buffer<T, Shape>,
     ) -> Self {
-        Self::memory(MemoryOperation::Copy { from: &from.storage, to: &to.storage })
+        let shapes = [from.shape(), to.shape()];
+        let unequal_shapes =
+            (shapes[0] != shapes[1]).then(|| shapes.map(|shape| format!("{shape:?}")));
+        Self::memory(MemoryOperation::Copy { from: &from.storage, to: &to.storage, unequal_shapes })
     }
 
     /// Sets every element to `value`, on the queue's device.

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 const SEED_BYTES: usize = 1 << 16;
 
 pub enum MemoryOperation<'a> {
-    Copy { from: &'a Arc<Storage>, to: &'a Arc<Storage> },
+    Copy { from: &'a Arc<Storage>, to: &'a Arc<Storage>, unequal_shapes: Option<[String; 2]> },
     Fill { to: &'a Arc<Storage>, element: Vec<u8> },
     Prefetch(&'a Arc<Storage>),
     UpdateHost(&'a Arc<Storage>),
@@ -23,7 +23,7 @@ pub enum MemoryOperation<'a> {
 impl MemoryOperation<'_> {
     pub fn buffers(&self) -> impl Iterator<Item = &Arc<Storage>> {
         let (first, second) = match *self {
-            Self::Copy { from, to } => (from, Some(to)),
+            Self::Copy { from, to, .. } => (from, Some(to)),
             Self::Fill { to: only, .. } | Self::Prefetch(only) | Self::UpdateHost(only) => {
                 (only, None)
             }
@@ -37,13 +37,18 @@ impl MemoryOperation<'_> {
             engine.with_room(|| storage.locate(place, access, &mut job))
         };
         let work: Box<dyn FnOnce() -> Result<()> + Send> = match *self {
-            Self::Copy { from, to } if from.len != to.len => {
+            Self::Copy { from, to, .. } if from.len != to.len => {
                 return Err(Error::Length(format!(
                     "a copy needs equally long buffers, but they have {} and {} elements",
                     from.len, to.len
                 )));
             }
-            Self::Copy { from, to } => {
+            Self::Copy { unequal_shapes: Some([ref from, ref to]), .. } => {
+                return Err(Error::Length(format!(
+                    "a copy needs buffers of one shape, but they have {from} and {to}: `reshape` one"
+                )));
+            }
+            Self::Copy { from, to, .. } => {
                 let place = if to.state.lock().is_pinned { Place::Host } else { engine.place() };
                 let (source, destination) = (
                     locate(from, from.nearest(place), Access::Read)?,
