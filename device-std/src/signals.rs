@@ -33,10 +33,23 @@ impl<'a> Signals<'a> {
         self.cells.wrapping_add(index)
     }
 
-    /// The value of a signal.
+    /// Ends this role if another has panicked, since the caller may be looking in a loop of its own.
+    #[inline(always)]
+    fn leave_on_fault(self) {
+        self.context.pause(Duration::ZERO);
+    }
+
+    /// The value of a signal. If another role has panicked, this one ends here.
     #[inline(always)]
     #[track_caller]
     pub fn get(self, index: usize) -> u32 {
+        self.leave_on_fault();
+        self.load(index)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn load(self, index: usize) -> u32 {
         // SAFETY: the cell is in bounds, and every access to it is atomic.
         unsafe { Context::get_signal(self.cell(index)) }
     }
@@ -45,7 +58,7 @@ impl<'a> Signals<'a> {
     #[inline(always)]
     #[track_caller]
     pub fn set(self, index: usize, value: u32) {
-        // SAFETY: as in `get`.
+        // SAFETY: as in `load`.
         unsafe { Context::set_signal(self.cell(index), value) }
     }
 
@@ -53,7 +66,10 @@ impl<'a> Signals<'a> {
     #[inline(always)]
     #[track_caller]
     pub fn add(self, index: usize, value: u32) -> u32 {
-        // SAFETY: as in `get`.
+        if value == 0 {
+            self.leave_on_fault();
+        }
+        // SAFETY: as in `load`.
         unsafe { Context::add_signal(self.cell(index), value) }
     }
 
@@ -77,9 +93,12 @@ impl<'a> Signals<'a> {
         loop {
             // The clock first, so that a role which was held up looks once more.
             let waited = clock().saturating_sub(started);
-            match self.get(index) {
+            match self.load(index) {
                 seen if seen >= value => return Some(seen),
-                _ if waited >= patience => return None,
+                _ if waited >= patience => {
+                    self.leave_on_fault();
+                    return None;
+                }
                 _ => self.context.pause(waited),
             }
         }

@@ -1,7 +1,7 @@
 //! Roles that wait for each other.
 
 use warpweft::{Buffer, Error, Queue, Result};
-use warpweft_tests::{each_plan, on_both_devices};
+use warpweft_tests::{each_plan, on_both_devices, panic_of};
 
 mod kernels {
     use core::time::Duration;
@@ -45,6 +45,15 @@ mod kernels {
             }));
         }
 
+        pub fn spin_in_vain(flag: &mut [u32]) {
+            concurrent(
+                role(|| while signals(flag).get(0) == 0 {}),
+                role(|| while signals(flag).add(0, 0) == 0 {}),
+                role(|| while signals(flag).wait_within(0, 1, Duration::ZERO).is_none() {}),
+                role(|| assert!(signals(flag).get(0) == 1, "nobody sets it")),
+            );
+        }
+
         pub fn deadlines(outcome: &mut [u32]) {
             let mut flags = temp::<u32>(2);
             concurrent(
@@ -63,6 +72,7 @@ on_both_devices!(
     many_roles_meet,
     too_many_roles_are_refused,
     a_panic_releases_the_other_roles,
+    a_panic_releases_roles_that_spin,
     a_wait_can_have_a_deadline
 );
 
@@ -109,6 +119,12 @@ fn a_panic_releases_the_other_roles(queue: &Queue) -> Result<()> {
         matches!(&error, Error::Panic(panic) if panic.item == Some(17) && panic.message == "this role never arrives"),
         "{error}"
     );
+    Ok(())
+}
+
+fn a_panic_releases_roles_that_spin(queue: &Queue) -> Result<()> {
+    let outcome = queue.submit(kernels::spin_in_vain(&mut Buffer::zeroed(1)))?.wait();
+    assert_eq!(panic_of(outcome)?.message, "nobody sets it");
     Ok(())
 }
 

@@ -209,6 +209,7 @@ impl<'a> Context<'a> {
             std::panic::resume_unwind(std::boxed::Box::new(Released));
         }
         match waited.as_micros() {
+            _ if waited.is_zero() => {}
             ..200 => std::thread::yield_now(),
             _ => std::thread::sleep((waited / 16).min(Duration::from_millis(10))),
         }
