@@ -5,6 +5,7 @@
 //! `command_group!` embeds it from.
 
 mod compile;
+mod failure;
 mod images;
 mod manifest;
 mod ptx;
@@ -57,7 +58,8 @@ pub fn build<'a>(modules: impl IntoIterator<Item = &'a str>) {
         }
         Err(error) => {
             watch(&Path::new(".").join("src"));
-            (true, format!("the GPU build failed: {error:#}"))
+            let summary = failure::report(&format!("{error:#}"), &out_dir.join("gpu-build.log"));
+            (true, format!("the GPU build failed: {summary}"))
         }
     };
     images.finish(fails_build, &reason).expect("OUT_DIR is writable");

@@ -1,0 +1,61 @@
+//! What to say of a GPU build that failed. Every group repeats one line; the rest is said once.
+
+use std::path::Path;
+
+/// Signs of an error that the host's build will not have.
+const GPU_ONLY: [&str; 8] =
+    ["`std`", "`alloc`", "`crate`", "crate::", "super::", "cannot find macro", "Frozen", "asm"];
+
+/// Keeps `output` in the file `log`, and gives the line for each group's error.
+pub fn report(output: &str, log: &Path) -> String {
+    let (output, summary) = (output.trim(), summary(output));
+    if output == summary {
+        return summary;
+    }
+    let is_kept = std::fs::write(log, output).is_ok();
+    if !is_kept || !host_will_repeat(output) {
+        output.lines().for_each(|line| println!("cargo::warning={line}"));
+    }
+    if is_kept { format!("{summary} (all of it is in {})", log.display()) } else { summary }
+}
+
+/// The first error and its place.
+fn summary(output: &str) -> String {
+    let output = output.trim();
+    let mut lines = output.lines().skip_while(|line| !line.starts_with("error"));
+    let first = lines.next().or(output.lines().next()).unwrap_or_default();
+    match lines.next().and_then(place) {
+        Some(place) => format!("{place}: {first}"),
+        None => first.into(),
+    }
+}
+
+fn place(line: &str) -> Option<&str> {
+    line.trim_start().strip_prefix("--> ")
+}
+
+/// A guess, which the log makes harmless.
+fn host_will_repeat(output: &str) -> bool {
+    output.lines().any(|line| place(line).is_some())
+        && !GPU_ONLY.iter().any(|sign| output.contains(sign))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TYPO: &str = "\nerror[E0425]: cannot find value `y`\n --> src/k.rs:2:9\n  |\n\nerror: could not compile\n";
+
+    #[test]
+    fn a_summary_is_the_first_error_with_its_place() {
+        assert_eq!(summary(TYPO), "src/k.rs:2:9: error[E0425]: cannot find value `y`");
+        assert_eq!(summary("no such module"), "no such module");
+    }
+
+    #[test]
+    fn only_what_the_host_will_not_show_is_printed() {
+        assert!(host_will_repeat(TYPO));
+        assert!(!host_will_repeat(&TYPO.replace("value `y`", "crate `std`")));
+        assert!(!host_will_repeat("error: no matching package\nlocation searched: registry"));
+    }
+}
