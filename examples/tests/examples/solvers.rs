@@ -8,7 +8,7 @@ use warpweft_examples::problem::Problem;
 use warpweft_examples::solvers;
 use warpweft_tests::{each_plan, on_both_devices};
 
-use crate::{error_of, example, number, output_of, value};
+use crate::{error_of, example, number, on_device_of, output_of, program, value};
 
 on_both_devices!(
     poisson_is_the_default,
@@ -105,6 +105,21 @@ fn bad_input_is_explained(queue: &Queue) -> Result<()> {
         error_of(example(queue, "cg").args(["--grid", "20", "--limit", "3"]))
             .contains("no convergence in 3 iterations")
     );
+    Ok(())
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_header_that_claims_too_much_is_refused_under_a_memory_cap() -> Result<()> {
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("boastful.mtx");
+    let text = "%%MatrixMarket matrix coordinate real general\n9 9 1000000000000\n1 1 1\n";
+    std::fs::write(&file, text).unwrap();
+    let mut capped = on_device_of(&Queue::on(&Device::cpu()?)?, std::process::Command::new("sh"));
+    // At most 2 GB of memory, and five seconds of processor time.
+    capped.args(["-c", r#"ulimit -v 2000000 && ulimit -t 5 && exec "$@""#, "sh"]);
+    let message =
+        error_of(capped.arg(program(env!("CARGO_BIN_EXE_cg"), "cg")).arg("--matrix").arg(&file));
+    assert!(message.contains("line 2: the entry count"), "{message}");
     Ok(())
 }
 
