@@ -6,17 +6,25 @@ use std::path::Path;
 const GPU_ONLY: [&str; 8] =
     ["`std`", "`alloc`", "`crate`", "crate::", "super::", "cannot find macro", "Frozen", "asm"];
 
-/// Keeps `output` in the file `log`, and gives the line for each group's error.
-pub fn report(output: &str, log: &Path) -> String {
-    let (output, summary) = (output.trim(), summary(output));
-    if output == summary {
-        return summary;
+/// The line for each group's error. It names a file in `folder` that has the rest.
+pub fn reason(error: &anyhow::Error, folder: &Path) -> String {
+    let (output, log) = (format!("{error:#}"), folder.join("gpu-build.log"));
+    let line = format!("the GPU build failed: {}", summary(&output));
+    if has_several_lines(&output) && std::fs::write(&log, &output).is_ok() {
+        return format!("{line} (all of it is in {})", log.display());
     }
-    let is_kept = std::fs::write(log, output).is_ok();
-    if !is_kept || !host_will_repeat(output) {
-        output.lines().for_each(|line| println!("cargo::warning={line}"));
+    line
+}
+
+pub fn print_unless_repeated(error: &anyhow::Error) {
+    let output = format!("{error:#}");
+    if has_several_lines(&output) && !host_will_repeat(&output) {
+        output.trim().lines().for_each(|line| println!("cargo::warning={line}"));
     }
-    if is_kept { format!("{summary} (all of it is in {})", log.display()) } else { summary }
+}
+
+fn has_several_lines(output: &str) -> bool {
+    output.trim().contains('\n')
 }
 
 /// The first error and its place.

@@ -22,6 +22,7 @@ use images::Images;
 pub use sysroot::rust_src;
 
 const TARGET: &str = "nvptx64-nvidia-cuda";
+const KERNEL_MACROS: [&str; 3] = ["command_group", "kernel", "instantiate"];
 const NO_RUST_SRC: &str = "the GPU code was not built, because the toolchain has no `rust-src`: run `rustup component add rust-src` and build again";
 
 /// Compiles the groups and kernels in `modules` to PTX, and has them embedded in the crate.
@@ -52,14 +53,15 @@ pub fn build<'a>(modules: impl IntoIterator<Item = &'a str>) {
                 modules.join(", ")
             ),
         ),
+        Ok(Outcome::BuiltBut(error)) => (true, failure::reason(&error, &out_dir)),
         Ok(Outcome::NoRustSrc) => {
             println!("cargo::warning={NO_RUST_SRC}");
             (false, NO_RUST_SRC.into())
         }
         Err(error) => {
             watch(&Path::new(".").join("src"));
-            let summary = failure::report(&format!("{error:#}"), &out_dir.join("gpu-build.log"));
-            (true, format!("the GPU build failed: {summary}"))
+            failure::print_unless_repeated(&error);
+            (true, failure::reason(&error, &out_dir))
         }
     };
     images.finish(fails_build, &reason).expect("OUT_DIR is writable");
@@ -67,6 +69,8 @@ pub fn build<'a>(modules: impl IntoIterator<Item = &'a str>) {
 
 enum Outcome {
     Built,
+    /// A module with no kernels in sight failed. It may be another target's, and share only its name.
+    BuiltBut(anyhow::Error),
     NoRustSrc,
 }
 
@@ -94,7 +98,7 @@ fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result
         .unwrap_or(out_dir)
         .join("nvptx");
     let sysroot = sysroot::prepare(&library, &shared)?;
-    let mut missing = modules.to_vec();
+    let (mut missing, mut unneeded_failure) = (modules.to_vec(), None);
     for target in package.targets.iter().filter(|target| !target.is_custom_build()) {
         let root = target.src_path.as_std_path();
         watch(root);
@@ -103,9 +107,19 @@ fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result
         };
         missing.retain(|module| !excerpt.modules.iter().any(|found| found == module));
         let device_crate = DeviceCrate::write(&metadata, package, target, &excerpt, out_dir)?;
-        let ptx = device_crate
+        let compiled = device_crate
             .compile(&sysroot, &shared)
-            .inspect_err(|_| excerpt.files.iter().for_each(|file| watch(file)))?;
+            .inspect_err(|_| excerpt.files.iter().for_each(|file| watch(file)));
+        let ptx = match compiled {
+            Ok(ptx) => ptx,
+            Err(error) if KERNEL_MACROS.iter().any(|name| excerpt.words.contains(*name)) => {
+                return Err(error);
+            }
+            Err(error) => {
+                unneeded_failure.get_or_insert(error);
+                continue;
+            }
+        };
         for image in ptx::split_by_group(&ptx, &device_crate.sources)? {
             images.add(&image)?;
         }
@@ -115,7 +129,7 @@ fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result
             "build.rs names the module `{module}`, but no target has a `mod {module}` at its root"
         );
     }
-    Ok(Outcome::Built)
+    Ok(unneeded_failure.map_or(Outcome::Built, Outcome::BuiltBut))
 }
 
 fn watch(path: &Path) {
