@@ -58,6 +58,8 @@ mod call;
 #[cfg(not(target_arch = "nvptx64"))]
 mod command;
 #[cfg(not(target_arch = "nvptx64"))]
+mod contain;
+#[cfg(not(target_arch = "nvptx64"))]
 mod cpu;
 #[cfg(not(target_arch = "nvptx64"))]
 mod cuda;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use warpweft_device::abi::{RESULTS, Slot};
 
+use crate::contain::contain;
 use crate::cuda::Ticket;
 use crate::log::log;
 use crate::{Error, Result};
@@ -212,7 +213,7 @@ impl Task {
 impl Waiter {
     fn notify(self) {
         match self {
-            Self::Wake(waker) => waker.wake(),
+            Self::Wake(waker) => contain("a waker", || waker.wake()),
             Self::Call(call) => call(),
         }
     }

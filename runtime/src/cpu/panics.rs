@@ -1,10 +1,13 @@
 //! Catches a panic in a group with its file and line, which only a panic hook gets to see.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use warpweft_device::cpu::Released;
+
+use crate::contain::contain;
 
 #[derive(Default)]
 pub struct Caught {
@@ -34,20 +37,19 @@ pub fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Caught> {
         Err(payload) if payload.is::<Released>() => {
             Caught { was_released: true, ..Caught::default() }
         }
-        // The program has replaced the hook, which has then reported the place itself.
-        Err(payload) => LATEST.take().unwrap_or_else(|| {
-            let message = payload
-                .downcast_ref::<String>()
-                .map(String::as_str)
-                .or(payload.downcast_ref::<&str>().copied());
-            Caught {
-                file: "an unknown file".into(),
-                line: 0,
-                message: message.unwrap_or_default().into(),
-                was_released: false,
-            }
-        }),
+        Err(payload) => {
+            let caught = LATEST.take().unwrap_or_else(|| without_a_place(&*payload));
+            contain("the destructor of a panic's payload", || drop(payload));
+            caught
+        }
     })
+}
+
+/// The program has replaced the hook, which has then reported the place itself.
+fn without_a_place(payload: &(dyn Any + Send)) -> Caught {
+    let message = payload.downcast_ref::<String>().map(String::as_str);
+    let message = message.or(payload.downcast_ref::<&str>().copied()).unwrap_or_default();
+    Caught { file: "an unknown file".into(), message: message.into(), ..Caught::default() }
 }
 
 /// Carries on with a panic that another thread caught.

@@ -9,6 +9,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::ALIGNMENT;
+use crate::contain::contain;
 use crate::cuda::SlowToFree;
 use crate::{Error, Result};
 
@@ -98,6 +99,7 @@ impl HostMemory {
 impl Drop for HostMemory {
     fn drop(&mut self) {
         // SAFETY: it came from `Box::leak`, and whatever used the memory kept `self` alive.
-        drop(unsafe { Box::from_raw(self.owner.as_ptr()) });
+        let owner = unsafe { Box::from_raw(self.owner.as_ptr()) };
+        contain("the destructor of a buffer's owner", || drop(owner));
     }
 }
