@@ -79,6 +79,10 @@ pub fn phase<const SIZE: usize>(_writes_memory: bool, run: impl FnOnce()) {
 /// Visits each index of `shape` on some item.
 #[inline(always)]
 pub fn cover<const SIZE: usize, P: Point>(shape: P, visit: impl Fn(P)) {
+    // Empty rows take no memory, so there may be any number of them.
+    if shape.last() == 0 {
+        return;
+    }
     let rows = shape.with_last(1);
     for row in 0..rows.count() {
         let first = rows.at(row);

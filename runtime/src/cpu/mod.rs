@@ -62,7 +62,7 @@ impl Cpu {
 
     pub fn new(threads: usize) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
-            pool: job::start_pool("cpu", threads)?,
+            pool: job::workers(threads)?,
             unstarted: Arc::default(),
             scratch: Mutex::default(),
         }))
