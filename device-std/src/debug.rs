@@ -28,7 +28,11 @@ macro_rules! println {
 #[macro_export]
 macro_rules! ptx {
     (($($assembly:tt)*) else $on_cpu:block) => {{
-        $crate::needs_unsafe();
+        {
+            // Makes the host's build ask for `unsafe` where the GPU's does.
+            unsafe fn inline_ptx() {}
+            inline_ptx();
+        }
         $on_cpu
     }};
 }
@@ -42,10 +46,3 @@ macro_rules! ptx {
         ::core::arch::asm!("{{", $($line,)+ "}}" $(, $operand $($rest)*)?)
     };
 }
-
-/// Makes the host's build ask for `unsafe` where the GPU's does.
-///
-/// # Safety
-/// Always safe.
-#[inline(always)]
-pub unsafe fn needs_unsafe() {}

@@ -26,6 +26,7 @@ pub mod abi;
 mod arg;
 mod atomic;
 mod call;
+mod checks;
 mod columns;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod cpu;
@@ -48,10 +49,10 @@ mod template;
 pub use arg::{Arg, Arguments, Extent, Field};
 pub use atomic::{Atomic, AtomicInteger, AtomicNumber, OrderDependent};
 pub use call::{Call, GroupBuffer, Held, List, Returned};
+pub use checks::{fits_a_slot, is_team_size, past};
 pub use columns::{Column, Columns};
 #[cfg(not(target_arch = "nvptx64"))]
 use cpu as target;
-pub use debug::needs_unsafe;
 #[cfg(target_arch = "nvptx64")]
 use gpu as target;
 pub use grid::{Grid, Grid2, Grid3, Part};

@@ -24,7 +24,7 @@ impl<T: Pod + Send + Unchanging> Element for T {}
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a scalar of a group",
     label = "not plain data",
-    note = "a scalar is a number, a `bool`, or a type that derives `bytemuck::Pod`"
+    note = "a scalar is a number, a `bool`, or a type that derives `bytemuck::Pod`, and so has no padding or pointers"
 )]
 pub trait Scalar: NoUninit + Zeroable + Send + Unchanging {}
 

@@ -121,7 +121,7 @@ pub struct Room<'a, T, P>(pub(crate) Shared<'a, T, P>);
 #[doc(hidden)]
 pub struct Arena<'a>(pub(crate) *mut u8, pub(crate) PhantomData<&'a ()>);
 
-impl<'a> Arena<'a> {
+impl Arena<'_> {
     /// How much of it an array takes, or `usize::MAX` if that is more.
     #[inline(always)]
     pub fn bytes<T>(layout: impl Layout) -> usize {
@@ -131,9 +131,13 @@ impl<'a> Arena<'a> {
     }
 
     /// # Safety
-    /// There are that many bytes left.
+    /// There are that many bytes left, and the team runs for as long as `_team` is borrowed.
     #[inline(always)]
-    pub unsafe fn take<T, L: Layout>(&mut self, layout: L) -> Room<'a, T, L::Point> {
+    pub unsafe fn take<'a, T, L: Layout>(
+        &mut self,
+        layout: L,
+        _team: &'a (),
+    ) -> Room<'a, T, L::Point> {
         let ([shape, memory], first) = (layout.shapes(), self.0);
         // SAFETY: the caller vouches for the room, and no later array overlaps it.
         unsafe {

@@ -14,6 +14,9 @@ use crate::{
     Accumulator, Max, Min, Number, Point, Reduce, Room, Scalar, Share, Shared, Sum, Unchanging,
 };
 
+/// The CPU keeps all the items' values on one thread's stack.
+const MOST_PRIVATE_BYTES: usize = 4 << 20;
+
 /// The `SIZE` items of one index of a `teams` step.
 pub struct Team<const SIZE: usize>(());
 
@@ -53,18 +56,9 @@ impl<T: Copy, const SIZE: usize> Over<SIZE> for &Private<T, SIZE> {
 impl<const SIZE: usize> Team<SIZE> {
     /// # Safety
     /// All of the team's items get here together, and there is no other `Team` for them.
+    /// `SIZE` [is a team's size](crate::is_team_size), which the macro checks at the user's line.
     #[inline(always)]
     pub(crate) unsafe fn new() -> Self {
-        const {
-            assert!(
-                if SIZE < 32 {
-                    SIZE.is_power_of_two()
-                } else {
-                    SIZE <= 1024 && SIZE.is_multiple_of(32)
-                },
-                "a team has 1, 2, 4, 8 or 16 items, or a multiple of 32 up to 1024"
-            );
-        }
         Self(())
     }
 
@@ -182,6 +176,12 @@ impl<const SIZE: usize> Team<SIZE> {
         &mut self,
         value: impl Fn(usize) -> T + Unchanging,
     ) -> Private<T, SIZE> {
+        const {
+            assert!(
+                size_of::<T>() * SIZE <= MOST_PRIVATE_BYTES,
+                "the values of one `private` take at most 4 MiB in a team: use a view of a `temp`"
+            );
+        }
         Private(team::values::<T, SIZE>(value))
     }
 

@@ -130,7 +130,9 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
 
 fn parts(field: &Field) -> syn::Result<Parts> {
     let (name, private) = (&field.ident, quote!(::warpweft::__private));
-    match ParameterKind::of(&field.ty)? {
+    let kind = ParameterKind::of(&field.ty)?;
+    kind.check_plain()?;
+    match kind {
         ParameterKind::Buffer { mutable: true, .. } | ParameterKind::Fields(_) => {
             let message =
                 "expected `&`: a group that takes the struct as `&mut` can write its buffers";

@@ -7,7 +7,7 @@ use syn::{Expr, FnArg, Ident, ItemFn, ReturnType, Type};
 use crate::group::{self, Errors, Parameter, ParameterKind, overwrites_first, point};
 
 pub fn expand(options: TokenStream, input: TokenStream) -> TokenStream {
-    let function: ItemFn = match syn::parse2(input.clone()) {
+    let function: ItemFn = match group::admitted(input.clone()).and_then(syn::parse2) {
         Ok(function) => function,
         Err(error) => return [error.into_compile_error(), input].into_iter().collect(),
     };
@@ -16,6 +16,7 @@ pub fn expand(options: TokenStream, input: TokenStream) -> TokenStream {
         errors.at(options, "`#[kernel]` takes no options");
     }
     let entry = entry_group(&function, &mut errors);
+    check_atomics(&function, &mut errors);
     let entry = match (errors.into_result(), &function.sig.output) {
         (Err(error), _) => error.into_compile_error(),
         (Ok(()), ReturnType::Default) => group::expand(entry, Some(&function.sig.ident)),
@@ -83,6 +84,21 @@ fn entry_group(function: &ItemFn, errors: &mut Errors) -> ItemFn {
     let generic_arguments = generic_arguments.as_turbofish();
     let call = quote_spanned!(kernel.span()=> parallel_for(#items, |#index| { #(#overwrites)* #kernel #generic_arguments(#(#arguments),*) }));
     syn::parse_quote!(#[doc = #about] #visibility fn over #generics(#items: #shape, #(#parameters),*) #bounds { #call; })
+}
+
+/// The checks that a step's own code gets.
+fn check_atomics(function: &ItemFn, errors: &mut Errors) {
+    let (mut body, mut atomics, mut index) = ((*function.block).clone(), Vec::new(), Vec::new());
+    for input in &function.sig.inputs {
+        let Ok((syn::PatIdent { ident: name, .. }, ty)) = Parameter::split(input) else { continue };
+        let holds = |wrapper| matches!(ParameterKind::of(ty), Ok(ParameterKind::Buffer { element, .. }) if ParameterKind::inside(&element, wrapper).is_some());
+        if holds("OrderDependent") {
+            group::refuse_spinning_in_kernel(&mut body, name, errors);
+        }
+        atomics.extend(holds("Atomic").then(|| name.clone()));
+        index.extend(index_rank(input).map(|_| name.clone()));
+    }
+    group::refuse_mixing_in_kernel(&mut body, &atomics, &index, errors);
 }
 
 fn index_rank(input: &FnArg) -> Option<usize> {

@@ -31,9 +31,9 @@ pub use bytemuck::{Pod, Zeroable};
 pub use colours::Colours;
 pub use warpweft_device::{
     Atomic, AtomicGrid, AtomicInteger, AtomicNumber, Atomics, Element, Elements, Grid, Grid2,
-    Grid3, Index, Index2, Index3, Layout, List, Number, OrderDependent, Over, Padded, Part, Point,
-    Private, Real, Reduce, Room, Scalar, Share, Shared, Signals, Team, Tiles, Unchanging, clock,
-    math, multiprocessor, padded, println, ptx,
+    Grid3, GroupBuffer, Index, Index2, Index3, Layout, List, Number, OrderDependent, Over, Padded,
+    Part, Point, Private, Real, Reduce, Room, Scalar, Share, Shared, Signals, Team, Tiles,
+    Unchanging, clock, math, multiprocessor, padded, println, ptx,
 };
 #[cfg(feature = "half")]
 pub use warpweft_device::{Half, bf16, f16};
@@ -50,6 +50,8 @@ pub mod prelude {
 }
 
 mod colours;
+#[doc(hidden)]
+pub mod mistakes;
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod buffer;

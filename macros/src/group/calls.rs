@@ -16,6 +16,7 @@ use super::local;
 use super::lower::Lowering;
 use super::scope::{Meaning, bare_name, unwrapped};
 use super::steps::operand_name;
+use super::syntax::words;
 use super::uses::{BufferUse, Setting, generated};
 use crate::graph::{
     Access, Action, CallSite, CallStep, Control, Item, Mode, Place, ScalarId, Shape, Step,
@@ -90,6 +91,11 @@ impl Lowering<'_> {
         let is_list = |meaning: &Meaning| matches!(meaning, Meaning::Scalar(id) if self.source.list(*id).is_some());
         let is_over_list = self.meanings(&repeat.expr).iter().any(is_list);
         if is_over_list {
+            // It would leave only the closure that binds the calls.
+            if let Some(jump) = words(&repeat.body).find(|word| word == "return") {
+                self.errors
+                    .at(jump, "a group ends at its last line: use `break` to leave the loop");
+            }
             self.call_step(Expr::ForLoop(repeat.clone()), None);
         }
         is_over_list
@@ -98,8 +104,14 @@ impl Lowering<'_> {
     /// Makes one step of the calls in `code`. With `returned`, it gives a scalar to wait for.
     fn call_step(&mut self, mut code: Expr, returned: Option<ScalarId>) -> Option<ScalarId> {
         let span = code.span();
-        let mut runs =
-            Runs { lowering: self, sites: Vec::new(), buffers: Vec::new(), labels: Vec::new() };
+        let loop_names = matches!(code, Expr::ForLoop(_)).then(|| bound_names(&mut code));
+        let mut runs = Runs {
+            lowering: self,
+            loop_names,
+            sites: Vec::new(),
+            buffers: Vec::new(),
+            labels: Vec::new(),
+        };
         runs.visit_expr_mut(&mut code);
         let Runs { sites, buffers, labels, .. } = runs;
         let mut uses = self.classify(&mut code, Setting::Serial(None));
@@ -108,7 +120,7 @@ impl Lowering<'_> {
         for name in
             uses.buffers.iter().map(|used| &used.name).chain(on_device.map(|(_, name)| name))
         {
-            self.errors.at(name, format!("a loop over a list is unrolled at submit, so `{name}` can only be an argument of `run(..)` here: move this into a group, and run that"));
+            self.errors.at(name, format!("a loop over a list is unrolled at submit, so it can only pass `{name}` whole to `run(..)`: move this into a group, and run that"));
         }
         uses.buffers = buffers;
         if returned.is_none() {
@@ -165,9 +177,26 @@ impl Lowering<'_> {
     }
 }
 
+fn bound_names(code: &mut Expr) -> Vec<Ident> {
+    struct Names(Vec<Ident>);
+
+    impl VisitMut for Names {
+        fn visit_pat_ident_mut(&mut self, pattern: &mut syn::PatIdent) {
+            self.0.push(pattern.ident.clone());
+            visit_mut::visit_pat_ident_mut(self, pattern);
+        }
+    }
+
+    let mut names = Names(Vec::new());
+    names.visit_expr_mut(code);
+    names.0
+}
+
 /// Rewrites each `run(group(..))` to a call of the function that binds the group's arguments.
 struct Runs<'a, 'b> {
     lowering: &'a mut Lowering<'b>,
+    /// In a loop over a list, the names that it binds.
+    loop_names: Option<Vec<Ident>>,
     sites: Vec<CallSite>,
     buffers: Vec<BufferUse>,
     labels: Vec<String>,
@@ -243,7 +272,13 @@ impl Runs<'_, '_> {
             (mode.writes() || other.mode.writes()) && program.overlap(other.buffer, buffer)
         };
         if let Some((other, _)) = passed.iter().find(clashes) {
-            errors.at(&name, format!("`{name}` and `{other}` may share elements, and the called group may write one of them: pass a copy, or the two parts of one split"));
+            let problem = match name == *other {
+                true => format!("`{name}` is passed twice, and the called group may write it"),
+                false => format!(
+                    "`{name}` and `{other}` may share elements, and the called group may write one of them"
+                ),
+            };
+            errors.at(&name, format!("{problem}: pass a copy, or the two parts of one split"));
             errors.at(other, format!("`{other}` is passed here"));
         }
         let (span, mutability) = (generated(argument.span()), mode.writes().then(|| quote!(mut)));
@@ -265,11 +300,18 @@ impl Runs<'_, '_> {
     /// The scalar for an argument that the device computes. A zero stands in for it at submit.
     fn link(&mut self, argument: &mut Expr) -> Option<ScalarId> {
         let lowering = &mut *self.lowering;
-        lowering.hoist_steps(argument);
+        if self.loop_names.is_none() {
+            lowering.hoist_steps(argument);
+        }
         let errors = std::mem::take(lowering.errors);
         let uses = lowering.classify(&mut argument.clone(), Setting::Serial(None));
         *lowering.errors = errors;
-        if lowering.is_known_at_submit(&uses) {
+        // It would be computed once, before the loop. Left in place, it is bound at submit or refused.
+        let may_vary = self.loop_names.as_ref().is_some_and(|names| {
+            !uses.buffers.is_empty()
+                || words(&*argument).any(|word| names.contains(&word) || word == "run")
+        });
+        if may_vary || lowering.is_known_at_submit(&uses) {
             return None;
         }
         let name = argument.to_token_stream().to_string();

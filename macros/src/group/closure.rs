@@ -108,9 +108,11 @@ impl Lowering<'_> {
             let (name, size) = (&team.name, &team.size);
             quote!(#name: &mut ::warpweft::Team<#size>, #[allow(unused_mut)] mut #arena: ::warpweft::__private::Arena<'_>,)
         });
+        // An array borrows a variable of the closure, so that it cannot outlive the team.
         let rooms = uses.rooms.iter().enumerate().map(|(number, (element, layout))| {
-            let room = local("room", number);
-            quote!(let #room = #layout; let #room = unsafe { #arena.take::<#element, _>(#room) };)
+            let (room, span) = (local("room", number), generated(element.span()));
+            let (declared, borrowed) = (quote_spanned!(span=> let shared_memory = ();), quote_spanned!(span=> &shared_memory));
+            quote!(let #room = #layout; #declared let #room = unsafe { #arena.take::<#element, _>(#room, #borrowed) };)
         });
         let (output, returns) = match output {
             Output::Nothing => (quote!(-> ()), quote!()),
@@ -137,6 +139,7 @@ impl Lowering<'_> {
         let (name, tail) = (local("code", id), syn::Stmt::Expr(code.clone(), None));
         self.source.declarations.push(quote! {
             #target
+            #[allow(unused_braces)]
             let #name = ::warpweft::__private::code(#[inline(always)] move |#index_parameter #(#buffers,)* #(#scalars,)* #team_parameters| #output {
                 #(#typed)*
                 #(#lent)*

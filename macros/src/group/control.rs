@@ -10,7 +10,8 @@ use syn::{
 
 use super::lower::Lowering;
 use super::scope::{Meaning, unwrapped};
-use super::uses::{flatten, generated};
+use super::syntax::flatten;
+use super::uses::generated;
 use crate::graph::{Action, Control, Guard, Item, Place, ScalarId, Shape, Step};
 
 pub struct LoopContext {

@@ -8,7 +8,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, Member, Type};
 
 use super::scope::bare_name;
-use super::uses::visit_arguments;
+use super::syntax::visit_arguments;
 use super::{Errors, Parameter, ParameterKind, Signature};
 
 /// Stands for the dot in the name of such a buffer.

@@ -1,12 +1,12 @@
 //! The type under which a closure gets each buffer.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::Expr;
 
 use super::lower::Lowering;
 use super::spaces::Indexing;
-use super::uses::{BufferUse, bind_scalar};
+use super::uses::{BufferUse, bind_scalar, generated};
 use super::{local, space_constructor};
 use crate::graph::{Cut, Mode, ScalarId, SpaceKind};
 
@@ -73,8 +73,10 @@ impl Lowering<'_> {
             local("measure", scalar)
         };
         let (shape, index) = (scalar(self.program.buffers[used.buffer].shape), local("index", 0));
-        let grid =
-            |element: TokenStream| quote!(#private::Grid::<#element, _>::lent(&#name, #shape));
+        let grid = |element: TokenStream| {
+            let lent = quote_spanned!(generated(name.span())=> &#name);
+            quote!(#private::Grid::<#element, _>::lent(#lent, #shape))
+        };
         let (whole, mutability) = (grid(quote!(#element)), used.mode.writes().then(|| quote!(mut)));
         let owned =
             |view: TokenStream, bound: TokenStream, as_slice: bool| match (in_team, as_slice) {

@@ -11,7 +11,8 @@ use syn::{Block, Expr, Ident, Stmt, Type};
 use super::control::LoopContext;
 use super::fields::shown;
 use super::scope::{Binding, Meaning, Scope, unwrapped};
-use super::uses::{assigned_place, generated};
+use super::syntax::assigned_place;
+use super::uses::generated;
 use super::{Errors, Group, Parameter, ParameterKind, Signature, Source, local, point};
 use crate::graph::{Guard, Item, Origin, Place, Program, ScalarId, Shape, Step};
 
@@ -35,6 +36,7 @@ pub struct Lowering<'a> {
     pub ranks: HashMap<ScalarId, usize>,
     /// Ranges and lengths computed at submit, by their text and inputs, so that equal ones fuse.
     pub sizes: HashMap<String, ScalarId>,
+    pub is_generic: bool,
 }
 
 pub fn lower(signature: Signature, mut body: Block, errors: &mut Errors) -> Group {
@@ -50,6 +52,7 @@ pub fn lower(signature: Signature, mut body: Block, errors: &mut Errors) -> Grou
         counters: Vec::new(),
         ranks: HashMap::new(),
         sizes: HashMap::new(),
+        is_generic: !signature.generics.params.is_empty(),
     };
     let (title, (_, generics, _)) = (signature.title(), signature.generics.split_for_impl());
     let generics = generics.as_turbofish();

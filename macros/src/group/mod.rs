@@ -1,5 +1,6 @@
 //! From the tokens of a group to a [`Program`](crate::graph::Program).
 
+mod atomics;
 mod calls;
 mod closure;
 mod concurrent;
@@ -7,15 +8,22 @@ mod control;
 mod errors;
 mod fields;
 mod foreign;
+mod hoist;
 mod lend;
 mod lower;
+mod misplaced;
+mod own_elements;
 mod parts;
+mod plain_data;
+mod rebinding;
 mod requests;
 mod scans;
 mod scope;
 mod signature;
 mod spaces;
 mod steps;
+mod switches;
+mod syntax;
 mod teams;
 mod uses;
 mod values;
@@ -28,10 +36,12 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Ident, ItemFn, Type};
 
 use crate::graph::{self, BufferId, CodeId, Guard, Program, ScalarId};
+pub use atomics::{refuse_mixing_in_kernel, refuse_spinning_in_kernel};
 pub use errors::Errors;
 pub use fields::field_key;
 pub use signature::{Parameter, ParameterKind, Signature, instance_id, point};
 pub use spaces::space_constructor;
+pub use syntax::admitted;
 pub use verdict::overwrites_first;
 
 /// A checked group, ready to schedule.
@@ -50,6 +60,8 @@ pub struct Source {
     pub values: Vec<(ScalarId, Type)>,
     /// Statements that define the closures and settle the scalars' types, in source order.
     pub declarations: Vec<TokenStream>,
+    /// Items that check constants, beside the group's own.
+    pub assertions: Vec<TokenStream>,
     /// Where each of the user's steps is.
     pub spans: Vec<Span>,
     pub same_lengths: Vec<SameLength>,
@@ -102,7 +114,7 @@ pub fn expand_all(input: TokenStream) -> TokenStream {
         std::iter::from_fn(|| (!input.is_empty()).then(|| input.parse()))
             .collect::<syn::Result<Vec<ItemFn>>>()
     };
-    match functions.parse2(input) {
+    match admitted(input).and_then(|input| functions.parse2(input)) {
         Ok(functions) => functions.into_iter().map(|function| expand(function, None)).collect(),
         Err(error) => error.into_compile_error(),
     }
@@ -114,11 +126,14 @@ pub fn expand(mut function: ItemFn, owner: Option<&Ident>) -> TokenStream {
     let mut signature = Signature::parse(&function, owner, &mut errors);
     fields::separate(&mut signature, &mut function.block, &mut errors);
     let group = lower::lower(signature, *function.block, &mut errors);
-    match errors.into_result() {
+    let items = match errors.into_result() {
         Ok(()) => {
             let schedule = graph::schedule(group.program, group.signature.passes);
-            crate::expand::group(&group.signature, &group.source, &schedule)
+            let mut items = crate::expand::group(&group.signature, &group.source, &schedule);
+            items.extend(group.source.assertions);
+            items
         }
         Err(error) => crate::expand::refused(&group.signature, error),
-    }
+    };
+    switches::under_cfg(&function.attrs, items)
 }

@@ -1,16 +1,16 @@
 //! What a step asks for by name: `signals`, `atomic`, `order_dependent`, views and shared memory.
 //! Each is rewritten to a name, which the closure binds to what was asked for.
 
-use proc_macro2::TokenTree;
 use quote::{ToTokens, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, ExprCall, ExprMethodCall, GenericArgument, parse_quote};
 
 use super::lend::Request;
 use super::local;
-use super::scope::bare_name;
+use super::scope::{bare_name, unwrapped};
 use super::steps::operand_name;
-use super::uses::{Scan, Setting, flatten, generated};
+use super::syntax::words;
+use super::uses::{Scan, Setting, generated};
 
 impl Scan<'_> {
     fn request(&mut self, buffer: &Expr, tokens: impl ToTokens, request: Request) -> Option<()> {
@@ -33,10 +33,8 @@ impl Scan<'_> {
             _ => return None,
         };
         self.request(&parse_quote!(#name), call, request.clone())?;
-        match request {
-            Request::Signals if !self.is_role => self.errors.at(call, format!("waiting on `{name}` could hang here, since whatever sets it may not be running: make both sides roles of one `concurrent` step")),
-            Request::OrderDependent => self.shows_order = Some(call.to_token_stream()),
-            _ => {}
+        if matches!(request, Request::Signals) && !self.is_role {
+            self.errors.at(call, format!("waiting on `{name}` could hang here, since whatever sets it may not be running: make both sides roles of one `concurrent` step"));
         }
         let in_team = self.indexing().is_some_and(|indexing| indexing.team.is_some());
         Some(if in_team {
@@ -61,12 +59,17 @@ impl Scan<'_> {
         }))
     }
 
-    pub fn refuse_spinning(&mut self) {
-        if let (Some(repeat), Some(atomics), false) =
-            (&self.open_loop, &self.shows_order, self.is_role)
+    /// A team's own code runs once on the CPU, but once for each item on a GPU.
+    pub fn refuse_atomics_outside_a_share(&mut self, element: &syn::ExprIndex) {
+        if let Expr::Call(call) = unwrapped(&element.expr)
+            && bare_name(&call.func)
+                .is_some_and(|word| word == "atomic" || word == "order_dependent")
+            && call.args.first().is_some_and(|buffer| self.buffer(buffer).is_some())
+            && let Some(team) = self.indexing().and_then(|indexing| indexing.team.as_ref())
         {
-            self.errors.at(repeat, "this loop could wait for another work-item, which may never run meanwhile: bound it with `for`, use `fetch_update`, or wait in a `concurrent` step");
-            self.errors.at(atomics, "other work-items' changes are seen here");
+            let (team, word, buffer) =
+                (&team.name, call.func.to_token_stream(), call.args.to_token_stream());
+            self.errors.at(element, format!("in a team, atomics are changed by the items of a phase that is handed them: write `{team}.each({word}({buffer}), |item, all| ..)`"));
         }
     }
 
@@ -114,6 +117,7 @@ impl Scan<'_> {
             return self.errors.at(call, "expected an element type, a shape and each element's value, such as `shared::<f32>(256, |k| 0.0)`");
         };
         self.must_be_uniform(&call.args[0], "there would be no one size to launch with");
+        self.refuse_own_items(element);
         let mut room = local("room", self.rooms.len());
         room.set_span(generated(call.args[0].span()));
         self.rooms
@@ -121,11 +125,17 @@ impl Scan<'_> {
         call.turbofish = None;
     }
 
+    /// `tokens` move out of the step, where its items' names mean nothing, or something else.
+    fn refuse_own_items(&mut self, tokens: impl ToTokens) {
+        for name in words(tokens).filter(|name| self.items.contains(name)) {
+            self.errors.at(&name, format!("`{name}` is declared inside the step, but is needed before the step starts: declare it outside the group"));
+        }
+    }
+
     fn must_be_uniform(&mut self, size: &Expr, otherwise: &str) {
-        for token in flatten(size.to_token_stream()) {
-            if let TokenTree::Ident(name) = token
-                && (self.locals.contains(&name) || self.parameters().any(|own| *own == name))
-            {
+        self.refuse_own_items(size);
+        for name in words(size).filter(|name| !self.items.contains(name)) {
+            if self.locals.contains(&name) || self.parameters().any(|own| *own == name) {
                 self.errors.at(&name, format!("`{name}` may differ between work-items, and {otherwise}: use constants and the group's scalars"));
             }
         }

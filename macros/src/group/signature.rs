@@ -186,7 +186,9 @@ fn parameter(input: &FnArg) -> syn::Result<Parameter> {
         );
         return Err(syn::Error::new_spanned(name, message));
     }
-    Ok(Parameter { name: name.ident.clone(), kind: ParameterKind::of(ty)? })
+    let kind = ParameterKind::of(ty)?;
+    kind.check_plain()?;
+    Ok(Parameter { name: name.ident.clone(), kind })
 }
 
 fn passes(options: &[Attribute], errors: &mut Errors) -> Passes {
@@ -198,7 +200,8 @@ fn passes(options: &[Attribute], errors: &mut Errors) -> Passes {
                 "renaming" => &mut passes.renaming,
                 "elision" => &mut passes.elision,
                 "vectors" => &mut passes.vectors,
-                "residence" => &mut passes.residence, "bundles" => &mut passes.bundles,
+                "residence" => &mut passes.residence,
+                "bundles" => &mut passes.bundles,
                 _ => {
                     return Err(meta.error(
                         "expected `fusion`, `renaming`, `elision`, `vectors`, `residence` or `bundles`",

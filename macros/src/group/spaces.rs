@@ -8,6 +8,7 @@ use syn::{Expr, ExprClosure, Ident, Pat, RangeLimits, parse_quote, parse_quote_s
 use super::lower::Lowering;
 use super::scope::{Meaning, bare_name, unwrapped};
 use super::steps::as_closure;
+use super::syntax::words;
 use super::uses::generated;
 use crate::graph::{Cut, Origin, ScalarId, Space, SpaceId, SpaceKind};
 
@@ -96,6 +97,11 @@ impl Lowering<'_> {
                 Some((Indexing { items, space, rank, pattern, names, team }, closure))
             });
         let Some((indexing, _)) = &parsed else {
+            let index = as_closure(closure).and_then(|closure| closure.inputs.first());
+            if let Some(word) = words(index.map(untyped)).find(|word| word == "mut") {
+                self.errors.at(word, "the index decides the elements that an item owns, so it cannot change: copy it to a `let mut` with another name");
+                return None;
+            }
             let (index, team) =
                 (["i", "[y, x]", "[z, y, x]"][rank - 1], team_size.map_or("", |_| ", team"));
             self.errors.at(closure, format!("expected a closure such as `|{index}{team}| ..`"));
@@ -141,7 +147,7 @@ impl Lowering<'_> {
                     match limits {
                         RangeLimits::HalfOpen(_) => (start, (**end).clone()),
                         RangeLimits::Closed(_) => {
-                            (start, parse_quote_spanned!(span=> usize::saturating_add(#end, 1)))
+                            (start, parse_quote_spanned!(span=> ::warpweft::__private::past(#end)))
                         }
                     }
                 }

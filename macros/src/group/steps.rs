@@ -8,6 +8,7 @@ use syn::{Expr, ExprCall, ExprClosure, GenericArgument, Ident, PathArguments, Re
 
 use super::SameLength;
 use super::lower::Lowering;
+use super::plain_data::check_element;
 use super::scans::as_scan;
 use super::scope::{Meaning, bare_name, unwrapped};
 use super::uses::{Setting, generated};
@@ -47,7 +48,7 @@ impl Lowering<'_> {
             _ if let Some(scan) = as_scan(&call) => _ = self.scan(&call, scan),
             ("single_task" | "host_task", [_]) => self.task(&call, None),
             ("concurrent", [_, ..]) => self.concurrent(&call),
-("foreign", _) => self.errors.at(&call.func, "nothing can check what a foreign step does: vouch for it with `unsafe { foreign(|stream| ..) }`"),
+            ("foreign", _) => self.errors.at(&call.func, "nothing can check what a foreign step does: vouch for it with `unsafe { foreign(|stream| ..) }`"),
             ("copy", [from, to]) => _ = self.copy(from, to, call.span()),
             ("fill", [to, value]) => _ = self.fill(to, value, call.span()),
             ("swap", [first, second]) => _ = self.swap(first, second, call.span()),
@@ -141,6 +142,7 @@ impl Lowering<'_> {
                 if call.args.len() == 1
                     && let Some(GenericArgument::Type(element)) = types.args.first() =>
             {
+                check_element(element).unwrap_or_else(|error| self.errors.push(error));
                 element.clone()
             }
             _ => {

@@ -3,24 +3,29 @@
 //! Nothing here is trusted. The code ends up in a closure that receives each name with a type
 //! that allows the classified use alone, so a use that is missed or misjudged fails to compile.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenTree};
 use quote::{ToTokens, quote_spanned};
-use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{BinOp, Expr, Ident, Token, Type};
+use syn::{Expr, Ident, Type};
 
 use super::lend::Request;
 use super::lower::Lowering;
+use super::own_elements::OwnElements;
+use super::rebinding::guard_against_macros;
 use super::scope::{Binding, Meaning, Scope, bare_name};
 use super::spaces::Indexing;
+use super::syntax::{assigned_place, flatten, visit_arguments, words};
 use super::verdict::{Sighting, judge};
-use super::{Errors, local};
+use super::{Errors, atomics, local};
 use crate::graph::{BufferId, Cut, Mode, Program, ScalarId};
 
 /// Methods of a slice that a single task can call without counting as a writer.
 const READING_METHODS: [&str; 9] =
     ["row", "iter", "first", "last", "get", "contains", "chunks", "windows", "binary_search"];
+
+/// Methods of a buffer that look at no element.
+pub const MEASURING_METHODS: [&str; 3] = ["len", "shape", "is_empty"];
 
 pub struct Uses {
     pub buffers: Vec<BufferUse>,
@@ -57,6 +62,13 @@ impl Lowering<'_> {
 
     /// Like [`classify`](Self::classify). Only if `is_role` may the code use `signals(buffer)`.
     pub fn classify_in(&mut self, code: &mut Expr, setting: Setting, is_role: bool) -> Uses {
+        if let Setting::Parallel(indexing) = setting {
+            atomics::refuse_mixing_in_step(code, &indexing.names, self.errors);
+        }
+        if !is_role {
+            atomics::refuse_spinning_in_step(code, self.errors);
+        }
+        super::teams::refuse_repeated_rooms(code, setting, self.errors);
         let mut scan = Scan {
             setting,
             is_role,
@@ -67,11 +79,10 @@ impl Lowering<'_> {
             sightings: Vec::new(),
             scalars: Vec::new(),
             rooms: Vec::new(),
-            open_loop: None,
-            shows_order: None,
+            items: Vec::new(),
+            given_to_macros: Vec::new(),
         };
         scan.visit_expr_mut(code);
-        scan.refuse_spinning();
         let Scan { sightings, mut scalars, mut rooms, .. } = scan;
         let mut buffers = judge(&sightings, setting, code, &self.program, self.errors);
         OwnElements(&buffers).visit_expr_mut(code);
@@ -81,7 +92,12 @@ impl Lowering<'_> {
             Some(Request::Tile { size, .. }) => Some(&mut **size),
             _ => None,
         });
+        let mut fixed = match setting {
+            Setting::Parallel(indexing) => indexing.names.clone(),
+            Setting::Serial(_) | Setting::Foreign => Vec::new(),
+        };
         for size in views.chain(rooms.iter_mut().map(|(_, layout)| layout)) {
+            fixed.extend(words(&*size).filter(|word| scalars.iter().any(|(_, name)| name == word)));
             *size = if self.mentions_a_name(size) {
                 let scalar = self.evaluate(size.clone(), "a size", None, false);
                 let name = self.alias(scalar, size.span());
@@ -91,6 +107,7 @@ impl Lowering<'_> {
                 syn::parse_quote!(const { #size })
             };
         }
+        guard_against_macros(code, &fixed);
         Uses { buffers, scalars, rooms }
     }
 }
@@ -98,40 +115,6 @@ impl Lowering<'_> {
 pub fn bind_scalar(scalars: &mut Vec<(ScalarId, Ident)>, scalar: ScalarId, name: Ident) {
     if scalars.iter().all(|(_, known)| *known != name) {
         scalars.push((scalar, name));
-    }
-}
-
-/// Every token, with groups opened.
-pub fn flatten(tokens: TokenStream) -> Vec<TokenTree> {
-    let open = |token| match token {
-        TokenTree::Group(group) => flatten(group.stream()),
-        leaf => vec![leaf],
-    };
-    tokens.into_iter().flat_map(open).collect()
-}
-
-pub fn assigned_place(expr: &mut Expr) -> Option<(&mut Expr, &mut Expr)> {
-    use BinOp::*;
-    match expr {
-        Expr::Assign(assignment) => Some((&mut assignment.left, &mut assignment.right)),
-        Expr::Binary(binary)
-            if matches!(
-                binary.op,
-                AddAssign(_)
-                    | SubAssign(_)
-                    | MulAssign(_)
-                    | DivAssign(_)
-                    | RemAssign(_)
-                    | BitXorAssign(_)
-                    | BitAndAssign(_)
-                    | BitOrAssign(_)
-                    | ShlAssign(_)
-                    | ShrAssign(_)
-            ) =>
-        {
-            Some((&mut binary.left, &mut binary.right))
-        }
-        _ => None,
     }
 }
 
@@ -146,9 +129,10 @@ pub(super) struct Scan<'a> {
     pub sightings: Vec<Sighting>,
     scalars: Vec<(ScalarId, Ident)>,
     pub rooms: Vec<(Type, Expr)>,
-    /// A `while` or a `loop`, and a use of atomics that it could be waiting on.
-    pub open_loop: Option<TokenStream>,
-    pub shows_order: Option<TokenStream>,
+    /// The names of the items that the code declares for itself.
+    pub items: Vec<Ident>,
+    /// Names that a macro may have bound to something else.
+    pub given_to_macros: Vec<Ident>,
 }
 
 impl<'a> Scan<'a> {
@@ -164,7 +148,7 @@ impl<'a> Scan<'a> {
         })
     }
 
-    fn binding(&self, name: &Ident) -> Option<Binding> {
+    pub fn binding(&self, name: &Ident) -> Option<Binding> {
         let is_hidden = self.parameters().any(|own| own == name) || self.locals.contains(name);
         self.scope.find(name).filter(|_| !is_hidden).cloned()
     }
@@ -223,6 +207,7 @@ impl<'a> Scan<'a> {
         }
         match place {
             Expr::Index(element) => {
+                self.refuse_atomics_outside_a_share(element);
                 let own = self.is_own(element);
                 if !self.sight(&element.expr, &*element, own, writes) {
                     self.place(&mut element.expr, writes);
@@ -263,7 +248,10 @@ impl<'a> Scan<'a> {
 
     /// Rewrites `v.len()`, `v.is_empty()` and `v.shape()`, which look at no element.
     fn length(&mut self, call: &syn::ExprMethodCall) -> Option<Expr> {
-        let (buffer, ..) = self.buffer(&call.receiver).filter(|_| call.args.is_empty())?;
+        let (buffer, name, _) = self.buffer(&call.receiver).filter(|_| call.args.is_empty())?;
+        if self.given_to_macros.contains(&name) {
+            return None;
+        }
         let buffer = &self.program.buffers[buffer];
         let measure = if call.method == "shape" { buffer.shape } else { buffer.len };
         let (name, span) = (local("measure", measure), generated(call.span()));
@@ -277,9 +265,10 @@ impl<'a> Scan<'a> {
     }
 
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
-        let outer = self.locals.len();
+        let (locals, items) = (self.locals.len(), self.items.len());
         visit(self);
-        self.locals.truncate(outer);
+        self.locals.truncate(locals);
+        self.items.truncate(items);
     }
 }
 
@@ -291,8 +280,7 @@ impl VisitMut for Scan<'_> {
         }
         match expr {
             Expr::MethodCall(call) => self.room(call),
-            Expr::While(repeat) => self.open_loop = Some(repeat.while_token.to_token_stream()),
-            Expr::Loop(repeat) => self.open_loop = Some(repeat.loop_token.to_token_stream()),
+            Expr::Call(call) => self.explain_misplaced_step(call),
             _ => {}
         }
         // A task that hands on a whole mutable buffer may be writing it.
@@ -352,7 +340,22 @@ impl VisitMut for Scan<'_> {
     }
 
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
-        self.scoped(|scan| visit_mut::visit_block_mut(scan, block));
+        self.scoped(|scan| {
+            scan.declare_items(block);
+            visit_mut::visit_block_mut(scan, block);
+        });
+    }
+
+    fn visit_stmt_macro_mut(&mut self, statement: &mut syn::StmtMacro) {
+        self.visit_macro_mut(&mut statement.mac);
+        self.given_to_macros.extend(super::rebinding::bindable(&statement.mac));
+    }
+
+    fn visit_pat_mut(&mut self, pattern: &mut syn::Pat) {
+        if let syn::Pat::Macro(call) = pattern {
+            words(&call.mac.tokens).for_each(|name| self.refuse_rebinding(&name));
+        }
+        visit_mut::visit_pat_mut(self, pattern);
     }
 
     fn visit_arm_mut(&mut self, arm: &mut syn::Arm) {
@@ -365,22 +368,7 @@ impl VisitMut for Scan<'_> {
     }
 
     fn visit_pat_ident_mut(&mut self, pattern: &mut syn::PatIdent) {
-        let name = &pattern.ident;
-        if let Some(index) =
-            self.indexing().and_then(|indexing| indexing.names.iter().find(|index| *index == name))
-        {
-            self.errors.at(name, format!("`{name}` is the step's index, which decides the elements that an item owns: give this variable another name"));
-            self.errors.at(index, format!("the index `{name}` is declared here"));
-        } else if let Some(Binding { meaning: Meaning::Buffer(_), name: declared, .. }) =
-            self.binding(name)
-        {
-            self.errors.at(
-                name,
-                format!("`{name}` is one of the group's buffers: give this variable another name"),
-            );
-            self.errors.at(&declared, format!("the buffer `{name}` is declared here"));
-        }
-        self.locals.push(name.clone());
+        self.declare(&pattern.ident);
         visit_mut::visit_pat_ident_mut(self, pattern);
     }
 
@@ -407,39 +395,7 @@ impl VisitMut for Scan<'_> {
     }
 }
 
-/// Visits a macro's arguments if they are expressions, as those of `assert!` are.
-pub fn visit_arguments(visitor: &mut impl VisitMut, call: &mut syn::Macro) -> bool {
-    let Ok(mut arguments) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
-    else {
-        return false;
-    };
-    arguments.iter_mut().for_each(|argument| visitor.visit_expr_mut(argument));
-    call.tokens = arguments.into_token_stream();
-    true
-}
-
 /// A span that points at the user's code, but that lints know to be generated.
 pub fn generated(at: Span) -> Span {
     Span::mixed_site().located_at(at)
-}
-
-/// Rewrites `v[i]` to `*v` where `v` is bound to the item's own element.
-struct OwnElements<'a>(&'a [BufferUse]);
-
-impl VisitMut for OwnElements<'_> {
-    fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        if let Expr::Index(element) = expr
-            && let Some(name) = bare_name(&element.expr)
-            && self.0.iter().any(|used| used.name == *name && used.mode.is_own())
-        {
-            *expr = Expr::Verbatim(quote_spanned!(generated(name.span())=> (*#name)));
-        }
-        visit_mut::visit_expr_mut(self, expr);
-    }
-
-    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-
-    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
-        visit_arguments(self, call);
-    }
 }

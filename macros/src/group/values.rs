@@ -6,16 +6,17 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Ident, Local, Pat};
 
 use super::calls::as_run;
 use super::lower::Lowering;
+use super::plain_data::refuse_unplain_value;
 use super::scope::{Meaning, bare_name, unwrapped};
-use super::steps::{as_reduction, callee, operand_name};
-use super::uses::{Setting, Uses, assigned_place, flatten, generated};
-use super::{point, scans::as_scan, spaces::has_bounds};
-use crate::graph::{Place, ScalarId, Shape, Step};
+use super::steps::{callee, operand_name};
+use super::syntax::{assigned_place, flatten};
+use super::uses::{Setting, Uses, generated};
+use super::{point, spaces::has_bounds};
+use crate::graph::{Origin, Place, ScalarId, Shape, Step};
 
 impl Lowering<'_> {
     pub fn declaration(&mut self, declaration: Local) {
@@ -92,18 +93,18 @@ impl Lowering<'_> {
                 );
             }
             (Pat::Ident(name), _) if name.by_ref.is_none() && name.subpat.is_none() => {
-                let meaning = self.refuse_alias(&name.ident, &value).unwrap_or_else(|| {
-                    let (ty, len) = (ty.map(ToTokens::to_token_stream), self.array_len(&value));
-                    let scalar = self.evaluate(
-                        value,
-                        &name.ident.to_string(),
-                        ty,
-                        name.mutability.is_some(),
-                    );
-                    self.ranks.extend(len.map(|len| (scalar, len)));
-                    Meaning::Scalar(scalar)
-                });
-                bindings.push((name.clone(), meaning));
+                if let Some(stand_in) = self.refuse_alias(&name.ident, &value) {
+                    let name =
+                        syn::PatIdent { mutability: Some(Default::default()), ..name.clone() };
+                    return bindings.push((name, stand_in));
+                }
+                refuse_unplain_value(&value, self.errors);
+                let (ty, len) = (ty.map(ToTokens::to_token_stream), self.array_len(&value));
+                let scalar =
+                    self.evaluate(value, &name.ident.to_string(), ty, name.mutability.is_some());
+                self.ranks.extend(len.map(|len| (scalar, len)));
+                self.check_size(scalar, &name.ident);
+                bindings.push((name.clone(), Meaning::Scalar(scalar)));
             }
             _ => self.errors.at(
                 pattern,
@@ -112,15 +113,14 @@ impl Lowering<'_> {
         }
     }
 
+    /// Gives a buffer of its own for the second name, so that the one mistake causes no others.
     fn refuse_alias(&mut self, alias: &Ident, value: &Expr) -> Option<Meaning> {
-        let binding = self
-            .scope
-            .find(operand_name(value)?)
-            .filter(|binding| matches!(binding.meaning, Meaning::Buffer(_)))?;
-        let name = &binding.name;
+        let binding = self.scope.find(operand_name(value)?)?;
+        let (name, Meaning::Buffer(buffer)) = (&binding.name, binding.meaning) else { return None };
         self.errors.at(value, format!("`{alias}` would be a second name for the buffer `{name}`, which hides dependencies: use `{name}` itself, or `copy` it to a `temp`"));
         self.errors.at(name, format!("`{name}` is declared here"));
-        Some(binding.meaning)
+        self.source.elements.push(self.source.elements[buffer].clone());
+        Some(Meaning::Buffer(self.program.add_like(alias.to_string(), buffer, Origin::Temporary)))
     }
 
     /// A scalar that holds the present value of `expr`. With `variable` it is a new one on the
@@ -280,22 +280,6 @@ impl Lowering<'_> {
         self.bind(&name, Meaning::Scalar(scalar), false);
         name
     }
-
-    /// Lowers the reductions and tasks in `expr`, and puts their results in their place.
-    pub fn hoist_steps(&mut self, expr: &mut Expr) {
-        if let Expr::Call(call) = unwrapped(expr)
-            && callee(call)
-                .is_some_and(|callee| callee.ident == "single_task" || callee.ident == "host_task")
-        {
-            let result = self
-                .program
-                .add_scalar(format!("task@{}", call.span().start().line), Place::Device);
-            self.task(call, Some(result));
-            let name = self.alias(result, expr.span());
-            *expr = syn::parse_quote!(#name);
-        }
-        Hoist { lowering: self, conditional: false }.visit_expr_mut(expr);
-    }
 }
 
 /// The name at the start of a place such as `v[0].x`.
@@ -304,50 +288,5 @@ fn root(place: &Expr) -> &Expr {
         Expr::Field(field) => root(&field.base),
         Expr::Index(element) => root(&element.expr),
         other => other,
-    }
-}
-
-struct Hoist<'a, 'b> {
-    lowering: &'a mut Lowering<'b>,
-    /// Whether the expression may not run, or may see names of its own.
-    conditional: bool,
-}
-
-impl VisitMut for Hoist<'_, '_> {
-    fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        let outer = self.conditional;
-        match expr {
-            _ if as_run(expr).is_some() => {
-                if self.conditional {
-                    return self.lowering.errors.at(expr, "a call cannot be nested in a block, branch or closure: give it a `let` of its own");
-                }
-                let name = self.lowering.run(expr, 1);
-                return *expr = syn::parse_quote!(#(#name)*);
-            }
-            Expr::Call(call) if as_reduction(call).is_some() || as_scan(call).is_some() => {
-                if self.conditional {
-                    return self.lowering.errors.at(&call.func, "a reduction or a scan cannot be nested in a block, branch or closure: give it a `let` of its own");
-                }
-                let result = match as_scan(call) {
-                    Some(scan) => self.lowering.scan(call, scan),
-                    None => self.lowering.parallel(call, as_reduction(call)),
-                };
-                if let Some(name) = result.map(|result| self.lowering.alias(result, call.span())) {
-                    *expr = syn::parse_quote!(#name);
-                }
-                return;
-            }
-            Expr::Block(_)
-            | Expr::Closure(_)
-            | Expr::If(_)
-            | Expr::Match(_)
-            | Expr::Loop(_)
-            | Expr::While(_)
-            | Expr::ForLoop(_)
-            | Expr::Unsafe(_) => self.conditional = true,
-            _ => {}
-        }
-        visit_mut::visit_expr_mut(self, expr);
-        self.conditional = outer;
     }
 }

@@ -7,8 +7,10 @@ use syn::{Expr, Ident, Stmt};
 use super::Errors;
 use super::lend::Request;
 use super::scope::{Binding, bare_name, unwrapped};
-use super::uses::{BufferUse, Setting, flatten};
-use crate::graph::{BufferId, Mode, Program};
+use super::spaces::Indexing;
+use super::syntax::flatten;
+use super::uses::{BufferUse, Setting};
+use crate::graph::{BufferId, Cut, Mode, Program};
 
 /// One use of a buffer.
 pub struct Sighting {
@@ -35,7 +37,7 @@ pub fn judge(
         }
         let all: Vec<_> = sightings.iter().filter(|other| other.buffer == *buffer).collect();
         let (mode, request) = (
-            mode(&all, setting, code, errors),
+            mode(&all, setting, code, program, errors),
             all.iter().map(|one| one.request.clone()).reduce(Option::and).flatten().or_else(|| {
                 all.iter()
                     .find_map(|one| one.request.clone())
@@ -54,7 +56,13 @@ pub fn judge(
     buffers
 }
 
-fn mode(sightings: &[&Sighting], setting: Setting, code: &Expr, errors: &mut Errors) -> Mode {
+fn mode(
+    sightings: &[&Sighting],
+    setting: Setting,
+    code: &Expr,
+    program: &Program,
+    errors: &mut Errors,
+) -> Mode {
     let Sighting { name, binding, .. } = sightings[0];
     let write = sightings.iter().find(|sighting| sighting.writes);
     let whole = sightings.iter().find(|sighting| !sighting.own);
@@ -76,10 +84,7 @@ fn mode(sightings: &[&Sighting], setting: Setting, code: &Expr, errors: &mut Err
         return Mode::UpdateAll;
     };
     if let Some(scatter) = sightings.iter().find(|sighting| sighting.writes && !sighting.own) {
-        errors.at(&scatter.tokens, format!(
-            "another work-item may own this part of `{name}`: a step writes only `{name}[{}]`; have each item gather what it needs instead, or use `atomic({name})`", indexing.shown()
-        ));
-        errors.at(&indexing.pattern, format!("each work-item owns the element of `{name}` at this index, if the step's range is one of `{name}`"));
+        refuse_scatter(scatter, indexing, program, errors);
     } else if let Some(gather) = whole {
         errors.at(&write.tokens, format!(
             "`{name}` is written in a step that also gathers from it, so work-items would race: split the step in two, writing a `temp` first and `{name}` second"
@@ -88,6 +93,23 @@ fn mode(sightings: &[&Sighting], setting: Setting, code: &Expr, errors: &mut Err
     }
     let own_element = |place: &Expr| matches!(place, Expr::Index(element) if bare_name(&element.expr) == Some(name));
     if overwrites_first(code, name, own_element) { Mode::OverwriteOwn } else { Mode::UpdateOwn }
+}
+
+fn refuse_scatter(scatter: &Sighting, indexing: &Indexing, program: &Program, errors: &mut Errors) {
+    let Sighting { name, buffer, tokens, .. } = scatter;
+    let (rank, index) = (program.buffers[*buffer].rank, indexing.shown());
+    let remedy = match program.part(*buffer).map(|part| part.cut) {
+        Some(Cut::Outside(_)) => "the other colours are only read, so have each item gather from them and write its own element".into(),
+        Some(Cut::Inside(space)) if indexing.space != Some(space) => format!("write `{name}` in a step whose range is `{name}`"),
+        Some(Cut::Inside(_)) => format!("a step writes only `{name}[{index}]`; have each item gather what it needs instead"),
+        _ if rank != indexing.rank => {
+            let axes = |rank: usize| ["one axis", "two axes", "three axes"][rank - 1];
+            format!("it has {} and the range has {}, so no element is an item's own; run the step over `{name}.shape()` and loop inside it, or use `atomic({name})`", axes(rank), axes(indexing.rank))
+        }
+        _ => format!("a step writes only `{name}[{index}]`; have each item gather what it needs instead, or use `atomic({name})`"),
+    };
+    errors.at(tokens, format!("another work-item may own this part of `{name}`: {remedy}"));
+    errors.at(&indexing.pattern, "a work-item owns only the elements at this index");
 }
 
 /// A buffer that is asked for in some way is used in that way alone.

@@ -57,6 +57,22 @@ fn a_mutant_gives_code_or_a_spanned_error() {
     assert!(accepted >= count / 50, "only {accepted} mutants got past the checks");
 }
 
+#[test]
+fn nesting_is_limited_before_the_stack_runs_out() {
+    let errors_at = |depth: usize| {
+        let (open, close) = ("if v[0] > 0 {".repeat(depth), "}".repeat(depth));
+        Macro::Group
+            .errors_in(&format!("fn deep(v: &mut [u32]) {{ {open} fill(v, 1); {close} }}"))
+            .unwrap()
+    };
+    // As much as rustc has.
+    let thread = std::thread::Builder::new().stack_size(8 << 20);
+    let [deepest, deeper] =
+        thread.spawn(move || [126, 1000].map(errors_at)).unwrap().join().unwrap();
+    assert_eq!(deepest, [""; 0]);
+    assert!(deeper[0].contains("at most 128 deep"), "{deeper:?}");
+}
+
 impl Macro {
     fn expand(self, input: TokenStream) -> TokenStream {
         let output = match self {

@@ -155,6 +155,44 @@ pub const ALL: &[(Macro, &str)] = samples! {
             );
         }
     }
+    Group {
+        fn calls(v: &mut [u32], x: &[u32], rounds: u32) -> u32 {
+            let (low, high) = v.split_at(1);
+            for round in 0..rounds {
+                let (sweeps, total) = run(parts::smooth(&mut low, &high, round));
+                if total > 3 { run(axpy::<u32>::over(sweeps, high, sum(2, |i| x[i]), x)); }
+            }
+            x[0] + run(calls(v, x, rounds - 1))
+        }
+    }
+    Group {
+        #[cfg(feature = "lists")]
+        fn lists(tables: List<Table>, v: &mut [u32]) {
+            let first = v[0];
+            for &table in tables.iter().rev() { run(look_up(table, &mut v, first)); }
+            if tables.len() > 1 { run(lists(&tables[1..], v)); }
+        }
+    }
+    Group {
+        fn libraries(blas: &mut Handle<Blas>, x: &[f32], y: &mut [f32], a: f32) {
+            while y[0] < a {
+                unsafe { foreign(|stream| Ok(blas.axpy(stream, a, reads(x), writes(y), y.len())?)) }
+                host_task(|| blas.note());
+                run(libraries(&mut blas, x, y, 0.0));
+            }
+        }
+    }
+    Group {
+        fn own_names(v: &mut [u32], bins: &mut [u32], width: usize) {
+            parallel_for(4, |i| {
+                const ONE: u32 = 1;
+                check!(i, width);
+                v.chunk_mut(i, width).fill(sum(2, |k| ONE));
+                atomic(bins)[0].add(1);
+                atomic(bins)[1].max(2);
+            });
+        }
+    }
     Kernel { pub fn relax(i: Index, next: &mut f64, a: Csr, f: &f64, v: &[f64]) { *next = v[i] + f; } }
     Kernel { #[inline] fn axpy<T: Real, const N: usize>(y: &mut T, a: T) where T: Copy { *y += a; } }
     Kernel { fn blur(p: Index2, to: &mut f32, from: &Grid2<f32>) { *to = from[p]; } }

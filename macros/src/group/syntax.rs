@@ -1,0 +1,98 @@
+//! What can be told from tokens alone.
+
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::ext::IdentExt;
+use syn::punctuated::Punctuated;
+use syn::visit_mut::VisitMut;
+use syn::{BinOp, Expr, Token};
+
+/// Far above real use; parsing and analysis are recursive, on the compiler's stack.
+const DEEPEST: usize = 128;
+
+/// A macro's input, unless it is nested too deeply. Names are compared as text, so `r#i` becomes `i`.
+pub fn admitted(tokens: TokenStream) -> syn::Result<TokenStream> {
+    check_depth(tokens.clone(), 0)?;
+    Ok(if words(&tokens).any(|word| word != word.unraw()) {
+        without_raw_names(tokens)
+    } else {
+        tokens
+    })
+}
+
+fn check_depth(tokens: TokenStream, depth: usize) -> syn::Result<()> {
+    tokens.into_iter().try_for_each(|token| match token {
+        TokenTree::Group(group) if depth == DEEPEST => Err(syn::Error::new(
+            group.span_open(),
+            format!("brackets nest at most {DEEPEST} deep here: move the inner code into a function or another group"),
+        )),
+        TokenTree::Group(group) => check_depth(group.stream(), depth + 1),
+        _ => Ok(()),
+    })
+}
+
+fn without_raw_names(tokens: TokenStream) -> TokenStream {
+    let is_keyword =
+        |word: Ident| word == "gen" || syn::parse2::<Ident>(word.into_token_stream()).is_err();
+    let plain = |token| match token {
+        TokenTree::Ident(word) if !is_keyword(word.unraw()) => word.unraw().into(),
+        TokenTree::Group(group) => {
+            let mut plain = Group::new(group.delimiter(), without_raw_names(group.stream()));
+            plain.set_span(group.span());
+            plain.into()
+        }
+        other => other,
+    };
+    tokens.into_iter().map(plain).collect()
+}
+
+/// Every identifier and keyword.
+pub fn words(tokens: impl ToTokens) -> std::vec::IntoIter<Ident> {
+    let word = |token| if let TokenTree::Ident(word) = token { Some(word) } else { None };
+    Vec::from_iter(flatten(tokens.into_token_stream()).into_iter().filter_map(word)).into_iter()
+}
+
+/// Every token, with groups opened.
+pub fn flatten(tokens: TokenStream) -> Vec<TokenTree> {
+    let open = |token| match token {
+        TokenTree::Group(group) => flatten(group.stream()),
+        leaf => vec![leaf],
+    };
+    tokens.into_iter().flat_map(open).collect()
+}
+
+pub fn assigned_place(expr: &mut Expr) -> Option<(&mut Expr, &mut Expr)> {
+    use BinOp::*;
+    match expr {
+        Expr::Assign(assignment) => Some((&mut assignment.left, &mut assignment.right)),
+        Expr::Binary(binary)
+            if matches!(
+                binary.op,
+                AddAssign(_)
+                    | SubAssign(_)
+                    | MulAssign(_)
+                    | DivAssign(_)
+                    | RemAssign(_)
+                    | BitXorAssign(_)
+                    | BitAndAssign(_)
+                    | BitOrAssign(_)
+                    | ShlAssign(_)
+                    | ShrAssign(_)
+            ) =>
+        {
+            Some((&mut binary.left, &mut binary.right))
+        }
+        _ => None,
+    }
+}
+
+/// Visits a macro's arguments if they are expressions, as those of `assert!` are.
+pub fn visit_arguments(visitor: &mut impl VisitMut, call: &mut syn::Macro) -> bool {
+    let Ok(mut arguments) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
+    else {
+        return false;
+    };
+    arguments.iter_mut().for_each(|argument| visitor.visit_expr_mut(argument));
+    call.tokens = arguments.into_token_stream();
+    true
+}
