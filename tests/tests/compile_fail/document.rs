@@ -9,7 +9,8 @@ pub fn of(cases: &[Case]) -> String {
         "# Unsafe patterns
 
 Each of these {count} mistakes is a compile error. An entry says what would go wrong, shows the mistake
-(`-`) and its fix (`+`), and quotes the first error. Every fixed program is tested on both devices.
+(`-`) and its fix (`+`), and quotes the first error. Every fixed program is tested on both devices,
+except that the CPU refuses a foreign step.
 
 This page is generated from the cases in `tests/ui/`. To add one, copy any of them: `//-` starts a line
 that is only in the mistake, and `//+` ends one that is only in the fix. Then renew the page and the
@@ -38,7 +39,7 @@ fn difference(lines: &[Line]) -> String {
         match text.as_str() {
             "command_group! {" => in_group = true,
             "}" if in_group => in_group = false,
-            _ if text.is_empty() || text.starts_with("use ") => {}
+            _ if text.is_empty() || text.starts_with("use ") || text.starts_with("#![") => {}
             _ => {
                 let sign = match side {
                     Side::Both => ' ',

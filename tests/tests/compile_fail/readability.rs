@@ -4,27 +4,15 @@ use std::collections::BTreeSet;
 
 use crate::case::Case;
 
-/// Cases whose messages fall short. One that has been mended must leave the list.
-const KNOWN_POOR: &[&str] = &[
-    "argument_that_is_not_plain_data",
-    "argument_with_padding",
-    "barrier_under_an_items_condition",
-    "borrow_kept_between_steps",
-    "element_with_invalid_values",
-    "inline_assembly_in_safe_code",
-    "shared_memory_made_in_a_loop",
-];
-
 /// What shows that a message is about the library's insides.
 const INTERNALS: [&str; 5] = ["_0dot_", "PhantomData", "Room<", "*const", "*mut"];
 /// The macros' local variables are these with a number.
 const LOCALS: [&str; 6] = ["arena_", "code_", "index_", "measure_", "room_", "var_"];
 
 pub fn check(cases: &[Case]) {
-    let verdict = |case: &Case| match (flaws(case), KNOWN_POOR.contains(&case.name.as_str())) {
-        (flaws, false) if !flaws.is_empty() => Some(format!("{}: {flaws:?}", case.name)),
-        (flaws, true) if flaws.is_empty() => Some(format!("{} is no longer poor", case.name)),
-        _ => None,
+    let verdict = |case: &Case| {
+        let flaws = flaws(case);
+        (!flaws.is_empty()).then(|| format!("{}: {flaws:?}", case.name))
     };
     let verdicts: Vec<_> = cases.iter().filter_map(verdict).collect();
     assert!(verdicts.is_empty(), "in the messages of\n{}", verdicts.join("\n"));
