@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 use xshell::{Shell, cmd};
 
 use crate::build::{self, Build};
@@ -45,8 +46,8 @@ pub fn write_readable(shell: &Shell) -> Result<()> {
 pub fn assemble_all(shell: &Shell, build: &Build) -> Result<()> {
     let (ptxas, files, scratch) =
         (setup::ptxas(shell)?, files(shell, build)?, shell.create_temp_dir()?);
-    let cubin = scratch.path().join("module.cubin");
-    for file in &files {
+    files.par_iter().enumerate().try_for_each(|(number, file)| {
+        let (shell, cubin) = (Shell::new()?, scratch.path().join(format!("{number}.cubin")));
         // The oldest GPU that this assembler knows stands in for sm_70. Without optimisation it
         // checks just as much, in a fraction of the time.
         let architecture = if is_for(file, "sm_90") { "sm_90" } else { "sm_75" };
@@ -56,8 +57,8 @@ pub fn assemble_all(shell: &Shell, build: &Build) -> Result<()> {
         )
         .quiet()
         .run()
-        .with_context(|| format!("cannot assemble {}", file.display()))?;
-    }
+        .with_context(|| format!("cannot assemble {}", file.display()))
+    })?;
     println!("assembled {} PTX modules", files.len());
     Ok(())
 }

@@ -252,7 +252,7 @@ impl<S: Space, C: Columns, F> Sweep<S, C, F> {
             ($($lane:literal)*) => {$(
                 if const { $lane < N } && let Some((item, _)) = self.items.find(first + $lane) {
                     self.run_lane(lanes, $lane, item, total);
-}
+                }
             )*};
         }
         each_lane!(0 1 2 3 4 5 6 7);

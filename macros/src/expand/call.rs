@@ -47,7 +47,7 @@ pub fn binder(signature: &Signature, linkable: Option<&[bool]>) -> TokenStream {
             }
             ParameterKind::List(ty) => quote!(#callee.list::<#ty>(#name);),
             ParameterKind::Handle(_) => quote!(#callee.handle(#name);),
-_ => quote!(#callee.shape(#name);),
+            _ => quote!(#callee.shape(#name);),
         });
         quote! {
             #[cfg(not(target_arch = "nvptx64"))]

@@ -134,15 +134,20 @@ impl Expansion<'_> {
                 }
                 Place::Argument => {
                     let (ty, number, [buffers, slots]) = self.layout.value(id);
-let (arg, shape, at) = (as_arg(ty), local("shape", id), quote!(#cx.arguments.skip(#buffers, #slots)));
-let read = |method: TokenStream| match (self.is_linkable(number), number as u32) {
-    (true, bit) => quote!(#at.or_linked::<#ty, _>(#cx, #bit, #[inline(always)] |at| #arg::#method(at))),
-    (false, _) => quote!(#arg::#method(&mut #at)),
-};
-let (view, shaped) = (read(quote!(view)), read(quote!(shape)));
-let view = needs.viewed.contains(&id).then(|| quote!(let #name = #view;));
-quote!(let #shape = #shaped; #view)
-}
+                    let (arg, shape) = (as_arg(ty), local("shape", id));
+                    let at = quote!(#cx.arguments.skip(#buffers, #slots));
+                    let read = |method: TokenStream| match (self.is_linkable(number), number as u32)
+                    {
+                        (true, bit) => {
+                            let read = quote!(#[inline(always)] |at| #arg::#method(at));
+                            quote!(#at.or_linked::<#ty, _>(#cx, #bit, #read))
+                        }
+                        (false, _) => quote!(#arg::#method(&mut #at)),
+                    };
+                    let (view, shaped) = (read(quote!(view)), read(quote!(shape)));
+                    let view = needs.viewed.contains(&id).then(|| quote!(let #name = #view;));
+                    quote!(let #shape = #shaped; #view)
+                }
                 Place::Host => quote!(let mut #name = #var.typed(#cx.arguments.slot(#slot).get());),
                 Place::Device if from_frame => quote!(let mut #name = #var.typed(#cx.load(#slot));),
                 Place::Device => quote!(let mut #name = #var.zero();),

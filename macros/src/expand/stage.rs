@@ -61,10 +61,11 @@ impl Expansion<'_> {
             let conclude = self.conclude(stage, &quote!(#totals));
             let tail = self.tail(stage, quote!(if #runs { #conclude }));
             let sees_elements = self.steps(&stage.serial).any(|step| step.shape == Shape::Task);
-match self.joins(stage) {
-true => quote!(if let ::core::option::Option::Some(#totals) = #cx.join(#totals, #sees_elements) { #tail }),
-false => quote!(if #cx.leads() { #tail }),
-}
+            let joined = quote!(#cx.join(#totals, #sees_elements));
+            match self.joins(stage) {
+                true => quote!(if let ::core::option::Option::Some(#totals) = #joined { #tail }),
+                false => quote!(if #cx.leads() { #tail }),
+            }
         });
         quote! {
             #enter

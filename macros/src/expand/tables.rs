@@ -32,7 +32,7 @@ impl Expansion<'_> {
         let temporaries = layout.temporaries.iter().map(|&buffer| {
             let (len, element) = (self.size(program.buffers[buffer].len), self.element(buffer));
             let region = self.schedule.regions.get(&Tenant::Temporary(buffer)).unwrap_or(&0);
-quote!(__warpweft::Temporary { region: #region, len: #len, element: ::core::alloc::Layout::new::<#element>() })
+            quote!(__warpweft::Temporary { region: #region, len: #len, element: ::core::alloc::Layout::new::<#element>() })
         });
         let arguments = layout.arguments.iter().map(|&buffer| {
             let (written, overwritten) = (

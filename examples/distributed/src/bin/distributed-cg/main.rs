@@ -43,9 +43,9 @@ fn solve(
     let Share { rows, part, mut halo } = Share::new(&matrix, world)?;
     let b = rows.iter().map(|row| all_of_b[*row]).collect();
     let mut x = Buffer::zeroed(rows.len());
-    let (iterations, rr) = queue
-        .submit(kernels::cg(world, &mut halo, part.args(), &b, &mut x, goal, limit))?
-        .wait()?;
+    let event =
+        queue.submit(kernels::cg(world, &mut halo, part.args(), &b, &mut x, goal, limit))?;
+    let (iterations, rr) = event.wait()?;
 
     let mut all_of_x = Buffer::zeroed(matrix.rows());
     let everywhere = all_of_x.write()?;
@@ -56,6 +56,7 @@ fn solve(
         let transport = if world.uses_nccl() { "NCCL" } else { "MPI" };
         println!("device: {}\nranks: {}\ntransport: {transport}", queue.device(), world.size());
         println!("iterations: {iterations}\nresidual: {residual:.10e}");
+        println!("seconds: {:.6}", event.duration()?.as_secs_f64());
     }
     ensure!(rr <= goal * goal, "no convergence in {iterations} iterations: raise --tol");
     Ok(())
