@@ -114,7 +114,7 @@ on_both_devices!(explain_names_the_plan, an_impossible_plan_is_refused);
 fn explain_names_the_plan(queue: &Queue) -> Result<()> {
     let chosen = |n| queue.explain(kernels::smooth(&mut Buffer::zeroed(n), 100));
     let expected = if is_gpu(queue) { [Plan::Block, Plan::Resident] } else { [Plan::Adaptive; 2] };
-    assert_eq!([chosen(500)?.chosen, chosen(20_000)?.chosen], expected);
+    assert_eq!([chosen(500)?.chosen, chosen(200_000)?.chosen], expected);
     let large = chosen(1 << 24)?.to_string();
     assert!(large.contains("(chosen)") && large.contains("`next` never reaches memory"), "{large}");
     assert_eq!(large.contains("plan resident (not possible): it holds"), is_gpu(queue), "{large}");

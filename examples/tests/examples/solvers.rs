@@ -111,7 +111,7 @@ fn bad_input_is_explained(queue: &Queue) -> Result<()> {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_header_that_claims_too_much_is_refused_under_a_memory_cap() -> Result<()> {
-    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("boastful.mtx");
+    let file = std::env::temp_dir().join(format!("warpweft-boastful-{}.mtx", std::process::id()));
     let text = "%%MatrixMarket matrix coordinate real general\n9 9 1000000000000\n1 1 1\n";
     std::fs::write(&file, text).unwrap();
     let mut capped = on_device_of(&Queue::on(&Device::cpu()?)?, std::process::Command::new("sh"));
@@ -119,6 +119,7 @@ fn a_header_that_claims_too_much_is_refused_under_a_memory_cap() -> Result<()> {
     capped.args(["-c", r#"ulimit -v 2000000 && ulimit -t 5 && exec "$@""#, "sh"]);
     let message =
         error_of(capped.arg(program(env!("CARGO_BIN_EXE_cg"), "cg")).arg("--matrix").arg(&file));
+    std::fs::remove_file(&file).unwrap();
     assert!(message.contains("line 2: the entry count"), "{message}");
     Ok(())
 }

@@ -79,8 +79,8 @@ struct Builder<'a> {
     layouts: &'a HashMap<usize, Layout>,
     arguments: Arguments,
     frame: Frame,
-    /// Where the blocks of each launch's stages leave their totals.
-    cells: HashMap<(usize, usize), Spot>,
+    /// Where the blocks of each launch's stages, or of its resident kernel, leave their totals.
+    cells: HashMap<(usize, Option<usize>), Spot>,
     /// The list that new ops join.
     ops: Ops,
 }
@@ -127,7 +127,10 @@ impl<'a> Builder<'a> {
                 let cells =
                     2 * reductions.unwrap_or_default().div_ceil(2) * RESIDENT_BLOCKS as usize;
                 let bytes = abi::MEETING_BYTES + cells * EXCHANGE_CELL_BYTES;
-                let partials = self.frame.take_cleared(bytes);
+                let partials = *self
+                    .cells
+                    .entry((launch.number, None))
+                    .or_insert_with(|| self.frame.take_cleared(bytes));
                 let kernel = Kernel {
                     loaded: *loaded,
                     grid: *grid,
@@ -200,12 +203,13 @@ impl<'a> Builder<'a> {
             Kind::Foreign { .. } => Work::Foreign { binding, stage },
             kind => {
                 let (loaded, grid) = layout.stages[stage].expect("every other stage has a kernel");
-                let partials = *self.cells.entry((launch.number, stage)).or_insert_with(|| {
-                    let joins =
-                        grid.blocks > 1 && matches!(kind, Kind::Parallel { joins: true, .. });
-                    let bytes = grid.blocks as usize * cell_bytes(2 * kernel.reductions());
-                    self.frame.take_kept(if joins { bytes } else { 0 })
-                });
+                let partials =
+                    *self.cells.entry((launch.number, Some(stage))).or_insert_with(|| {
+                        let joins =
+                            grid.blocks > 1 && matches!(kind, Kind::Parallel { joins: true, .. });
+                        let bytes = grid.blocks as usize * cell_bytes(2 * kernel.reductions());
+                        self.frame.take_kept(if joins { bytes } else { 0 })
+                    });
                 let is_brief = !loaded.facts.open_ended
                     && !matches!(kind, Kind::Task | Kind::Concurrent { .. });
                 Work::Kernel(Kernel {

@@ -26,9 +26,9 @@ const OVERLAPPED_KERNEL: f64 = 2.6;
 const TAIL: f64 = 1.4;
 /// What a resident kernel adds in the middle of a graph: its launch, and a first trip that finds nothing on the chip.
 const CALLED_RESIDENT: f64 = 20.0;
-/// Among several blocks: a barrier with the first loads after it, and a reduction.
-const GRID_BARRIER: f64 = 1.3;
-const GRID_REDUCTION: f64 = 1.1;
+/// A barrier or a reduction among several blocks, and the wait for the first load after a barrier.
+const GRID_MEETING: f64 = 1.1;
+const FIRST_LOAD: f64 = 0.2;
 /// Within one block: a barrier, and a reduction for each thousand threads.
 const BLOCK_BARRIER: f64 = 0.3;
 const BLOCK_REDUCTION: f64 = 0.9;
@@ -298,7 +298,7 @@ impl<'a> Planner<'a> {
                     (tiles / TILES_PER_BLOCK).max(layered.min(wave))
                 }
                 Kind::Parallel { joins: false, .. } => {
-                    (tiles / TILES_PER_BLOCK).clamp(wave, MOST_WAVES * wave)
+                    ((tiles / TILES_PER_BLOCK + wave / 2) / wave).clamp(1, MOST_WAVES) * wave
                 }
                 _ => wave,
             };
@@ -385,7 +385,8 @@ impl<'a> Planner<'a> {
         let (barriers, reductions) = (resident.barriers as f64, resident.reductions as f64);
         let meetings = match blocks {
             1 => barriers * BLOCK_BARRIER + reductions * BLOCK_REDUCTION * threads as f64 / 1e3,
-            _ => barriers * GRID_BARRIER + reductions * GRID_REDUCTION,
+            _ if streams => (barriers + reductions) * GRID_MEETING,
+            _ => (barriers + reductions) * GRID_MEETING + barriers * FIRST_LOAD,
         };
         let share = self.bytes / blocks as f64;
         let from_afar = |bytes: f64| bytes / FAR_BYTES.min(self.bandwidth() / blocks as f64);
