@@ -91,17 +91,21 @@ fn the_exchange_overlaps_interior_work_on_a_gpu() {
     output_of(
         job.args(["--grid", "3000", "--tol", "0.02"]).env("WARPWEFT_TRACE", folder.join("%p.json")),
     );
+    let source = include_str!("../src/bin/distributed-cg/kernels.rs");
+    let line = source.lines().position(|line| line.contains("a.near.row_dot")).unwrap() + 1;
+    let interior = &format!("cg, line {line}:");
     let traces = std::fs::read_dir(&folder)
         .unwrap()
         .map(|file| std::fs::read(file.unwrap().path()).unwrap());
     let overlaps = traces.map(|trace| {
         let events: Vec<serde_json::Value> = serde_json::from_slice(&trace).unwrap();
-        let spans = |processor: &'static str, group: &'static str| {
+        let spans = |processor: &'static str, name: &str| {
+            let name = name.to_owned();
             let is_wanted = move |event: &&serde_json::Value| {
-                let starts = |key: &str, text| {
+                let starts = |key: &str, text: &str| {
                     event[key].as_str().is_some_and(|value| value.starts_with(text))
                 };
-                starts("cat", processor) && starts("name", group)
+                starts("cat", processor) && starts("name", &name)
             };
             events
                 .iter()
@@ -109,16 +113,17 @@ fn the_exchange_overlaps_interior_work_on_a_gpu() {
                 .map(|span| ["ts", "dur"].map(|key| span[key].as_f64().unwrap()))
         };
         let overlapped = |[start, length]: &[f64; 2]| {
-            spans("GPU", "cg")
+            spans("GPU", interior)
                 .any(|[other, lasts]| other < start + length && *start < other + lasts)
         };
         let (overlapping, all) = (
             spans("host", "exchange").filter(overlapped).count(),
             spans("host", "exchange").count(),
         );
-        println!("{overlapping} of {all} exchanges overlap a kernel");
-        overlapping
+        println!("{overlapping} of {all} exchanges overlap the interior's product");
+        overlapping as f64 / all as f64
     });
-    assert!(overlaps.sum::<usize>() > 0);
+    // The ranks take turns on the card, and the one that comes second may have nothing to wait for.
+    assert!(overlaps.sum::<f64>() > 0.25);
     std::fs::remove_dir_all(folder).unwrap();
 }

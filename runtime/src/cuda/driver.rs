@@ -167,6 +167,20 @@ impl Stream {
         unsafe { call!(cuStreamSynchronize(self.0)) }
     }
 
+    /// Like [`finish`](Self::finish), but first lets `enqueue` add work that is not waited for.
+    /// The stream's context must be current.
+    pub fn finish_ahead_of(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
+        // SAFETY: the stream is valid, and the event is this function's.
+        unsafe {
+            let event = fetch!(cuEventCreate(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
+            let outcome = call!(cuEventRecord(event, self.0))
+                .and_then(|()| enqueue())
+                .and_then(|()| call!(cuEventSynchronize(event)));
+            sys::cuEventDestroy_v2(event);
+            outcome
+        }
+    }
+
     /// Fails if the context has been lost.
     pub fn check(&self) -> Result<()> {
         // SAFETY: the stream is valid.

@@ -175,23 +175,22 @@ struct Copy {
 impl Run<'_> {
     fn phases(&self, phases: &mut [Phase], depth: usize, staging: &mut Staging) -> Result<()> {
         let stream = &self.streams[depth];
+        // Whether the stream still runs an earlier phase. The next graph queues behind that, so the
+        // GPU never idles, and a card that is shared does not turn to another process.
+        let mut is_running = false;
         for phase in phases {
-            // A small copy could queue behind the graph's kernels, and then the task would not overlap
-            // them. So the graph starts once the first task has those.
-            let mut unstarted = phase.graph.as_mut();
-            let mut start = || {
-                let Some(graph) = unstarted.take() else { return Ok(()) };
+            if let Some(graph) = &mut phase.graph {
                 let _current = self.scope.enter()?;
-                // SAFETY: the graph was built for these sizes, and earlier phases have finished.
-                unsafe { graph.launch(self.arguments, stream) }
-            };
+                // SAFETY: the graph was built for these sizes, and earlier phases have finished or are ahead of it.
+                let mut launch = || unsafe { graph.launch(self.arguments, stream) };
+                if is_running { stream.finish_ahead_of(launch) } else { launch() }?;
+            } else if is_running {
+                stream.finish()?;
+            }
             for work in &mut phase.on_host {
-                if let HostWork::Loop { .. } = work {
-                    start()?;
-                }
                 match work {
                     HostWork::Task { binding, stage, task } => {
-                        self.task(*binding, *stage, task, staging, &mut start)?
+                        self.task(*binding, *stage, task, staging)?
                     }
                     HostWork::Loop { slot, trips: trips @ 1.., body } => {
                         let rounds = self.slots()?[*slot].0[0] / *trips as u64;
@@ -209,12 +208,9 @@ impl Run<'_> {
                     }
                 }
             }
-            start()?;
-            if phase.graph.is_some() {
-                stream.finish()?;
-            }
+            is_running = phase.graph.is_some();
         }
-        Ok(())
+        if is_running { stream.finish() } else { Ok(()) }
     }
 
     fn task(
@@ -223,7 +219,6 @@ impl Run<'_> {
         stage: usize,
         task: &HostTask,
         staging: &mut Staging,
-        start_graph: &mut impl FnMut() -> Result<()>,
     ) -> Result<()> {
         let (mut frame, launch) = (self.slots()?, self.arguments.launch_of(binding, self.launch));
         let (group, first_slot) = (launch.group, launch.links.first_slot);
@@ -263,14 +258,10 @@ impl Run<'_> {
             };
             buffer.address = copy.memory.address;
             if !(std::mem::replace(&mut copy.is_filled, true) && is_constant) {
-                if !copy.is_pinned {
-                    start_graph()?;
-                }
                 self.copy(on_gpu, buffer.address, bytes)?;
             }
             written.extend(staged.written.then_some((buffer.address, on_gpu, bytes)));
         }
-        start_graph()?;
         // SAFETY: the frame and every buffer that the task uses were just copied.
         unsafe { cpu::run_host_task(launch, &buffers, stage, &mut frame) }?;
         written.extend(task.result.map(|slot| first_slot + slot).map(|slot| {
