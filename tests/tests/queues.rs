@@ -179,9 +179,12 @@ fn waiting_is_for_one_queue_or_one_buffer_alone(queue: &Queue) -> Result<()> {
     slow_queue.submit(kernels::busy(&mut source, 1000))?;
     let slow_event = slow_queue.submit(kernels::busy_after(&mut slow, &source, 10 * LONG))?;
     let quick_event = quick_queue.submit(kernels::busy(&mut quick, 1000))?;
+    assert!(!slow_event.is_finished(), "submitting waited for another queue");
     quick_queue.wait()?;
+    assert!(quick_event.is_finished());
+    assert!(!slow_event.is_finished(), "a queue waited for another");
     source.read()?;
-    assert!(quick_event.is_finished() && !slow_event.is_finished());
+    assert!(!slow_event.is_finished(), "reading a buffer waited for another reader");
     slow_queue.wait()?;
     assert!(slow_event.is_finished());
     Ok(())

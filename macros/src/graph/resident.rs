@@ -3,6 +3,9 @@
 use super::barriers::Barriers;
 use super::{Action, BufferId, Mode, Node, Origin, Program, Shape, Stage, Step, Work};
 
+/// The time to compile a resident kernel grows with the square of its stages.
+const MOST_STAGES: usize = 48;
+
 /// More would spill, which is no better than memory.
 const MOST_HELD: usize = 8;
 
@@ -26,6 +29,9 @@ pub fn plan(
 ) -> Result<Residence, &'static str> {
     if !nodes.iter().any(|node| matches!(node.work, Work::Loop { .. })) {
         return Err("the group has no loop");
+    }
+    if stages.len() > MOST_STAGES {
+        return Err("the group has too many stages to compile as one kernel");
     }
     if program
         .steps

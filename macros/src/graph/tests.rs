@@ -262,3 +262,23 @@ fn dropping_a_barrier_is_noticed() {
     // Barriers are placed one by one, so a later one sometimes covers for an earlier one.
     assert!(dropped > 100 && noticed > dropped * 3 / 4, "{noticed} of {dropped}");
 }
+
+#[test]
+fn only_a_loop_of_few_stages_is_resident() {
+    let is_resident = |stages: usize| {
+        let mut program = Program::default();
+        let n = program.add_scalar("n", Place::Length(0));
+        let flag = program.add_scalar("flag", Place::Device);
+        let buffers = ["a", "b"].map(|name| program.add_buffer(name, n, Origin::Argument));
+        let steps = (0..stages).map(|stage| {
+            Step::new("step", 0, Shape::Parallel(n), Action::Call(0))
+                .access(buffers[stage % 2], Mode::UpdateOwn)
+                .access(buffers[1 - stage % 2], Mode::Gather)
+        });
+        let body = steps.map(|step| Item::Step(program.add_step(step))).collect();
+        let control = Control { flag, trips: Some(n), counted: true };
+        program.body = vec![Item::Loop { control, body }];
+        schedule(program, Passes::ALL).residence.is_ok()
+    };
+    assert_eq!([48, 49].map(is_resident), [true, false]);
+}
