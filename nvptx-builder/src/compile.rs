@@ -85,7 +85,7 @@ impl DeviceCrate {
             .env("RUSTC_BOOTSTRAP", "1")
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
             .env("CARGO_BUILD_BUILD_DIR", shared)
-            // Under `cargo clippy`, this is clippy.
+            // It is for the user's own packages.
             .env_remove("RUSTC_WORKSPACE_WRAPPER")
             .args([
                 "rustc",

@@ -2,16 +2,19 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::ptx::{Image, KernelFacts};
+use crate::native::{Assembler, Assembly};
+use crate::ptx::{self, Code, Image, Source};
 use crate::write_if_changed;
 
 pub struct Images {
     folder: PathBuf,
-    written: HashSet<PathBuf>,
+    /// The names of the files that this build wants, in the order in which it came to them.
+    wanted: Vec<String>,
 }
 
 impl Images {
@@ -19,41 +22,94 @@ impl Images {
         let folder = out_dir.join("ptx");
         fs::create_dir_all(&folder)?;
         println!("cargo::rustc-env=WARPWEFT_PTX={}", folder.display());
-        Ok(Self { folder, written: HashSet::new() })
+        Ok(Self { folder, wanted: Vec::new() })
     }
 
-    pub fn add(&mut self, image: &Image) -> Result<()> {
-        let symbol = &image.symbol;
-        let mut fields = String::new();
-        for (field, ptx) in
-            [("sm_70", &image.sm_70), ("sm_90", &image.sm_90), ("describe", &image.describe)]
-        {
-            self.write(&format!("{symbol}.{field}.ptx"), ptx)?;
-            fields += &format!("{field}: ::core::include_str!(\"{symbol}.{field}.ptx\"), ");
+    /// Writes the image of each group in `ptx`, unless the last build did so from the same.
+    pub fn add(&mut self, ptx: &str, sources: &[Source], assembler: &Assembler) -> Result<()> {
+        let mut hasher = DefaultHasher::new();
+        let passes = std::env::current_exe()?.metadata()?.modified()?;
+        (ptx, sources, assembler, passes).hash(&mut hasher);
+        let (list, first) = (format!("{:016x}.list", hasher.finish()), self.wanted.len());
+        if let Ok(names) = fs::read_to_string(self.folder.join(&list)) {
+            self.wanted.extend(names.lines().map(String::from).chain([list]));
+            return Ok(());
         }
-        let kernels: String = image.kernels.iter().map(|KernelFacts { arm, entry, threads, words, shared_bytes, kept_bytes, stack_bytes, open_ended }| {
-            format!("::warpweft::__private::KernelFacts {{ arm: {arm}, entry: {entry:?}, threads: {threads}, words: {words}, shared_bytes: {shared_bytes}, kept_bytes: {kept_bytes}, stack_bytes: {stack_bytes}, open_ended: {open_ended} }}, ")
-        }).collect();
+        // If this build is cut short, no list may vouch for files that it has changed.
+        self.remove_unwanted(|name| name.ends_with(".list"))?;
+        let mut assemblies = Vec::new();
+        for image in ptx::split_by_group(ptx, sources)? {
+            self.image(&image, assembler, &mut assemblies)?;
+        }
+        assembler.run(&self.folder, &assemblies)?;
+        self.write(&list, &self.wanted[first..].join("\n"))
+    }
+
+    fn image(
+        &mut self,
+        image: &Image,
+        assembler: &Assembler,
+        assemblies: &mut Vec<Assembly>,
+    ) -> Result<()> {
+        let Image { id, symbol, kernels, .. } = image;
+        let code = self.code(symbol, &image.code, assembler, assemblies)?;
+        let condition =
+            self.code(&format!("{symbol}.condition"), &image.condition, assembler, assemblies)?;
+        let describe = self.text(format!("{symbol}.describe.ptx"), &image.describe)?;
+        let kernels: String =
+            kernels.iter().map(|facts| format!("__warpweft::{facts:?}, ")).collect();
+        let fields = format!("code: {code}, condition: {condition}, describe: {describe}");
         self.write(
-            &format!("{:08x}.rs", image.id),
-            &format!("::warpweft::__private::Image {{ {fields}kernels: &[{kernels}] }}\n"),
+            &format!("{id:08x}.rs"),
+            &format!("__warpweft::Image {{ {fields}, kernels: &[{kernels}] }}\n"),
         )
+    }
+
+    /// An expression for the module. What is left to assemble joins `assemblies`.
+    fn code(
+        &mut self,
+        stem: &str,
+        code: &Code,
+        assembler: &Assembler,
+        assemblies: &mut Vec<Assembly>,
+    ) -> Result<String> {
+        let file = |target: u32| format!("{stem}.sm_{target}.ptx");
+        let (sm_70, sm_90) = (self.text(file(70), &code.sm_70)?, self.text(file(90), &code.sm_90)?);
+        let mut native = String::new();
+        for &architecture in &assembler.architectures {
+            let cubin = format!("{stem}.sm_{architecture}.cubin");
+            native += &format!("({architecture}, ::core::include_bytes!({cubin:?})), ");
+            self.wanted.push(cubin.clone());
+            let ptx = file(if architecture < 90 { 70 } else { 90 });
+            assemblies.push(Assembly { ptx, architecture, cubin });
+        }
+        Ok(format!("__warpweft::Code {{ sm_70: {sm_70}, sm_90: {sm_90}, native: &[{native}] }}"))
+    }
+
+    /// An expression for `text`.
+    fn text(&mut self, name: String, text: &str) -> Result<String> {
+        self.write(&name, text).map(|()| format!("::core::include_str!({name:?})"))
     }
 
     /// Says why any other group has no PTX, and removes what earlier builds left.
     pub fn finish(mut self, fails_build: bool, reason: &str) -> Result<()> {
         self.write("otherwise.rs", &format!("({fails_build}, {reason:?})\n"))?;
+        self.remove_unwanted(|_| true)
+    }
+
+    fn remove_unwanted(&self, is_chosen: impl Fn(&str) -> bool) -> Result<()> {
+        let wanted: HashSet<_> = self.wanted.iter().map(String::as_str).collect();
         for entry in fs::read_dir(&self.folder)? {
-            let path = entry?.path();
-            if !self.written.contains(&path) {
-                fs::remove_file(path)?;
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            if is_chosen(&name) && !wanted.contains(name.as_str()) {
+                fs::remove_file(self.folder.join(name))?;
             }
         }
         Ok(())
     }
 
     fn write(&mut self, name: &str, contents: &str) -> Result<()> {
-        self.written.insert(self.folder.join(name));
+        self.wanted.push(name.into());
         write_if_changed(&self.folder.join(name), contents)
     }
 }

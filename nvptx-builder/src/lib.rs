@@ -4,10 +4,13 @@
 //! `nvptx64-nvidia-cuda` with the same rustc, improves the PTX, and leaves it where
 //! `command_group!` embeds it from.
 
+#![deny(missing_docs)]
+
 mod compile;
 mod failure;
 mod images;
 mod manifest;
+mod native;
 mod ptx;
 mod source;
 mod sysroot;
@@ -19,6 +22,8 @@ use anyhow::{Context, Result, bail};
 
 use compile::DeviceCrate;
 use images::Images;
+use native::Assembler;
+pub use native::ptxas;
 pub use sysroot::rust_src;
 
 const TARGET: &str = "nvptx64-nvidia-cuda";
@@ -29,6 +34,9 @@ const NO_RUST_SRC: &str = "the GPU code was not built, because the toolchain has
 ///
 /// Each name is a module at the root of a library, binary, example or test, either inline or in a
 /// file. Such a module may use the others, `core`, and dependencies that are `no_std`.
+///
+/// With `WARPWEFT_NATIVE=sm_80,sm_90` in the environment it also embeds native code for those GPUs,
+/// so that their driver has nothing to compile. That needs [`ptxas`].
 ///
 /// It never fails the build script. A mistake in a kernel is left for rustc to report as usual,
 /// and one that only the device build sees becomes a compile error at the group.
@@ -54,6 +62,7 @@ pub fn build<'a>(modules: impl IntoIterator<Item = &'a str>) {
             ),
         ),
         Ok(Outcome::BuiltBut(error)) => (true, failure::reason(&error, &out_dir)),
+        Ok(Outcome::Linted) => (false, "the crate was only linted".into()),
         Ok(Outcome::NoRustSrc) => {
             println!("cargo::warning={NO_RUST_SRC}");
             (false, NO_RUST_SRC.into())
@@ -72,10 +81,17 @@ enum Outcome {
     /// A module with no kernels in sight failed. It may be another target's, and share only its name.
     BuiltBut(anyhow::Error),
     NoRustSrc,
+    /// Clippy makes no program, and has an output folder of its own.
+    Linted,
 }
 
 fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result<Outcome> {
-    let library = rust_src()?;
+    let wrapper = PathBuf::from(std::env::var_os("RUSTC_WORKSPACE_WRAPPER").unwrap_or_default());
+    if wrapper.file_stem().is_some_and(|name| name == "clippy-driver") {
+        watch(Path::new("build.rs"));
+        return Ok(Outcome::Linted);
+    }
+    let (library, assembler) = (rust_src()?, Assembler::requested()?);
     if !library.exists() {
         watch(&library);
         return Ok(Outcome::NoRustSrc);
@@ -98,32 +114,29 @@ fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result
         .unwrap_or(out_dir)
         .join("nvptx");
     let sysroot = sysroot::prepare(&library, &shared)?;
-    let (mut missing, mut unneeded_failure) = (modules.to_vec(), None);
+    // One target's mistake leaves the others their PTX.
+    let (mut missing, mut failure, mut unneeded_failure) = (modules.to_vec(), None, None);
     for target in package.targets.iter().filter(|target| !target.is_custom_build()) {
         let root = target.src_path.as_std_path();
         watch(root);
-        let Some(excerpt) = source::excerpt(root, modules)? else {
-            continue;
-        };
+        let excerpt = source::excerpt(root, modules).unwrap_or_else(|error| {
+            failure.get_or_insert(error);
+            None
+        });
+        let Some(excerpt) = excerpt else { continue };
         missing.retain(|module| !excerpt.modules.iter().any(|found| found == module));
         let device_crate = DeviceCrate::write(&metadata, package, target, &excerpt, out_dir)?;
         let compiled = device_crate
             .compile(&sysroot, &shared)
             .inspect_err(|_| excerpt.files.iter().for_each(|file| watch(file)));
-        let ptx = match compiled {
-            Ok(ptx) => ptx,
-            Err(error) if KERNEL_MACROS.iter().any(|name| excerpt.words.contains(*name)) => {
-                return Err(error);
-            }
-            Err(error) => {
-                unneeded_failure.get_or_insert(error);
-                continue;
-            }
-        };
-        for image in ptx::split_by_group(&ptx, &device_crate.sources)? {
-            images.add(&image)?;
+        let has_kernels = KERNEL_MACROS.iter().any(|name| excerpt.words.contains(*name));
+        match compiled.map(|ptx| images.add(&ptx, &device_crate.sources, &assembler)) {
+            Ok(Ok(())) => {}
+            Err(error) if !has_kernels => _ = unneeded_failure.get_or_insert(error),
+            Err(error) | Ok(Err(error)) => _ = failure.get_or_insert(error),
         }
     }
+    failure.map_or(Ok(()), Err)?;
     if let Some(module) = missing.first() {
         bail!(
             "build.rs names the module `{module}`, but no target has a `mod {module}` at its root"

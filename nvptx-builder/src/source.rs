@@ -12,7 +12,8 @@ use syn::{Item, ItemMod};
 
 #[derive(Default)]
 pub struct Excerpt {
-    /// A `no_std` crate root in which each module is on the lines that it had.
+    /// A `no_std` crate root in which each inline module is on the lines that it had. The others
+    /// are on no particular line, so that host code can move without changing this.
     pub text: String,
     pub modules: Vec<String>,
     /// Every word in the modules, which says what dependencies they need.
@@ -31,25 +32,28 @@ pub fn excerpt(root: &Path, names: &[&str]) -> Result<Option<Excerpt>> {
         folder.to_str().context("the path is not UTF-8")?
     );
     let mut excerpt = Excerpt { text: opening, ..Excerpt::default() };
-    let mut copied_to = 0;
-    let mut copy = |range: std::ops::Range<usize>, prefix: &str, to: &mut String| {
-        to.extend(text[copied_to..range.start].matches('\n'));
-        to.extend([prefix, &text[range.clone()]]);
-        copied_to = range.end;
-    };
+
     for module in
         modules(&file.items).filter(|module| names.iter().any(|name| module.ident == name))
     {
+        let mut copy = |range: std::ops::Range<usize>, prefix: &str| {
+            if module.content.is_some() {
+                let lines = excerpt.text.matches('\n').count();
+                excerpt.text.extend(text[..range.start].matches('\n').skip(lines));
+            }
+            excerpt.text.extend([prefix, &text[range]]);
+        };
         let keyword = module.mod_token.span.byte_range().start;
         for attribute in module
             .attrs
             .iter()
+            .filter(|attribute| !attribute.path().is_ident("doc"))
             .map(|attribute| attribute.span().byte_range())
             .filter(|range| range.end <= keyword)
         {
-            copy(attribute, " ", &mut excerpt.text);
+            copy(attribute, " ");
         }
-        copy(keyword..module.span().byte_range().end, " pub ", &mut excerpt.text);
+        copy(keyword..module.span().byte_range().end, " pub ");
         excerpt.modules.push(module.ident.to_string());
         excerpt.scan(module.to_token_stream(), root)?;
         excerpt.follow(module, folder, folder)?;

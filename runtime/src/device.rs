@@ -1,7 +1,9 @@
 //! Finding and choosing devices.
 
 use std::fmt::{self, Display};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock};
+
+use once_cell::sync::OnceCell;
 
 use crate::cpu::Cpu;
 use crate::cuda::{self, Gpu, Partition};
@@ -18,7 +20,7 @@ pub struct Device(Arc<Inner>);
 struct Inner {
     properties: Properties,
     /// Started by the first queue, so that listing devices creates no context and no thread.
-    engine: OnceLock<Result<Engine>>,
+    engine: OnceCell<Engine>,
     /// The multiprocessors of a GPU's sub-device.
     partition: Option<Arc<Partition>>,
 }
@@ -54,6 +56,8 @@ pub struct Properties {
     pub resident_kernels: usize,
     /// Whether it supports [`Memory::Shared`](crate::Memory::Shared).
     pub shared_allocations: bool,
+    /// Each feature that a GPU or its driver lacks, with the reason. Other plans stand in for them.
+    pub lacks: Vec<String>,
 }
 
 static CPU: LazyLock<Device> = LazyLock::new(|| Device::new(Cpu::properties(), None));
@@ -65,7 +69,7 @@ static GPUS: LazyLock<Result<Vec<Device>, String>> = LazyLock::new(|| {
 impl Device {
     fn new(properties: Properties, partition: Option<Arc<Partition>>) -> Self {
         log!(INFO, "found {properties:?}");
-        Self(Arc::new(Inner { properties, engine: OnceLock::new(), partition }))
+        Self(Arc::new(Inner { properties, engine: OnceCell::new(), partition }))
     }
 
     /// Every device that `WARPWEFT_DEVICE` allows, in its order. Without it: the GPUs, largest
@@ -73,6 +77,7 @@ impl Device {
     pub fn all() -> Result<Vec<Self>> {
         log::check_setting()?;
         crate::trace::check_setting()?;
+        cuda::check_setting()?;
         let filter = log::setting(FILTER).unwrap_or("gpu,cpu".into());
         let mut devices: Vec<Self> = Vec::new();
         for term in filter.split(',') {
@@ -175,13 +180,13 @@ impl Device {
     /// The bytes that buffers, temporaries and cached graphs now take in the device's memory, which
     /// its sub-devices share. It is zero before the device has had a queue.
     pub fn memory_in_use(&self) -> u64 {
-        self.0.engine.get().into_iter().flatten().map(|engine| engine.memory_in_use() as u64).sum()
+        self.0.engine.get().map_or(0, |engine| engine.memory_in_use() as u64)
     }
 
     /// Frees the cached graphs and the memory that is kept for temporaries. A GPU first finishes
     /// what it is running. This happens by itself when an allocation would fail.
     pub fn trim(&self) {
-        self.0.engine.get().into_iter().flatten().for_each(Engine::trim);
+        self.0.engine.get().map(Engine::trim);
     }
 
     /// Divides the device into `parts` equal sub-devices, which share its memory but no
@@ -239,7 +244,7 @@ impl Device {
                 Gpu::new(index, multiprocessors, self.0.partition.clone()).map(Engine::Gpu)
             }
         };
-        self.0.engine.get_or_init(start).clone()
+        self.0.engine.get_or_try_init(start).cloned()
     }
 }
 

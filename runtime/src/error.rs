@@ -53,6 +53,10 @@ pub enum Error {
         /// "host" or "GPU".
         place: &'static str,
     },
+    /// A kernel did what a GPU cannot recover from, or the hardware failed. The text is the
+    /// driver's. Whatever then needs that GPU, or data that only it had, gives the same error.
+    #[error("the GPU is lost until the process starts again: {0}")]
+    Lost(String),
     /// The CUDA driver or the operating system reported an error.
     #[error("{call} failed: {message}")]
     System {

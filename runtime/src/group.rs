@@ -271,11 +271,20 @@ pub struct ResidentKernel {
 
 /// What the build step made of a group.
 pub struct Image {
-    pub sm_70: &'static str,
-    pub sm_90: &'static str,
+    pub code: Code,
+    /// The kernel that decides a WHILE node.
+    pub condition: Code,
     /// The kernel that turns a deferred panic into text.
     pub describe: &'static str,
     pub kernels: &'static [KernelFacts],
+}
+
+/// One module, in each of its forms.
+pub struct Code {
+    pub sm_70: &'static str,
+    pub sm_90: &'static str,
+    /// What `ptxas` made of it, with the architecture: 90 for sm_90.
+    pub native: &'static [(usize, &'static [u8])],
 }
 
 pub struct KernelFacts {
@@ -287,6 +296,7 @@ pub struct KernelFacts {
     pub threads: u32,
     /// The size of its group's arguments, as the GPU's build has it.
     pub words: usize,
+    pub parameter_bytes: usize,
     pub shared_bytes: u32,
     /// How many bytes of constant data a thread keeps on the chip from one trip to the next.
     pub kept_bytes: u32,

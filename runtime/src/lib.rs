@@ -136,4 +136,7 @@ pub mod __private {
     };
     #[cfg(not(target_arch = "nvptx64"))]
     pub use inventory;
+
+    #[cfg(all(feature = "intercept", not(target_arch = "nvptx64")))]
+    pub use crate::cuda::intercept::{Interception, intercept};
 }

@@ -74,8 +74,11 @@ struct Origin {
 
 impl Drop for Origin {
     fn drop(&mut self) {
+        static HAS_TOLD_OF_LOSS: AtomicBool = AtomicBool::new(false);
+        let is_old_news =
+            matches!(self.error, Error::Lost(_)) && HAS_TOLD_OF_LOSS.swap(true, Ordering::Relaxed);
         // Work that the end of the process cuts short has not failed.
-        if !*self.collected.get_mut() && !crate::cuda::has_shut_down() {
+        if !*self.collected.get_mut() && !is_old_news && !crate::cuda::has_shut_down() {
             log!(ERROR, "a submission failed, and nothing waited for it: {}", self.error);
         }
     }
@@ -94,7 +97,11 @@ impl Failure {
     pub fn collect(&self) -> Error {
         self.origin.collected.store(true, Ordering::Relaxed);
         let error = self.origin.error.clone();
-        if self.inherited { Error::Poisoned(Box::new(error)) } else { error }
+        match error {
+            Error::Lost(_) => error,
+            _ if self.inherited => Error::Poisoned(Box::new(error)),
+            _ => error,
+        }
     }
 }
 

@@ -61,5 +61,5 @@ pub fn noise(index: usize) -> u32 {
 
 /// The PTX that a group has for sm_90.
 pub fn ptx_of<Group: Instantiated<Site>, Site>() -> &'static str {
-    Group::group().image.as_ref().unwrap().sm_90
+    Group::group().image.as_ref().unwrap().code.sm_90
 }

@@ -162,6 +162,11 @@ impl Function {
         Ok(function)
     }
 
+    /// The size of a kernel's one parameter, which is an array of bytes.
+    pub fn parameter_bytes(&self) -> Option<u32> {
+        self.signature.split(['[', ']']).nth(1)?.parse().ok()
+    }
+
     /// Exports the kernel under a new name, which its parameter's follows.
     pub fn rename(&mut self, name: String) {
         let old = std::mem::replace(&mut self.name, name);

@@ -27,7 +27,6 @@ mod early;
 mod faults;
 mod follow;
 mod function;
-
 mod hoist;
 mod instruction;
 mod late;
@@ -50,8 +49,8 @@ use hoist::Hoisted;
 pub use lines::Source;
 use module::Module;
 
-const SUPPORT: [&str; 4] =
-    ["warpweft_stamp", "warpweft_finish", "warpweft_condition", "warpweft_clear"];
+const SUPPORT: [&str; 3] = ["warpweft_stamp", "warpweft_finish", "warpweft_clear"];
+const CONDITION: &str = "warpweft_condition";
 const REGISTERS: &str = "warpweft.registers";
 const DESCRIBE: &str = "warpweft_describe";
 
@@ -59,14 +58,33 @@ const DESCRIBE: &str = "warpweft_describe";
 pub struct Image {
     pub id: u32,
     pub symbol: String,
-    pub sm_70: String,
-    pub sm_90: String,
+    pub code: Code,
+    /// Apart, since a driver without WHILE nodes cannot load it.
+    pub condition: Code,
     /// Loaded only after a fault, so that formatting code costs a healthy program nothing.
     pub describe: String,
     pub kernels: Vec<KernelFacts>,
 }
 
-/// What the runtime needs to know about a kernel.
+/// One module, for each of the two targets.
+pub struct Code {
+    pub sm_70: String,
+    pub sm_90: String,
+}
+
+impl Code {
+    fn new(ptx: &str) -> Self {
+        let older = ptx.lines().filter(|line| !line.contains("griddepcontrol."));
+        Self {
+            sm_70: older.flat_map(|line| [line, "\n"]).collect(),
+            sm_90: ptx.replacen(".target sm_70", ".target sm_90", 1),
+        }
+    }
+}
+
+/// What the runtime needs to know about a kernel. It prints as the runtime's type of that name.
+#[derive(Debug)]
+#[expect(dead_code, reason = "the fields are printed")]
 pub struct KernelFacts {
     pub arm: u32,
     pub entry: String,
@@ -74,6 +92,7 @@ pub struct KernelFacts {
     pub threads: u32,
     /// The size of its group's arguments.
     pub words: u32,
+    pub parameter_bytes: u32,
     /// The dynamic shared memory that it must be launched with.
     pub shared_bytes: u32,
     /// How many bytes of constant data a thread keeps on the chip from one trip to the next.
@@ -104,7 +123,7 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
         Module::parse(&[faults::DECLARATIONS, repairs::DECLARATIONS, &dynamic, &ptx].join("\n"));
     module.rewrite_functions(repairs::may_need, repairs::repair)?;
     let mut groups: BTreeMap<u32, Vec<Entry>> = BTreeMap::new();
-    let mut support = Vec::new();
+    let (mut support, mut condition) = (Vec::new(), Vec::new());
     for name in module.entries() {
         let mut function = Function::parse(&name, module.definition(&name)?)?;
         match function.take_note("warpweft.entry").as_deref() {
@@ -120,9 +139,10 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
                     turns: turns.parse()?,
                 });
             }
-            _ if SUPPORT.contains(&name.as_str()) => {
+            _ if name == CONDITION || SUPPORT.contains(&name.as_str()) => {
                 spaces::resolve(&mut function);
-                support.push(function.to_string());
+                if name == CONDITION { &mut condition } else { &mut support }
+                    .push(function.to_string());
             }
             _ => {}
         }
@@ -145,17 +165,13 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
         deferred
             .write_replay(&mut describe, &module)
             .context("the device library has no replay note")?;
-        let kernels = module.with_dependencies(&texts) + &files;
+        let whole = |kernels: &[String]| module.with_dependencies(kernels) + &files;
         Ok(Image {
             id,
             symbol,
-            sm_70: kernels
-                .lines()
-                .filter(|line| !line.contains("griddepcontrol."))
-                .flat_map(|line| [line, "\n"])
-                .collect(),
-            sm_90: kernels.replacen(".target sm_70", ".target sm_90", 1),
-            describe: module.with_dependencies(&[describe.to_string()]) + &files,
+            code: Code::new(&whole(&texts)),
+            condition: Code::new(&whole(&condition)),
+            describe: whole(&[describe.to_string()]),
             kernels: facts,
         })
     });
@@ -196,6 +212,7 @@ fn run_passes(entry: &mut Entry, module: &Module, deferred: &mut Deferred) -> Re
         entry,
         threads,
         words,
+        parameter_bytes: kernel.parameter_bytes().context("a kernel has no parameter")?,
         shared_bytes,
         kept_bytes,
         stack_bytes,

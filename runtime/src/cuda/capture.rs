@@ -6,7 +6,7 @@ use std::ptr::{null, null_mut};
 
 use cudarc::driver::sys::{self, CUgraphNodeType::*};
 
-use super::driver::{Stream, call, fetch};
+use super::driver::{Stream, call, fetch, status};
 use super::nodes::{Body, Node};
 use crate::Result;
 
@@ -68,7 +68,7 @@ impl Drop for Captured {
     fn drop(&mut self) {
         if !self.graph.is_null() {
             // SAFETY: the handle is not used again.
-            unsafe { sys::cuGraphDestroy(self.graph) };
+            unsafe { status!(cuGraphDestroy(self.graph)) };
         }
     }
 }

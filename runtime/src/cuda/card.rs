@@ -3,14 +3,16 @@
 #![expect(unsafe_code, reason = "allocates and copies through the driver")]
 
 use std::collections::HashMap;
-use std::sync::OnceLock;
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fmt, ptr};
 
 use cudarc::driver::sys::{self, CUresult};
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::driver::{self, Attribute, Context, Stream, call, check, fetch};
+use super::driver::{self, Attribute, Context, Stream, call, check, fetch, status};
+use super::features::Features;
 use super::stamps::Stamps;
 use crate::{Error, Result};
 
@@ -20,15 +22,18 @@ pub struct Card {
     pub(super) device: driver::Device,
     pub(super) context: Context,
     pub(super) memory: usize,
-    /// Whether it is sm_90 or later.
-    pub(super) is_hopper: bool,
+    /// 90 for sm_90.
+    pub(super) architecture: usize,
+    pub(super) features: Features,
     pub(super) cache_bytes: usize,
     /// The most shared memory that a block can have.
     pub(super) shared_bytes: usize,
     pub(super) bytes_per_microsecond: f64,
     idle_streams: Mutex<Vec<Stream>>,
+    /// Made beforehand, so that freeing memory needs nothing new.
+    freeing: Stream,
     in_use: AtomicUsize,
-    stamps: OnceLock<Result<Stamps>>,
+    stamps: OnceCell<Stamps>,
     /// Whether it can copy straight from each other card that it has been asked to.
     peers: Mutex<HashMap<usize, bool>>,
 }
@@ -43,21 +48,26 @@ impl Card {
         let device = driver::Device::get(ordinal)?;
         let kilohertz = device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?;
         let bus_bits = device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?;
+        let context = device.primary_context()?;
+        context.enter()?;
         open.push(Box::leak(Box::new(Self {
             ordinal,
             device,
-            context: device.primary_context()?,
+            context,
             memory: device.memory()?,
-            is_hopper: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-                >= 9,
+            architecture: 10
+                * device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+                + device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            features: Features::of(device)?,
             cache_bytes: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
             shared_bytes: device
                 .attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
             // Two transfers a cycle. A GPU that shares the host's memory may report no clock.
             bytes_per_microsecond: (2.0 * kilohertz as f64 / 1e3 * bus_bits as f64 / 8.0).max(1e5),
             idle_streams: Mutex::default(),
+            freeing: Stream::urgent()?,
             in_use: 0.into(),
-            stamps: OnceLock::new(),
+            stamps: OnceCell::new(),
             peers: Mutex::default(),
         })));
         Ok(open[open.len() - 1])
@@ -68,7 +78,7 @@ impl Card {
     pub(super) fn at_once<T>(&self, work: impl FnOnce(sys::CUstream) -> Result<T>) -> Result<T> {
         self.context.enter()?;
         let idle = self.idle_streams.lock().pop();
-        let stream = idle.map_or_else(Stream::new, Ok)?;
+        let stream = idle.map_or_else(Stream::urgent, Ok)?;
         let (outcome, finished) = (work(stream.0), stream.finish());
         self.idle_streams.lock().push(stream);
         finished.and(outcome)
@@ -76,9 +86,7 @@ impl Card {
 
     /// Its part of the trace, if there is one.
     pub(super) fn stamps(&'static self) -> Result<Option<&'static Stamps>> {
-        let stamps =
-            crate::trace::is_on().then(|| self.stamps.get_or_init(|| Stamps::new(self)).as_ref());
-        stamps.transpose().map_err(Clone::clone)
+        crate::trace::is_on().then(|| self.stamps.get_or_try_init(|| Stamps::new(self))).transpose()
     }
 
     /// Whether a copy from `source` need not pass through the host. The first call opens the way.
@@ -110,22 +118,24 @@ impl Card {
 
     /// Memory from the driver's pool, since `cuMemFree` would wait for every running kernel.
     pub fn zeroed(&'static self, bytes: u128) -> Result<DeviceMemory> {
-        let exhausted = Error::OutOfMemory { bytes, place: "GPU" };
-        let size = usize::try_from(bytes)
-            .ok()
-            .filter(|size| *size <= self.memory)
-            .ok_or(exhausted.clone())?;
+        let (size, place) =
+            (usize::try_from(bytes).ok().filter(|size| *size <= self.memory), "GPU");
+        let size = size.ok_or(Error::OutOfMemory { bytes, place })?;
         let mut address = 0;
         // SAFETY: the range that is cleared is the one just allocated.
         self.at_once(|stream| unsafe {
-            match sys::cuMemAllocAsync(&mut address, size, stream) {
-                CUresult::CUDA_ERROR_OUT_OF_MEMORY => return Err(exhausted),
-                status => check("cuMemAllocAsync", status)?,
-            }
+            allocated(
+                "cuMemAllocAsync",
+                status!(cuMemAllocAsync(&mut address, size, stream)),
+                bytes,
+                place,
+            )?;
             self.in_use.fetch_add(size, Ordering::Relaxed);
             let memory = DeviceMemory { card: self, address: address as usize, bytes: size };
-            call!(cuMemsetD8Async(address, 0, size, stream)).map(|()| memory)
+            // It is not freed before its stream has finished.
+            Ok((call!(cuMemsetD8Async(address, 0, size, stream)), memory))
         })
+        .and_then(|(cleared, memory)| cleared.map(|()| memory))
     }
 
     /// Copies `bytes`, clears the destination's `poison` word unless that is null, and waits.
@@ -164,8 +174,13 @@ impl Card {
         unsafe {
             self.host_visible(
                 bytes,
-                |size| fetch!(cuMemHostAlloc(size, flags)).map(|start| start.expose_provenance()),
-                |address| sys::cuMemFreeHost(ptr::with_exposed_provenance_mut(address)),
+                |size| {
+                    let mut start = ptr::null_mut();
+                    let status = status!(cuMemHostAlloc(&mut start, size, flags));
+                    allocated("cuMemHostAlloc", status, bytes, "host")
+                        .map(|()| start.expose_provenance())
+                },
+                |address| status!(cuMemFreeHost(ptr::with_exposed_provenance_mut(address))),
             )
         }
     }
@@ -181,8 +196,12 @@ impl Card {
         unsafe {
             self.host_visible(
                 bytes,
-                |size| fetch!(cuMemAllocManaged(size, flags)).map(|start| start as usize),
-                |address| sys::cuMemFree_v2(address as u64),
+                |size| {
+                    let mut start = 0;
+                    let status = status!(cuMemAllocManaged(&mut start, size, flags));
+                    allocated("cuMemAllocManaged", status, bytes, "host").map(|()| start as usize)
+                },
+                |address| status!(cuMemFree_v2(address as u64)),
             )
         }
     }
@@ -196,9 +215,9 @@ impl Card {
         free: fn(usize) -> CUresult,
     ) -> Result<SlowToFree> {
         self.context.enter()?;
-        let address =
-            isize::try_from(bytes).ok().and_then(|size| allocate(size.max(1) as usize).ok());
-        let address = address.ok_or(Error::OutOfMemory { bytes, place: "host" })?;
+        let size =
+            isize::try_from(bytes).map_err(|_| Error::OutOfMemory { bytes, place: "host" })?;
+        let address = allocate(size.max(1) as usize)?;
         // SAFETY: the range is the one just allocated.
         unsafe { ptr::with_exposed_provenance_mut::<u8>(address).write_bytes(0, bytes as usize) };
         Ok(SlowToFree { card: self, address, free })
@@ -213,7 +232,7 @@ impl Card {
             let counter = SlowToFree {
                 card: self,
                 address: address as usize,
-                free: |address| sys::cuMemFree_v2(address as u64),
+                free: |address| status!(cuMemFree_v2(address as u64)),
             };
             self.at_once(|stream| call!(cuMemsetD8Async(address, 0, size_of::<u64>(), stream)))?;
             Ok(counter)
@@ -232,6 +251,16 @@ impl Card {
         self.at_once(|stream| unsafe {
             call!(cuMemPrefetchAsync(address as u64, bytes, self.device.0, stream))
         })
+    }
+}
+
+fn allocated(call: &'static str, status: CUresult, bytes: u128, place: &'static str) -> Result<()> {
+    match status {
+        // The second is the answer to a size that no machine has.
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY | CUresult::CUDA_ERROR_INVALID_VALUE => {
+            Err(Error::OutOfMemory { bytes, place })
+        }
+        _ => check(call, status),
     }
 }
 
@@ -257,10 +286,11 @@ pub struct DeviceMemory {
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
         self.card.in_use.fetch_sub(self.bytes, Ordering::Relaxed);
-        // SAFETY: nothing uses the memory any more. The wait lets any thread's next allocation have it.
-        _ = self
-            .card
-            .at_once(|stream| unsafe { call!(cuMemFreeAsync(self.address as u64, stream)) });
+        _ = self.card.context.enter();
+        // SAFETY: nothing uses the memory any more.
+        unsafe { status!(cuMemFreeAsync(self.address as u64, self.card.freeing.0)) };
+        // The wait lets any thread's next allocation have it.
+        _ = self.card.freeing.finish();
     }
 }
 
@@ -274,7 +304,7 @@ pub struct SlowToFree {
 impl Drop for SlowToFree {
     fn drop(&mut self) {
         let Self { card, address, free } = *self;
-        let release = move || _ = card.context.enter().map(|()| free(address));
+        let release = move || _ = (card.context.enter(), free(address));
         if std::thread::Builder::new().spawn(release).is_err() {
             release();
         }

@@ -5,8 +5,8 @@
 
 #![expect(unsafe_code, reason = "the driver is a C library")]
 
-use std::ffi::{CStr, CString, c_void};
-use std::ptr::{self, null_mut};
+use std::ffi::CStr;
+use std::fmt::{self, Display};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use cudarc::driver::sys::CUdevice_attribute as Attribute;
@@ -14,13 +14,24 @@ use cudarc::driver::sys::{self, CUresult};
 
 use crate::{Error, Result};
 
-/// Conditional nodes, and updating the kernels inside them.
-const OLDEST_DRIVER: i32 = 12040;
-
 /// Calls the driver. The caller's `unsafe` block says why the arguments are valid.
+macro_rules! status {
+    ($function:ident($($argument:expr),*)) => {{
+        #[cfg(feature = "intercept")]
+        let status = $crate::cuda::intercept::around(stringify!($function), || {
+            cudarc::driver::sys::$function($($argument),*)
+        });
+        #[cfg(not(feature = "intercept"))]
+        let status = cudarc::driver::sys::$function($($argument),*);
+        status
+    }};
+}
+pub(super) use status;
+
+/// Like `status!`, with a `Result`.
 macro_rules! call {
     ($function:ident($($argument:expr),*)) => {
-        $crate::cuda::driver::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+        $crate::cuda::driver::check(stringify!($function), $crate::cuda::driver::status!($function($($argument),*)))
     };
 }
 pub(super) use call;
@@ -41,40 +52,70 @@ pub fn has_shut_down() -> bool {
     HAS_SHUT_DOWN.load(Ordering::Relaxed)
 }
 
+/// After one of these, every call in the context gives it again.
+const STICKY: [CUresult; 12] = [
+    CUresult::CUDA_ERROR_ECC_UNCORRECTABLE,
+    CUresult::CUDA_ERROR_NVLINK_UNCORRECTABLE,
+    CUresult::CUDA_ERROR_CONTAINED,
+    CUresult::CUDA_ERROR_ILLEGAL_ADDRESS,
+    CUresult::CUDA_ERROR_LAUNCH_TIMEOUT,
+    CUresult::CUDA_ERROR_ASSERT,
+    CUresult::CUDA_ERROR_HARDWARE_STACK_ERROR,
+    CUresult::CUDA_ERROR_ILLEGAL_INSTRUCTION,
+    CUresult::CUDA_ERROR_MISALIGNED_ADDRESS,
+    CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE,
+    CUresult::CUDA_ERROR_INVALID_PC,
+    CUresult::CUDA_ERROR_LAUNCH_FAILED,
+];
+
 pub fn check(call: &'static str, status: CUresult) -> Result<()> {
     status.result().map_err(|error| {
         HAS_SHUT_DOWN.fetch_or(status == CUresult::CUDA_ERROR_DEINITIALIZED, Ordering::Relaxed);
-        let text = |text: Result<&CStr, _>| {
-            text.map(CStr::to_string_lossy).unwrap_or_default().into_owned()
-        };
-        Error::System {
-            call,
-            message: format!("{} ({})", text(error.error_string()), text(error.error_name())),
+        let text = error.error_string().map(CStr::to_string_lossy).unwrap_or_default();
+        let message = format!("{text} ({status:?})");
+        match STICKY.contains(&status) {
+            true => Error::Lost(message),
+            false => Error::System { call, message },
         }
     })
 }
 
+/// The newest CUDA that a driver supports, as it reports that: 12040 is 12.4.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub struct Version(pub i32);
+
+impl Version {
+    /// That of PTX 8.1, and so of large parameters. Every call that no feature guards is as old.
+    pub const OLDEST: Self = Self(12010);
+}
+
+impl Display for Version {
+    fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(to, "CUDA {}.{}", self.0 / 1000, self.0 % 1000 / 10)
+    }
+}
+
+/// Needs no context.
+pub fn version() -> Result<Version> {
+    // SAFETY: takes only a pointer to a local.
+    unsafe { fetch!(cuDriverGetVersion()).map(Version) }
+}
+
 /// Loads the driver and counts the GPUs, or says why there are none. Needs no context.
 pub fn initialise() -> Result<usize, String> {
-    // SAFETY: loading the driver runs only its own initialisers, and the calls take no pointers
-    // but to locals.
-    unsafe {
-        if !sys::is_culib_present() {
-            return Err("no NVIDIA driver is installed".into());
-        }
-        let version = fetch!(cuDriverGetVersion()).map_err(|error| error.to_string())?;
-        if version < OLDEST_DRIVER {
-            return Err(format!(
-                "the NVIDIA driver supports CUDA {}.{}, and 12.4 (driver 550) is needed: update it",
-                version / 1000,
-                version % 1000 / 10
-            ));
-        }
-        call!(cuInit(0))
-            .and_then(|()| fetch!(cuDeviceGetCount()))
-            .map(|count| count as usize)
-            .map_err(|error| error.to_string())
+    // SAFETY: loading the driver runs only its own initialisers.
+    if !unsafe { sys::is_culib_present() } {
+        return Err("no NVIDIA driver is installed".into());
     }
+    let (version, oldest) = (version().map_err(|error| error.to_string())?, Version::OLDEST);
+    if version < oldest {
+        return Err(format!(
+            "the NVIDIA driver is for {version}, and {oldest} is needed: update it"
+        ));
+    }
+    // SAFETY: the calls take no pointers but to locals.
+    let count = unsafe { call!(cuInit(0)).and_then(|()| fetch!(cuDeviceGetCount())) };
+    count.map(|count| count as usize).map_err(|error| error.to_string())
 }
 
 /// A physical GPU. Its methods need no context.
@@ -152,6 +193,14 @@ impl Stream {
         }
     }
 
+    /// A stream for copies and allocations. Its priority gives it another hardware queue than any
+    /// lane's, behind whose running kernel it would otherwise wait.
+    pub fn urgent() -> Result<Self> {
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // SAFETY: takes only numbers, and the driver clamps the priority.
+        unsafe { fetch!(cuStreamCreateWithPriority(flags, -1)).map(Self) }
+    }
+
     /// Holds later work back until the counter has reached `count`, modulo 2³².
     ///
     /// # Safety
@@ -176,7 +225,7 @@ impl Stream {
             let outcome = call!(cuEventRecord(event, self.0))
                 .and_then(|()| enqueue())
                 .and_then(|()| call!(cuEventSynchronize(event)));
-            sys::cuEventDestroy_v2(event);
+            status!(cuEventDestroy_v2(event));
             outcome
         }
     }
@@ -184,9 +233,10 @@ impl Stream {
     /// Fails if the context has been lost.
     pub fn check(&self) -> Result<()> {
         // SAFETY: the stream is valid.
-        match unsafe { sys::cuStreamQuery(self.0) } {
-            CUresult::CUDA_ERROR_NOT_READY => Ok(()),
-            status => check("the GPU", status),
+        match unsafe { status!(cuStreamQuery(self.0)) } {
+            CUresult::CUDA_SUCCESS | CUresult::CUDA_ERROR_NOT_READY => Ok(()),
+            // Only a wait that fails too shows that nothing is running any more.
+            _ => self.finish(),
         }
     }
 }
@@ -194,130 +244,7 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: the handle is not used again, and the driver lets queued work finish.
-        unsafe { sys::cuStreamDestroy_v2(self.0) };
-    }
-}
-
-pub struct Module(sys::CUmodule);
-
-impl Module {
-    pub fn load(ptx: &str) -> Result<Self> {
-        use sys::CUjit_option::*;
-        let mut log = [0u8; 2048];
-        let mut options = [
-            CU_JIT_ERROR_LOG_BUFFER,
-            CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-            CU_JIT_GENERATE_LINE_INFO,
-        ];
-        let mut values: [*mut c_void; 3] = [
-            log.as_mut_ptr().cast(),
-            ptr::without_provenance_mut(log.len()),
-            ptr::without_provenance_mut(1),
-        ];
-        let ptx = c_string(ptx);
-        // SAFETY: the text ends in a zero, and the options match their values.
-        let loaded = unsafe {
-            fetch!(cuModuleLoadDataEx(
-                ptx.as_ptr().cast(),
-                options.len() as u32,
-                options.as_mut_ptr(),
-                values.as_mut_ptr()
-            ))
-        };
-        loaded.map(Self).map_err(|error| Error::System {
-            call: "compiling PTX",
-            message: format!("{error}\n{}", text(&log)),
-        })
-    }
-
-    /// Finds a kernel and loads it now, whatever `CUDA_MODULE_LOADING` says. It is valid while the
-    /// module is.
-    pub fn kernel(&self, name: &str) -> Result<Function> {
-        // SAFETY: the module is valid, and the name ends in a zero.
-        unsafe {
-            let function = fetch!(cuModuleGetFunction(self.0, c_string(name).as_ptr()))?;
-            call!(cuFuncLoad(function))?;
-            Ok(Function(function))
-        }
-    }
-}
-
-impl Drop for Module {
-    fn drop(&mut self) {
-        // SAFETY: whatever uses its kernels keeps the module alive.
-        unsafe { sys::cuModuleUnload(self.0) };
-    }
-}
-
-fn c_string(text: &str) -> CString {
-    CString::new(text).expect("the build step writes no zeros")
-}
-
-#[derive(Clone, Copy)]
-pub struct Function(pub(super) sys::CUfunction);
-
-impl Function {
-    /// The size of the kernel's one parameter.
-    pub fn parameter_bytes(self) -> Result<usize> {
-        let (mut offset, mut size) = (0, 0);
-        // SAFETY: the function is valid.
-        unsafe { call!(cuFuncGetParamInfo(self.0, 0, &mut offset, &mut size))? };
-        Ok(size)
-    }
-
-    /// Lets a block have all the `bytes` of shared memory that the GPU offers, and returns how many
-    /// are not taken by the kernel's own variables.
-    pub fn allow_shared_memory(self, bytes: usize) -> Result<usize> {
-        use sys::CUfunction_attribute::*;
-        // SAFETY: the function is valid.
-        unsafe {
-            let left = bytes as i32
-                - fetch!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, self.0))?;
-            call!(cuFuncSetAttribute(
-                self.0,
-                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                left
-            ))?;
-            Ok(left as usize)
-        }
-    }
-
-    /// How many blocks fit on a multiprocessor at once.
-    pub fn blocks_per_multiprocessor(self, threads: u32, shared_bytes: u32) -> Result<usize> {
-        // SAFETY: the function is valid.
-        unsafe {
-            fetch!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                self.0,
-                threads as i32,
-                shared_bytes as usize
-            ))
-            .map(|blocks| blocks as usize)
-        }
-    }
-
-    /// Runs one thread of the kernel, and waits for it.
-    ///
-    /// # Safety
-    /// `parameter` is what the kernel expects.
-    pub unsafe fn run_alone<T>(self, mut parameter: T) -> Result<()> {
-        let (mut parameters, stream) = ([(&raw mut parameter).cast()], Stream::new()?);
-        // SAFETY: the caller vouches for the parameter.
-        unsafe {
-            call!(cuLaunchKernel(
-                self.0,
-                1,
-                1,
-                1,
-                1,
-                1,
-                1,
-                0,
-                stream.0,
-                parameters.as_mut_ptr(),
-                null_mut()
-            ))?
-        };
-        stream.finish()
+        unsafe { status!(cuStreamDestroy_v2(self.0)) };
     }
 }
 
@@ -332,4 +259,4 @@ macro_rules! thread_safe {
 }
 pub(super) use thread_safe;
 
-thread_safe!(Context, Stream, Module, Function);
+thread_safe!(Context, Stream);

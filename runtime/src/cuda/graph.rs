@@ -11,9 +11,10 @@ use warpweft_device::abi::{
 
 use super::arguments::Arguments;
 use super::capture::Captured;
-use super::driver::{Context, Function, Stream};
+use super::driver::{Context, Stream};
 use super::frame::Frame;
 use super::kernels::Kernels;
+use super::module::Function;
 use super::nodes::{self, Body, Graph, Grid};
 use super::op::{Kernel, Op, Work, bundle_head};
 use super::stamps::Stamps;
@@ -83,6 +84,8 @@ impl Contents {
 pub struct Blueprint<'a> {
     pub context: Context,
     pub kernels: &'a Kernels,
+    /// The kernel that decides a WHILE node, where the driver has those.
+    pub condition: Option<Function>,
     pub arguments: &'a Arguments,
     pub frame: &'a Frame,
     pub launch: &'a Launch,
@@ -109,7 +112,8 @@ impl Blueprint<'_> {
     /// Whether a host thread must drive the op.
     pub fn is_on_host(&self, op: &Op) -> bool {
         op.has(|work| match *work {
-            Work::Host { .. } => true,
+            Work::Host(_) => true,
+            Work::Loop { .. } => self.condition.is_none(),
             Work::Foreign { binding, stage } => {
                 matches!(op.work, Work::Loop { .. })
                     && !self.captures[&(binding, stage)].fits_in_a_loop
@@ -135,7 +139,7 @@ impl Blueprint<'_> {
                 stages.len() - 1
             )),
             Work::Foreign { binding, stage } => Some(name(*binding, Some(*stage))),
-            Work::Clear(..) | Work::Host { .. } | Work::Loop { .. } => None,
+            Work::Clear(..) | Work::Host(_) | Work::Loop { .. } => None,
         }
     }
 
@@ -298,16 +302,17 @@ impl Builder<'_> {
                 Ok(End { node, allows_early: false, backwards })
             }
             Work::Loop { slot, trips, body: trip } => {
+                let decide = self.plan.condition.expect("otherwise the host drives the loop");
                 let (node, inside, handle) = body.add_while(context)?;
                 let condition =
                     Condition { frame: frame.address, slot: *slot, trips: *trips as u64, handle };
-                let first_test = support(body, kernels.condition, 1, bytes_of(&condition), after)?;
+                let first_test = support(body, decide, 1, bytes_of(&condition), after)?;
                 body.add_edge(first_test, node, false)?;
                 let ends = self.ops(inside, trip, &|_| true)?;
-                support(inside, kernels.condition, 1, bytes_of(&condition), &ends)?;
+                support(inside, decide, 1, bytes_of(&condition), &ends)?;
                 Ok(End { node, allows_early: false, backwards: true })
             }
-            Work::Host { .. } => unreachable!("a host task is in no graph"),
+            Work::Host(_) => unreachable!("a host task is in no graph"),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Groups with host tasks, or with foreign steps that a WHILE node cannot hold.
+//! Groups with host tasks, or with loops that cannot be WHILE nodes.
 //!
 //! A graph's host node may not call CUDA and cannot be in a loop, so a host thread drives these.
 //! Each list of nodes is cut into phases. In one phase a graph runs on the GPU while host tasks
@@ -15,9 +15,9 @@ use super::driver::Stream;
 use super::frame::Frame;
 use super::graph::{Blueprint, BoundGraph};
 use super::kernels::Kernels;
-use super::op::{Op, Work};
+use super::op::{HostStage, Op, Work};
 use super::partition::Scope;
-use crate::group::{HostTask, Staged};
+use crate::group::Staged;
 use crate::launch::Launch;
 use crate::memory::HostMemory;
 use crate::task::Results;
@@ -39,17 +39,8 @@ pub struct Phase {
 }
 
 enum HostWork {
-    Task {
-        binding: usize,
-        stage: usize,
-        task: &'static HostTask,
-    },
-    /// A loop with a host task inside.
-    Loop {
-        slot: usize,
-        trips: usize,
-        body: Vec<Phase>,
-    },
+    Task(HostStage),
+    Loop { slot: usize, trips: usize, body: Vec<Phase> },
 }
 
 pub fn phases(blueprint: Blueprint, nodes: &[Op]) -> Result<Vec<Phase>> {
@@ -83,7 +74,7 @@ pub fn phases(blueprint: Blueprint, nodes: &[Op]) -> Result<Vec<Phase>> {
                 Work::Loop { slot, trips, ref body } => {
                     Ok(HostWork::Loop { slot, trips, body: phases(blueprint, body)? })
                 }
-                Work::Host { binding, stage, task } => Ok(HostWork::Task { binding, stage, task }),
+                Work::Host(task) => Ok(HostWork::Task(task)),
                 _ => unreachable!("only a host task is on the host"),
             });
         Ok(Phase {
@@ -100,7 +91,7 @@ pub fn phases(blueprint: Blueprint, nodes: &[Op]) -> Result<Vec<Phase>> {
 fn depth(phases: &[Phase]) -> usize {
     let inner = phases.iter().flat_map(|phase| &phase.on_host).map(|work| match work {
         HostWork::Loop { body, .. } => depth(body),
-        HostWork::Task { .. } => 0,
+        HostWork::Task(_) => 0,
     });
     1 + inner.max().unwrap_or_default()
 }
@@ -136,7 +127,8 @@ impl Hosted {
         let outcome = run.phases(phases, 0, staging);
         staging.retain(|_, copy| copy.is_pinned);
         staging.values_mut().for_each(|copy| copy.is_filled = false);
-        streams.iter().try_for_each(Stream::finish)?;
+        // Each is waited for, whatever the others say, since the buffers are about to be let go.
+        streams.iter().map(Stream::finish).fold(Ok(()), Result::and)?;
         kernels.flush();
         let slots = outcome.and_then(|()| run.slots())?;
         for buffer in launch.buffers.iter().filter(|buffer| buffer.poison & RawBuffer::WRITES != 0)
@@ -189,9 +181,7 @@ impl Run<'_> {
             }
             for work in &mut phase.on_host {
                 match work {
-                    HostWork::Task { binding, stage, task } => {
-                        self.task(*binding, *stage, task, staging)?
-                    }
+                    HostWork::Task(task) => self.task(*task, staging)?,
                     HostWork::Loop { slot, trips: trips @ 1.., body } => {
                         let rounds = self.slots()?[*slot].0[0] / *trips as u64;
                         self.copy(
@@ -215,9 +205,7 @@ impl Run<'_> {
 
     fn task(
         &self,
-        binding: usize,
-        stage: usize,
-        task: &HostTask,
+        HostStage { binding, stage, task }: HostStage,
         staging: &mut Staging,
     ) -> Result<()> {
         let (mut frame, launch) = (self.slots()?, self.arguments.launch_of(binding, self.launch));

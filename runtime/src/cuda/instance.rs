@@ -132,13 +132,15 @@ impl Instance {
         let (group, memory) = (launch.group, gpu.card.zeroed(frame.bytes() as u128)?);
         frame.address = memory.address;
         arguments.assign(launch);
-        let (stamps, current) = (gpu.card.stamps()?, gpu.scope.enter()?);
+        let (condition, stamps) = (gpu.condition(kernels)?, gpu.card.stamps()?);
+        let current = gpu.scope.enter()?;
         let captures = &capture(&ops, &arguments, launch)?;
         // A foreign library may have left another context current.
         current.context.enter()?;
         let blueprint = Blueprint {
             context: current.context,
             kernels,
+            condition,
             arguments: &arguments,
             frame: &frame,
             launch,

@@ -2,11 +2,16 @@
 
 #![expect(unsafe_code, reason = "launches the kernel that describes a fault")]
 
+use once_cell::sync::OnceCell;
 use warpweft_device::abi::{Fault, Header};
 
-use super::driver::{self, Function, Module};
+use super::Card;
+use super::driver;
+use super::features::Feature;
+use super::module::{Function, Module};
 use super::partition::Scope;
-use crate::group::{Group, Image, KernelFacts};
+use crate::group::{Code, Group, Image, KernelFacts};
+use crate::log::log;
 use crate::{Error, Panic, Result};
 
 pub struct Kernels {
@@ -14,12 +19,12 @@ pub struct Kernels {
     image: &'static Image,
     /// In the order of their arms.
     loaded: Vec<Loaded>,
-    pub condition: Function,
+
     pub clear: Function,
     pub stamp: Function,
     pub finish: Function,
     prints: bool,
-    describe: std::sync::OnceLock<Result<(Module, Function)>>,
+    describe: OnceCell<(Module, Function)>,
     _module: Module,
     scope: Scope,
 }
@@ -35,6 +40,24 @@ pub struct Loaded {
     pub words: usize,
 }
 
+/// The newest native code that the card runs and the driver loads, or else the PTX.
+fn load(card: &Card, code: &Code) -> Result<Module> {
+    let is_hopper = card.features.has(Feature::Sm90);
+    let fitting = code.native.iter().filter(|(architecture, _)| {
+        architecture / 10 == card.architecture / 10
+            && *architecture <= card.architecture
+            && (*architecture >= 90) == is_hopper
+    });
+    let native = fitting.max_by_key(|(architecture, _)| *architecture).and_then(|(_, cubin)| {
+        Module::native(cubin).inspect_err(|error| log!(WARN, "compiling PTX, since {error}")).ok()
+    });
+    native.map_or_else(|| Module::compile(if is_hopper { code.sm_90 } else { code.sm_70 }), Ok)
+}
+
+fn with_kernel(module: Module, name: &str) -> Result<(Module, Function)> {
+    module.kernel(name).map(|kernel| (module, kernel))
+}
+
 impl Kernels {
     pub fn load(scope: &Scope, group: &'static Group) -> Result<Self> {
         let missing = |reason| Error::NoGpuCode { group: group.schedule.name, reason };
@@ -42,7 +65,7 @@ impl Kernels {
         let stack_bytes = image.kernels.iter().map(|facts| facts.stack_bytes).max();
         scope.card.context.reserve_stack(stack_bytes.unwrap_or_default())?;
         let _current = scope.enter()?;
-        let module = Module::load(if scope.card.is_hopper { image.sm_90 } else { image.sm_70 })?;
+        let module = load(scope.card, &image.code)?;
         let load = |facts: &'static KernelFacts| {
             let function = module.kernel(facts.entry)?;
             let most_shared_bytes = function.allow_shared_memory(scope.card.shared_bytes)?;
@@ -50,7 +73,7 @@ impl Kernels {
                 true => function.blocks_per_multiprocessor(facts.threads, facts.shared_bytes)?,
                 false => 0,
             };
-            let words = (function.parameter_bytes()? - size_of::<Header>()) / 8;
+            let words = (facts.parameter_bytes - size_of::<Header>()) / 8;
             Ok(Loaded { function, facts, occupancy, most_shared_bytes, words })
         };
         Ok(Self {
@@ -59,13 +82,18 @@ impl Kernels {
             loaded: image.kernels.iter().map(load).collect::<Result<_>>()?,
             clear: module.kernel("warpweft_clear")?,
             stamp: module.kernel("warpweft_stamp")?,
-            condition: module.kernel("warpweft_condition")?,
+
             finish: module.kernel("warpweft_finish")?,
-            prints: image.sm_70.contains("vprintf"),
-            describe: std::sync::OnceLock::new(),
+            prints: image.code.sm_70.contains("vprintf"),
+            describe: OnceCell::new(),
             _module: module,
             scope: scope.clone(),
         })
+    }
+
+    pub fn load_condition(&self) -> Result<(Module, Function)> {
+        let _current = self.scope.enter()?;
+        with_kernel(load(self.scope.card, &self.image.condition)?, "warpweft_condition")
     }
 
     /// The kernel of an arm, which a stage that makes calls lacks.
@@ -94,12 +122,8 @@ impl Kernels {
     pub unsafe fn describe(&self, fault: *mut Fault) -> Error {
         let replay = || {
             let _current = self.scope.enter()?;
-            let load = || {
-                Module::load(self.image.describe).and_then(|module| {
-                    module.kernel("warpweft_describe").map(|kernel| (module, kernel))
-                })
-            };
-            let (_, kernel) = self.describe.get_or_init(load).as_ref().map_err(Clone::clone)?;
+            let load = || with_kernel(Module::compile(self.image.describe)?, "warpweft_describe");
+            let (_, kernel) = self.describe.get_or_try_init(load)?;
             // SAFETY: the kernel takes such a fault, and was built from the same module.
             unsafe { kernel.run_alone(fault.expose_provenance()) }
         };

@@ -9,13 +9,19 @@ mod arguments;
 mod capture;
 mod card;
 mod driver;
+mod features;
 mod frame;
 mod graph;
+mod grids;
 mod hosted;
 mod instance;
+#[cfg(feature = "intercept")]
+pub mod intercept;
 mod kernels;
 mod lane;
 mod lanes;
+mod layout;
+mod module;
 mod nodes;
 mod op;
 mod outline;
@@ -28,23 +34,26 @@ mod waiting;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use rayon::ThreadPool;
 
 use crate::group::{Group, Kind, Registered};
 use crate::job::{self, Job, OnHost, Work};
 use crate::launch::Launch;
-
 use crate::memory::ALIGNMENT;
 use crate::task::Task;
 use crate::{DeviceKind, Error, Explanation, Plan, Properties, Result};
 pub use card::{Card, DeviceMemory, SlowToFree};
 use driver::Attribute;
 pub use driver::has_shut_down;
+pub use features::check_setting;
+use features::{Feature, Features};
 use instance::{Graphs, Instance, Key};
 use kernels::Kernels;
 use lane::Lane;
 use lanes::{Lanes, Reservation};
+use module::{Function, Module};
 pub use partition::Partition;
 use partition::Scope;
 pub use waiting::Ticket;
@@ -86,17 +95,19 @@ fn describe(index: usize) -> Result<Properties> {
         shared_allocations: device
             .attribute(Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)?
             != 0,
+        lacks: Features::of(device)?.reasons(),
     })
 }
 
 pub struct Gpu {
     pub card: &'static Card,
     multiprocessors: usize,
-    can_cooperate: bool,
+
     service: Arc<ThreadPool>,
     lanes: Lanes,
     /// By the address of the group.
     kernels: Mutex<HashMap<usize, Arc<Kernels>>>,
+    condition: OnceCell<(Module, Function)>,
     watcher: waiting::Watcher,
     /// Last, since the rest was made in it.
     scope: Scope,
@@ -113,19 +124,19 @@ impl Gpu {
         let gpu = Self {
             card,
             multiprocessors,
-            can_cooperate: card
-                .device
-                .attribute(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)?
-                != 0,
+
             service: job::service()?.clone(),
             lanes: Lanes::new(&scope)?,
             kernels: Mutex::default(),
+            condition: OnceCell::new(),
             watcher: waiting::Watcher::default(),
             scope,
         };
         // Loading a group later would wait for running kernels. One that fails to load here fails
         // again, with its error, when it is submitted.
-        inventory::iter::<Registered>().for_each(|group| _ = gpu.kernels(group.0));
+        for group in inventory::iter::<Registered> {
+            _ = gpu.kernels(group.0).and_then(|kernels| gpu.condition(&kernels));
+        }
         Ok(Arc::new(gpu))
     }
 
@@ -136,6 +147,14 @@ impl Gpu {
         }
         let loaded = Arc::new(Kernels::load(&self.scope, group)?);
         Ok(self.kernels.lock().entry(key).or_insert(loaded).clone())
+    }
+
+    /// The kernel that decides a WHILE node, which is the same for every group. A driver without
+    /// such nodes could not load it.
+    fn condition(&self, of: &Kernels) -> Result<Option<Function>> {
+        let loaded = || self.condition.get_or_try_init(|| of.load_condition());
+        let loaded = self.card.features.has(Feature::Conditional).then(loaded).transpose()?;
+        Ok(loaded.map(|(_, kernel)| *kernel))
     }
 
     pub fn explain(&self, launch: &Launch, forced: Option<Plan>) -> Result<Explanation> {
@@ -173,8 +192,7 @@ impl Gpu {
     ) -> Result<()> {
         let (mut key, reservation) = (Key::new(&launch, forced), self.lanes.reserve(&job, task));
         let captures = launch.find(&|kind| matches!(kind, Kind::Foreign { .. })).is_some();
-        let is_beside = captures || launch.find(&|kind| matches!(kind, Kind::Host(_))).is_some();
-        let place = |launch: &mut Launch, is_resident: &[bool]| {
+        let place = |launch: &mut Launch, is_resident: &[bool], is_beside: bool| {
             let bytes =
                 launch.lay_out_temporaries(&|each| is_resident.get(each.number) == Some(&true));
             let room = || reservation.lane.temporaries(self.card, bytes, is_beside);
@@ -184,7 +202,7 @@ impl Gpu {
         };
         let mut temporaries = None;
         if captures {
-            temporaries = place(&mut launch, &[])?;
+            temporaries = place(&mut launch, &[], true)?;
             key.add_captured(&launch);
         }
         let instance = match reservation.lane.cached(&key) {
@@ -198,8 +216,9 @@ impl Gpu {
                 built
             }
         };
+        let is_beside = captures || matches!(instance.graphs, Graphs::Hosted(_));
         if !captures {
-            temporaries = place(&mut launch, &instance.is_resident)?;
+            temporaries = place(&mut launch, &instance.is_resident, is_beside)?;
         }
         let pool = is_beside.then(job::host_tasks).transpose()?;
         if is_beside {

@@ -6,7 +6,8 @@ use std::ptr::{null, null_mut};
 
 use cudarc::driver::sys;
 
-use super::driver::{Context, Function, Stream, call, fetch, thread_safe};
+use super::driver::{Context, Stream, call, fetch, status, thread_safe};
+use super::module::Function;
 use crate::Result;
 
 /// A kernel with the shape of its launch.
@@ -70,13 +71,10 @@ impl Body {
             sys::CUgraphEdgeData { from_port: port, to_port: 0, type_: kind, reserved: [0; 5] };
         // SAFETY: each pointer is to one element, and the nodes are of this graph.
         unsafe {
-            call!(cuGraphAddDependencies_v2(
-                self.0,
-                &from.0,
-                &to.0,
-                if programmatic { &early } else { null() },
-                1
-            ))
+            match programmatic {
+                true => call!(cuGraphAddDependencies_v2(self.0, &from.0, &to.0, &early, 1)),
+                false => call!(cuGraphAddDependencies(self.0, &from.0, &to.0, 1)),
+            }
         }
     }
 
@@ -158,9 +156,9 @@ impl Drop for Graph {
         // SAFETY: the handles are not used again, and the driver lets a running launch finish.
         unsafe {
             if !self.executable.is_null() {
-                sys::cuGraphExecDestroy(self.executable);
+                status!(cuGraphExecDestroy(self.executable));
             }
-            sys::cuGraphDestroy(self.top.0);
+            status!(cuGraphDestroy(self.top.0));
         }
     }
 }

@@ -25,17 +25,20 @@ pub enum Work {
     },
     /// Zeroes so many bytes of the frame.
     Clear(Spot, usize),
-    Host {
-        binding: usize,
-        stage: usize,
-        task: &'static HostTask,
-    },
+    Host(HostStage),
     Loop {
         slot: usize,
         /// Zero if the slot is a flag. Otherwise it counts the trips left, and the body makes this many.
         trips: usize,
         body: Vec<Op>,
     },
+}
+
+#[derive(Clone, Copy)]
+pub struct HostStage {
+    pub binding: usize,
+    pub stage: usize,
+    pub task: &'static HostTask,
 }
 
 #[derive(Clone, Copy)]

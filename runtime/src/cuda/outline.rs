@@ -7,10 +7,12 @@ use warpweft_device::abi::{self, EXCHANGE_CELL_BYTES, RESIDENT_BLOCKS, Slot, cel
 
 use super::Gpu;
 use super::arguments::{Arguments, Caller};
+use super::features::Feature;
 use super::frame::{Frame, Spot};
 use super::kernels::Kernels;
-use super::op::{Kernel, Op, Ops, Work};
-use super::planner::{GraphLayout, Layout, MOST_UNROLLED, Planner};
+use super::layout::{GraphLayout, Layout};
+use super::op::{HostStage, Kernel, Op, Ops, Work};
+use super::planner::{MOST_UNROLLED, Planner};
 use crate::group::{self, Control, Kind};
 use crate::launch::{Launch, Traded};
 use crate::schedule::{self, Node};
@@ -69,7 +71,11 @@ impl Outline {
             && !ops.iter().any(|op| op.has(|work| matches!(work, Work::Bundle(_))))
             && !is_resident.contains(&true)
         {
-            plan = if gpu.card.is_hopper { Plan::Overlapped } else { Plan::Graph };
+            plan = if gpu.card.features.has(Feature::Programmatic) {
+                Plan::Overlapped
+            } else {
+                Plan::Graph
+            };
         }
         Ok(Self { plan, ops, arguments, frame, is_resident })
     }
@@ -199,7 +205,7 @@ impl<'a> Builder<'a> {
                 });
             }
             _ if !is_needed && !watches => return after.to_vec(),
-            Kind::Host(task) => Work::Host { binding, stage, task },
+            Kind::Host(task) => Work::Host(HostStage { binding, stage, task }),
             Kind::Foreign { .. } => Work::Foreign { binding, stage },
             kind => {
                 let (loaded, grid) = layout.stages[stage].expect("every other stage has a kernel");
@@ -223,7 +229,7 @@ impl<'a> Builder<'a> {
                     follows: !matches!(kind, Kind::Concurrent { .. }),
                     allows_early: layout.overlapped && is_brief,
                     alternates: layout.alternate,
-                    small: super::planner::small_items(launch, kernel, &loaded)
+                    small: super::grids::small_items(launch, kernel, &loaded)
                         .filter(|_| layout.bundled),
                 })
             }

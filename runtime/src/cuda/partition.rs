@@ -5,11 +5,15 @@
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use cudarc::driver::sys::CUresult::{
+    CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION, CUDA_ERROR_INVALID_VALUE,
+};
 use cudarc::driver::sys::{self, CUdevResource, CUdevResourceType::CU_DEV_RESOURCE_TYPE_SM};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::Card;
-use super::driver::{Context, call, fetch};
+use super::driver::{Context, call, check, fetch, status};
+use super::features::Feature;
 use crate::{Error, Result};
 
 pub struct Partition {
@@ -29,6 +33,7 @@ impl Partition {
     /// Divides a GPU, or `parent`, into `parts` that are as large as the driver allows.
     pub fn split(ordinal: usize, parent: Option<&Arc<Self>>, parts: usize) -> Result<Vec<Self>> {
         let card = Card::open(ordinal)?;
+        card.features.require(Feature::Partitions).map_err(Error::Unsupported)?;
         card.context.enter()?;
         // SAFETY: zeros are valid resources, and the driver is told how many there is room for.
         unsafe {
@@ -47,7 +52,7 @@ impl Partition {
             // The driver rounds a size up to one that it can make, which may leave too few parts.
             for size in (1..=whole.__bindgen_anon_1.sm.smCount / parts as u32).rev() {
                 let mut made = parts as u32;
-                let split = call!(cuDevSmResourceSplitByCount(
+                let split = status!(cuDevSmResourceSplitByCount(
                     pieces.as_mut_ptr(),
                     &mut made,
                     &whole,
@@ -55,7 +60,13 @@ impl Partition {
                     0,
                     size
                 ));
-                if split.is_ok() && made == parts as u32 {
+                let is_refused = matches!(
+                    split,
+                    CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION | CUDA_ERROR_INVALID_VALUE
+                );
+                if !is_refused
+                    && check("cuDevSmResourceSplitByCount", split).map(|()| made)? == parts as u32
+                {
                     return pieces.iter_mut().map(|piece| Self::new(card, piece, parent)).collect();
                 }
             }
@@ -93,7 +104,7 @@ impl Partition {
 impl Drop for Partition {
     fn drop(&mut self) {
         // SAFETY: everything made in the context kept this alive, and it is current on no thread.
-        unsafe { sys::cuGreenCtxDestroy(self.green) };
+        unsafe { status!(cuGreenCtxDestroy(self.green)) };
     }
 }
 

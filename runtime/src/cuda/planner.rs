@@ -3,27 +3,27 @@
 //! Times are microseconds for one trip round each of the group's loops. The constants were measured
 //! on an H100; `docs/performance.md` has the method.
 
-use std::fmt::{self, Display};
+use warpweft_device::abi::{self, RESIDENT_BLOCKS, STAGE_THREADS};
 
-use warpweft_device::abi::{self, LAYERS, RESIDENT_BLOCKS, STAGE_THREADS};
-
-use super::Gpu;
+use super::features::Feature;
 use super::kernels::{Kernels, Loaded};
+use super::layout::{GraphLayout, Layout};
 use super::nodes::Grid;
-use crate::group::{Kernel, Kind, Pattern, ResidentKernel};
+use super::{Gpu, grids};
+use crate::group::{Kind, ResidentKernel};
 use crate::launch::Launch;
 use crate::schedule::{Node, Work};
 use crate::{Error, Explanation, Plan, Result};
 
 /// Of two that are expected to be equally fast, the earlier wins.
-const PLANS: [Plan; 6] =
-    [Plan::Block, Plan::Resident, Plan::Streaming, Plan::Bundled, Plan::Overlapped, Plan::Graph];
+const PLANS: [[Plan; 3]; 2] = [RESIDENT_PLANS, [Plan::Bundled, Plan::Overlapped, Plan::Graph]];
+const RESIDENT_PLANS: [Plan; 3] = [Plan::Block, Plan::Resident, Plan::Streaming];
 
 /// From the end of one kernel to the end of a trivial next one.
 const KERNEL: f64 = 3.2;
 const OVERLAPPED_KERNEL: f64 = 2.6;
-/// How much of either goes if the kernel's blocks need not count themselves.
-const TAIL: f64 = 1.4;
+/// How much of either is for a join, in which the kernel's blocks count themselves.
+const JOIN: f64 = 1.4;
 /// What a resident kernel adds in the middle of a graph: its launch, and a first trip that finds nothing on the chip.
 const CALLED_RESIDENT: f64 = 20.0;
 /// A barrier or a reduction among several blocks, and the wait for the first load after a barrier.
@@ -48,85 +48,8 @@ const WHILE_TRIP: f64 = 400.0;
 pub const MOST_UNROLLED: usize = 64;
 /// A streaming kernel counts its items in 32 bits.
 const MOST_STREAMED: usize = 1 << 31;
-/// The most items that one block gets through sooner than a launch would. A join makes a launch slower.
-const MOST_BUNDLED: usize = 256;
-const MOST_BUNDLED_IN_LANES: usize = 4096;
-/// How many times over a stage's blocks may fill the GPU, and the work that repays starting one.
-const MOST_WAVES: usize = 32;
-const TILES_PER_BLOCK: usize = 8;
-
-/// Far within the hardware's limit, and few enough that a join's records stay small.
-const MOST_BLOCKS: usize = 1 << 20;
 /// Smaller blocks would only bring more of them to each meeting.
 const FEWEST_THREADS: usize = 256;
-
-/// How a launch is to run.
-pub enum Layout {
-    Graph(GraphLayout),
-    Resident { loaded: Loaded, grid: Grid, turns: usize },
-}
-
-pub struct GraphLayout {
-    pub overlapped: bool,
-    pub bundled: bool,
-    /// The kernel of each stage that has one.
-    pub stages: Vec<Option<(Loaded, Grid)>>,
-    /// How many trips to put in the body of a WHILE node.
-    pub copies: usize,
-    /// Whether successive stages cross their ranges in opposite directions.
-    pub alternate: bool,
-}
-
-/// The items of a stage that is small enough for a bundle.
-pub fn small_items(launch: &Launch, kernel: &Kernel, loaded: &Loaded) -> Option<usize> {
-    let most = match kernel.kind {
-        _ if loaded.facts.open_ended => return None,
-        Kind::Parallel { pattern: Pattern::Lanes(_), .. } => MOST_BUNDLED_IN_LANES,
-        Kind::Parallel { joins: true, .. } => 2 * MOST_BUNDLED,
-        Kind::Parallel { .. } | Kind::Scalars | Kind::Task => MOST_BUNDLED,
-        _ => return None,
-    };
-    launch.items(kernel).filter(|items| *items <= most)
-}
-
-impl Layout {
-    pub fn plan(&self) -> Plan {
-        match self {
-            Self::Graph(GraphLayout { bundled: true, .. }) => Plan::Bundled,
-            Self::Graph(GraphLayout { overlapped: true, .. }) => Plan::Overlapped,
-            Self::Graph(_) => Plan::Graph,
-            Self::Resident { turns: 0, .. } => Plan::Streaming,
-            Self::Resident { grid, .. } if grid.blocks == 1 => Plan::Block,
-            Self::Resident { .. } => Plan::Resident,
-        }
-    }
-}
-
-impl Display for Layout {
-    fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Graph(GraphLayout { stages, copies, .. }) => {
-                let grids: Vec<_> = stages.iter().flatten().map(|(_, grid)| grid).collect();
-                let blocks = grids.iter().map(|grid| grid.blocks).max().unwrap_or_default();
-                write!(
-                    to,
-                    "{} kernels of up to {blocks} blocks, up to {copies} trips in a WHILE body",
-                    grids.len()
-                )
-            }
-            Self::Resident { grid, turns: 0, .. } => {
-                write!(to, "{} blocks of {} threads", grid.blocks, grid.threads)
-            }
-            Self::Resident { grid, turns, .. } => {
-                write!(
-                    to,
-                    "{} blocks of {} threads with {turns} items each, {} bytes of shared memory",
-                    grid.blocks, grid.threads, grid.shared_bytes
-                )
-            }
-        }
-    }
-}
 
 pub struct Planner<'a> {
     gpu: &'a Gpu,
@@ -167,9 +90,16 @@ impl<'a> Planner<'a> {
             };
             return Err(Error::NoGpuCode { group: launch.name(), reason });
         }
-        let multiprocessors = if self.gpu.can_cooperate { self.gpu.multiprocessors } else { 0 };
+        if let Err(reason) = self.gpu.card.features.require(Feature::Cooperative)
+            && let Some((launch, stage)) =
+                launch.find(&|kind| matches!(kind, Kind::Concurrent { .. }))
+        {
+            return Err(Error::Unsupported(format!("{}: {reason}", launch.place_of(stage))));
+        }
         launch.check_limits(
-            |stage| self.loaded(stage).map_or(0, |loaded| multiprocessors * loaded.occupancy),
+            |stage| {
+                self.loaded(stage).map_or(0, |loaded| self.gpu.multiprocessors * loaded.occupancy)
+            },
             |stage| self.loaded(stage).map_or(0, |loaded| loaded.most_shared_bytes),
         )
     }
@@ -195,8 +125,10 @@ impl<'a> Planner<'a> {
             .max()
             .unwrap_or(1)
             .min(MOST_UNROLLED);
-        let resident =
-            PLANS[..3].iter().filter(|_| may_reside).filter_map(|plan| self.consider(*plan).ok());
+        let resident = RESIDENT_PLANS
+            .iter()
+            .filter(|_| may_reside)
+            .filter_map(|plan| self.consider(*plan).ok());
         let resident =
             resident.map(|(layout, time)| (layout, time + CALLED_RESIDENT / trips as f64));
         Ok(resident.fold(graph, |best, next| if next.1 < best.1 { next } else { best }).0)
@@ -208,6 +140,7 @@ impl<'a> Planner<'a> {
             Some(plan) => self.consider(plan),
             None => PLANS
                 .into_iter()
+                .flatten()
                 .filter_map(|plan| self.consider(plan).ok())
                 .min_by(|first, second| first.1.total_cmp(&second.1))
                 .ok_or_else(String::new),
@@ -239,23 +172,28 @@ impl<'a> Planner<'a> {
                 ),
             }
         };
-        let plans =
-            PLANS.into_iter().map(|plan| (plan, self.consider(plan).map(describe))).collect();
+        let plans = PLANS
+            .into_iter()
+            .flatten()
+            .map(|plan| (plan, self.consider(plan).map(describe)))
+            .collect();
         Explanation { schedule: self.launch.group.schedule, chosen, plans }
     }
 
     fn consider(&self, plan: Plan) -> Verdict {
         match plan {
-            Plan::Overlapped if !self.gpu.card.is_hopper => {
-                Err("the GPU is older than sm_90".into())
+            Plan::Overlapped => self.gpu.card.features.require(Feature::Programmatic)?,
+            Plan::Resident | Plan::Streaming => {
+                self.gpu.card.features.require(Feature::Cooperative)?
             }
+            _ => {}
+        }
+        match plan {
             Plan::Bundled if self.kernels.bundle().is_none() => {
                 Err("no two stages could share a kernel".into())
             }
             Plan::Graph | Plan::Overlapped | Plan::Bundled => Ok(self.graph(plan)),
-            Plan::Resident | Plan::Streaming if !self.gpu.can_cooperate => {
-                Err("the GPU has no cooperative launch".into())
-            }
+
             Plan::Resident | Plan::Streaming => self.resident(
                 self.gpu.multiprocessors.min(RESIDENT_BLOCKS as usize),
                 plan == Plan::Streaming,
@@ -267,63 +205,33 @@ impl<'a> Planner<'a> {
 
     fn graph(&self, plan: Plan) -> (Layout, f64) {
         let (group, card) = (self.launch.group, self.gpu.card);
-        let (overlapped, bundled) = (plan != Plan::Graph && card.is_hopper, plan == Plan::Bundled);
-        let stages = group.kernels.iter().enumerate().map(|(stage, kernel)| {
-            let loaded = self.loaded(stage)?;
-            let (mut threads, mut at_a_time) = kernel.block();
-            let for_each = self.launch.shared_bytes(kernel);
-            while at_a_time > 1 && for_each.saturating_mul(at_a_time) > loaded.most_shared_bytes {
-                (threads, at_a_time) = (threads / 2, at_a_time / 2);
-            }
-            let (function, shared_bytes) = (loaded.function, (for_each * at_a_time) as u32);
-            let occupancy = match shared_bytes {
-                0 => loaded.occupancy,
-                _ => function.blocks_per_multiprocessor(threads, shared_bytes).unwrap_or_default(),
-            };
-            let wave = self.gpu.multiprocessors * occupancy.max(1);
-            let tiles = self.launch.items(kernel).map_or(wave, |items| items.div_ceil(at_a_time));
-            // Where one wave of blocks cannot cover the range, threads take several layers at once.
-            // The layers that are left over get some blocks of their own.
-            let layered =
-                if tiles <= wave { wave } else { tiles / LAYERS + (tiles / 64).clamp(1, wave) };
-            // Blocks that start as others end keep the multiprocessors level and close together in
-            // memory. That does not repay a count of the blocks that have finished.
-            let most = match kernel.kind {
-                Kind::Teams { .. } => MOST_WAVES * wave,
-                Kind::Parallel { joins: false, pattern: Pattern::Lanes(lanes), .. } => {
-                    (tiles / lanes / 2).max(wave)
-                }
-                Kind::Parallel { reductions: 0, pattern: Pattern::Rows, .. } => layered,
-                Kind::Parallel { reductions: 0, pattern: Pattern::Planes, .. } => {
-                    (tiles / TILES_PER_BLOCK).max(layered.min(wave))
-                }
-                Kind::Parallel { joins: false, .. } => {
-                    ((tiles / TILES_PER_BLOCK + wave / 2) / wave).clamp(1, MOST_WAVES) * wave
-                }
-                _ => wave,
-            };
-            let aside = usize::from(matches!(kernel.kind, Kind::Parallel { has_aside: true, .. }));
-            let blocks = (tiles + aside).clamp(1, most.min(MOST_BLOCKS));
-            Some((loaded, Grid { function, blocks: blocks as u32, threads, shared_bytes }))
-        });
+        let overlapped = plan != Plan::Graph && card.features.has(Feature::Programmatic);
         let stages = {
             let _current = self.gpu.scope.enter();
+            let stages = group.kernels.iter().enumerate().map(|(stage, kernel)| {
+                let loaded = self.loaded(stage)?;
+                Some((
+                    loaded,
+                    grids::of_stage(self.launch, kernel, &loaded, self.gpu.multiprocessors),
+                ))
+            });
             stages.collect()
         };
+        let each = if overlapped { OVERLAPPED_KERNEL } else { KERNEL };
         let loops =
             group.schedule.nodes.iter().filter(|node| matches!(node.work, Work::Loop { .. }));
         let launching = loops.flat_map(|node| &group.kernels[node.stages()]).map(|kernel| {
-            let saved =
-                if matches!(kernel.kind, Kind::Parallel { joins: false, .. }) { TAIL } else { 0.0 };
-            (if overlapped { OVERLAPPED_KERNEL } else { KERNEL }) - saved
+            if matches!(kernel.kind, Kind::Parallel { joins: false, .. }) {
+                each - JOIN
+            } else {
+                each
+            }
         });
-        let time = launching.reduce(|sum, next| sum + next).unwrap_or(if overlapped {
-            OVERLAPPED_KERNEL
-        } else {
-            KERNEL
-        }) + self.bytes / self.bandwidth();
+        let time = launching.reduce(|sum, next| sum + next).unwrap_or(each)
+            + self.bytes / self.bandwidth();
         let copies = ((WHILE_TRIP / time) as usize).clamp(2, MOST_UNROLLED).next_power_of_two();
-        let alternate = self.bytes > card.cache_bytes as f64 / 4.0;
+        let (alternate, bundled) =
+            (self.bytes > card.cache_bytes as f64 / 4.0, plan == Plan::Bundled);
         (Layout::Graph(GraphLayout { overlapped, bundled, stages, copies, alternate }), time)
     }
 

@@ -254,6 +254,7 @@ impl Storage {
     }
 
     fn current_replica(self: &Arc<Self>, state: &mut State, place: Place) -> Result<usize> {
+        state.replicas.iter_mut().for_each(|replica| replica.current &= !replica.copy_has_failed());
         let index = self.replica(state, place)?;
         if state.replicas[index].current {
             return Ok(index);
@@ -274,7 +275,8 @@ impl Storage {
         #[expect(unsafe_code, reason = "moves a buffer")]
         let work = move || unsafe { to.copy_from(from, bytes) };
         job.run(task.clone(), job::transfer(work, job::service()?.clone()));
-        (state.replicas[index].current, state.replicas[index].filled_by) = (true, Some(task));
+        let replica = &mut state.replicas[index];
+        (replica.current, replica.is_copy, replica.filled_by) = (true, true, Some(task));
         Ok(index)
     }
 }
@@ -282,7 +284,7 @@ impl Storage {
 impl State {
     fn written(&mut self, place: Place, by: Option<&Arc<Task>>) {
         for replica in &mut self.replicas {
-            replica.current = replica.location.place == place;
+            (replica.current, replica.is_copy) = (replica.location.place == place, false);
             replica.filled_by = by.filter(|_| replica.current).cloned();
         }
         self.readers.clear();

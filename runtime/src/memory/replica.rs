@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{HostMemory, Place};
 use crate::Result;
 use crate::cuda::{Card, DeviceMemory, SlowToFree};
-use crate::task::Task;
+use crate::task::{Phase, Task};
 
 const POISON_BYTES: u128 = size_of::<u32>() as u128;
 
@@ -17,6 +17,8 @@ pub struct Replica {
     pub current: bool,
     /// The task that makes it current. If that failed, the contents are poisoned.
     pub filled_by: Option<Arc<Task>>,
+    /// Whether that task only copies another replica.
+    pub is_copy: bool,
     host: Option<HostMemory>,
     _device: Option<DeviceMemory>,
     /// What owns the elements on a GPU, if they came from another library.
@@ -42,6 +44,7 @@ impl Replica {
             location,
             current: true,
             filled_by: None,
+            is_copy: false,
             host: Some(memory),
             _device: None,
             borrowed: None,
@@ -64,6 +67,7 @@ impl Replica {
             location,
             current: true,
             filled_by: None,
+            is_copy: false,
             host: None,
             _device: Some(memory),
             borrowed: None,
@@ -80,6 +84,11 @@ impl Replica {
             (Self::from_driver(card.managed(bytes)?, bytes), Self::zeroed(Place::Gpu(card), 0)?);
         on_gpu.location.address = on_host.location.address;
         Ok([on_host, on_gpu])
+    }
+
+    /// Whether it should have had a copy, which can be made again.
+    pub fn copy_has_failed(&self) -> bool {
+        self.is_copy && self.filled_by.iter().any(|copy| matches!(copy.phase(), Phase::Failed(_)))
     }
 
     pub fn is_over<O: 'static>(&self) -> bool {

@@ -1,0 +1,131 @@
+//! What a GPU and its driver may lack, beyond the least that is needed.
+
+use super::driver::{self, Attribute, Version};
+use crate::{Error, Result, log};
+
+const VARIABLE: &str = "WARPWEFT_WITHOUT";
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Feature {
+    Sm90,
+    Programmatic,
+    Conditional,
+    Cooperative,
+    Partitions,
+}
+
+/// Each feature with its name in the variable, its title, and the first driver that has it.
+const FEATURES: [(Feature, &str, &str, Version); 5] = [
+    (Feature::Sm90, "sm_90", "code for sm_90", Version::OLDEST),
+    (Feature::Programmatic, "programmatic", "programmatic edges", Version(12030)),
+    (Feature::Conditional, "conditional", "conditional nodes", Version(12040)),
+    (Feature::Cooperative, "cooperative", "cooperative launches", Version::OLDEST),
+    (Feature::Partitions, "partitions", "green contexts", Version(12040)),
+];
+
+/// The features that are missing, each with a sentence that says why.
+pub struct Features(Vec<(Feature, String)>);
+
+/// What the features depend on.
+struct Facts {
+    driver: Version,
+    major: usize,
+    can_cooperate: bool,
+    is_under_mps: bool,
+    masked: Vec<Feature>,
+}
+
+fn masked() -> Result<Vec<Feature>> {
+    let Some(value) = log::setting(VARIABLE) else { return Ok(Vec::new()) };
+    let named = |name: &str| FEATURES.iter().find(|known| known.1 == name.trim());
+    let features = value.split(',').map(|name| Some(named(name)?.0)).collect::<Option<_>>();
+    features.ok_or_else(|| {
+        let expected = format!("a list of `{}`", FEATURES.map(|known| known.1).join("`, `"));
+        Error::BadSetting { variable: VARIABLE, value, expected }
+    })
+}
+
+pub fn check_setting() -> Result<()> {
+    masked().map(drop)
+}
+
+impl Features {
+    pub fn of(device: driver::Device) -> Result<Self> {
+        let driver = driver::version()?;
+        Ok(Self::from(Facts {
+            driver,
+            major: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+            can_cooperate: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)?
+                != 0,
+            is_under_mps: driver >= Version(12030)
+                && device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MPS_ENABLED)? != 0,
+            masked: masked()?,
+        }))
+    }
+
+    pub fn has(&self, feature: Feature) -> bool {
+        self.0.iter().all(|(missing, _)| *missing != feature)
+    }
+
+    pub fn require(&self, feature: Feature) -> Result<(), String> {
+        let missing = self.0.iter().find(|(missing, _)| *missing == feature);
+        missing.map_or(Ok(()), |(_, reason)| Err(reason.clone()))
+    }
+
+    pub fn reasons(self) -> Vec<String> {
+        self.0.into_iter().map(|(_, reason)| reason).collect()
+    }
+}
+
+impl From<Facts> for Features {
+    fn from(facts: Facts) -> Self {
+        let mut features = Self(Vec::new());
+        for (feature, _, title, since) in FEATURES {
+            let reason = match feature {
+                _ if facts.masked.contains(&feature) => format!("{VARIABLE} says so"),
+                Feature::Sm90 if facts.major < 9 => "the GPU is older".into(),
+                // Only that code waits for a predecessor.
+                Feature::Programmatic if !features.has(Feature::Sm90) => "they need sm_90".into(),
+                _ if facts.driver < since => format!("they need a driver for {since}"),
+                // The body of a loop may have a cooperative kernel, which MPS forbids there.
+                Feature::Conditional if facts.is_under_mps => "MPS is on".into(),
+                Feature::Cooperative if !facts.can_cooperate => "the GPU has none".into(),
+                _ => continue,
+            };
+            features.0.push((feature, format!("no {title}: {reason}")));
+        }
+        features
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Feature::*;
+    use super::*;
+
+    fn missing(change: impl FnOnce(&mut Facts)) -> Vec<Feature> {
+        let mut facts = Facts {
+            driver: Version(13000),
+            major: 9,
+            can_cooperate: true,
+            is_under_mps: false,
+            masked: Vec::new(),
+        };
+        change(&mut facts);
+        Features::from(facts).0.into_iter().map(|(feature, _)| feature).collect()
+    }
+
+    #[test]
+    fn features_follow_the_driver_and_the_card() {
+        assert_eq!(missing(|facts| facts.driver = Version(12040)), []);
+        assert_eq!(missing(|facts| facts.driver = Version(12030)), [Conditional, Partitions]);
+        assert_eq!(
+            missing(|facts| facts.driver = Version(12020)),
+            [Programmatic, Conditional, Partitions]
+        );
+        assert_eq!(missing(|facts| facts.major = 8), [Sm90, Programmatic]);
+        assert_eq!(missing(|facts| facts.masked = vec![Sm90]), [Sm90, Programmatic]);
+        assert_eq!(missing(|facts| facts.is_under_mps = true), [Conditional]);
+        assert_eq!(missing(|facts| facts.can_cooperate = false), [Cooperative]);
+    }
+}
