@@ -169,12 +169,6 @@ impl<'a> Bindings<'a> {
     /// Adds a buffer.
     #[inline]
     pub fn buffer<T: Pod + Send + Sync, Shape>(&mut self, buffer: &'a Buffer<T, Shape>) {
-        const {
-            assert!(
-                align_of::<T>() <= crate::memory::ALIGNMENT,
-                "the elements of a buffer are aligned to at most 256 bytes"
-            );
-        }
         self.buffers.push(&buffer.storage);
     }
 
