@@ -101,7 +101,7 @@ impl<'a> Team<'a> {
         }
         let started = Instant::now();
         let (own, took) = (shared.drain(0), started.elapsed());
-        let mut spins = 0;
+        let mut spins = 0u64;
         while shared.unfinished.0.load(Ordering::Acquire) > 0 {
             spins += 1;
             // Taking from a seat costs its helper a cache miss, so give it a moment first.
