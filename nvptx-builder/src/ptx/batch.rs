@@ -211,7 +211,7 @@ fn can_return(kernel: &Function, from: BlockId) -> bool {
 }
 
 /// Of the registers that the loop writes: those that it reads first, and those that code outside
-/// it reads, other than to panic.
+/// it reads.
 fn live_registers(
     kernel: &Function,
     found: &Loop,

@@ -18,6 +18,7 @@ pub const DECLARATIONS: &str = "\
 .shared .align 8 .b64 warpweft_noted_items[1024];";
 const ITEM_ADDRESS: &str = ".reg .b32 at, thread; mov.u32 at, warpweft_noted_items; mov.u32 thread, %tid.x; mad.lo.u32 at, thread, 8, at;";
 
+const REPLAY: &str = "warpweft.replay";
 const MOST_ARGUMENTS: usize = 8;
 /// Panics of `core` and of the device library that take only numbers and a location.
 const STACK_FREE: [&str; 4] =
@@ -75,22 +76,38 @@ impl Deferred {
     }
 
     pub fn write_replay(&self, describe: &mut Function, module: &Module) -> Option<()> {
-        let note =
-            describe.instructions().find(|instruction| instruction.opcode == "warpweft.replay")?;
-        let (number, arguments) = (&note.operands[0], &note.operands[1]);
-        let calls: Vec<_> = self.0.iter().enumerate().filter(|(_, (callee, _))| module.never_returns(callee)).map(|(known, (callee, widths))| {
-            let stores: String = widths.iter().enumerate().map(|(index, bits)| {
-                format!(".reg .b{bits} value{index}; .param .b{bits} param{index}; ld.b{bits} value{index}, [{arguments}+{}]; st.param.b{bits} [param{index}], value{index}; ", 8 * index)
-            }).collect();
-            let parameters: Vec<_> = (0..widths.len()).map(|index| format!("param{index}")).collect();
-            ptx!("{{ .reg .pred other; setp.ne.u32 other, {number}, {known}; @other bra next; {stores}call.uni {callee}, ({}); next: }}", parameters.join(", "))
-        }).collect();
+        let note = describe.instructions().find(|instruction| instruction.opcode == REPLAY)?;
+        let known = self.0.iter().enumerate();
+        let calls: Vec<_> = known
+            .filter(|(_, (callee, _))| module.never_returns(callee))
+            .map(|(number, (callee, widths))| replayed_call(note, number, callee, widths))
+            .collect();
         describe.rewrite(|_, instruction| {
-            if instruction.opcode == "warpweft.replay" { calls.clone() } else { vec![instruction] }
+            if instruction.opcode == REPLAY { calls.clone() } else { vec![instruction] }
         });
         lower_notes(describe);
         Some(())
     }
+}
+
+/// Calls `callee` with the recorded arguments, if the replay `note` holds its `number`.
+fn replayed_call(note: &Instruction, number: usize, callee: &str, widths: &[u32]) -> Instruction {
+    let (recorded, arguments) = (&note.operands[0], &note.operands[1]);
+    let store = |(index, bits): (usize, &u32)| {
+        let offset = 8 * index;
+        format!(
+            ".reg .b{bits} value{index}; .param .b{bits} param{index}; \
+            ld.b{bits} value{index}, [{arguments}+{offset}]; \
+            st.param.b{bits} [param{index}], value{index}; "
+        )
+    };
+    let stores: String = widths.iter().enumerate().map(store).collect();
+    let parameters: Vec<_> = (0..widths.len()).map(|index| format!("param{index}")).collect();
+    ptx!(
+        "{{ .reg .pred other; setp.ne.u32 other, {recorded}, {number}; @other bra next; \
+        {stores}call.uni {callee}, ({}); next: }}",
+        parameters.join(", ")
+    )
 }
 
 fn call_in(instruction: &Instruction) -> Option<Instruction> {

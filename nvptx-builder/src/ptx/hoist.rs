@@ -9,10 +9,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::function::{BlockId, Exit, Function, REGISTER_BYTES};
 use super::instruction::{Instruction, ptx};
-use super::loops::{self, Loop, Tree};
+use super::loops::{self, Loop, TRIP, Tree};
 use super::spaces::DYNAMIC;
-
-const TRIP: &str = "warpweft.trip";
 
 /// A kernel that needs more shared memory than its GPU has is passed over at submit.
 const MOST_STASH_BYTES: u32 = 200 * 1024;

@@ -9,6 +9,7 @@ use super::function::{BlockId, Function};
 use super::instruction::Instruction;
 
 pub const DEALT: &str = "warpweft.dealt";
+pub const TRIP: &str = "warpweft.trip";
 
 pub struct Loop {
     pub header: BlockId,
@@ -114,7 +115,7 @@ pub fn has_open_ended(kernel: &Function) -> bool {
             walks(instruction)
                 || spins(instruction)
                 || instruction.starts_item()
-                || instruction.opcode == "warpweft.trip"
+                || instruction.opcode == TRIP
         })
     };
     let calls = kernel
