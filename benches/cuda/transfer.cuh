@@ -8,12 +8,10 @@ namespace transfer {
 template <cudaMemcpyKind direction>
 void measure(const Device& device, int bytes) {
     constexpr int SAMPLES = 21;
-    void* pinned;
-    CHECK(cudaMallocHost(&pinned, bytes));
-    const Owned<void*, cudaFreeHost> on_host(pinned);
+    const PinnedArray<char> on_host(bytes);
     const DeviceArray<char> on_device(device, bytes);
 
-    void* from = pinned;
+    void* from = on_host.data();
     void* to = on_device.data();
     if (direction == cudaMemcpyDeviceToHost) {
         std::swap(from, to);

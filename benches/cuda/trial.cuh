@@ -45,11 +45,7 @@ void measure(const Device& device, int repeats, const DeviceArray<T>& output, En
         CHECK(cudaGetLastError());
     });
     const double checksum = magnitude_checksum(output.download());
-    const auto run = [&] {
-        graph();
-        device.wait();
-    };
-    report("cuda", median_microseconds(device, 7, [] {}, run) / repeats, checksum);
+    report("cuda", time_per_iteration(device, repeats, graph), checksum);
 }
 
 }  // namespace trial

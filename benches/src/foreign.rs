@@ -51,11 +51,8 @@ pub fn run(queue: &Queue, report: &Report) -> Result<()> {
             |()| Ok(graph.launch().and_then(|()| stream.synchronize())?),
         )?;
 
-        let timing = |variant: &str, median_us, values: &[f64]| Timing {
-            variant: variant.into(),
-            median_us,
-            checksum: Some(checksum(values)),
-            bytes: None,
+        let timing = |variant: &str, median_us, values: &[f64]| {
+            Timing::new(variant, median_us, Some(checksum(values)))
         };
         let timings = [
             timing("warpweft", in_a_group, product.read()?),

@@ -164,8 +164,8 @@ pub fn on_gpu(queue: &Queue, report: &Report) -> Result<()> {
 }
 
 pub fn on_cpu(queue: &Queue, report: &Report) -> Result<()> {
-    let sides = GRIDS.into_iter().chain(OTHER_GRIDS).filter(|side| *side <= 1024);
-    sides.into_iter().try_for_each(|side| {
+    let mut sides = GRIDS.into_iter().chain(OTHER_GRIDS).filter(|side| *side <= 1024);
+    sides.try_for_each(|side| {
         measure::<f64>(
             queue,
             report,
