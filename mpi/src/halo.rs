@@ -54,7 +54,8 @@ impl Halo {
         Ok((Handle::new(Self { sends: requests.receives, receives: requests.sends }), to_send))
     }
 
-    /// Panics unless buffers of these lengths fit.
+    /// Panics unless buffers of these lengths fit. It gives `true` so that it can be part of a
+    /// group's condition, which is decided at submit.
     pub(crate) fn checked(&self, outgoing: usize, incoming: usize) -> bool {
         let [sent, received] = [&self.sends, &self.receives]
             .map(|pieces| pieces.last().map_or(0, |(_, piece)| piece.end));

@@ -27,5 +27,6 @@ pub use {
 /// A GPU's build of a kernel module only needs the names.
 #[cfg(target_arch = "nvptx64")]
 pub enum World {}
+/// Likewise.
 #[cfg(target_arch = "nvptx64")]
 pub enum Halo {}

@@ -21,7 +21,7 @@ pub enum Operation {
 /// A number that both MPI and NCCL can combine: a float, or an integer of 32 or 64 bits.
 pub trait Reducible: Number + Equivalence + private::Named {}
 
-pub(crate) mod private {
+mod private {
     pub trait Named {
         #[cfg(all(feature = "nccl", not(target_arch = "nvptx64")))]
         const IN_NCCL: cudarc::nccl::sys::ncclDataType_t;
