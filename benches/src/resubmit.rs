@@ -54,17 +54,21 @@ fn from_many_threads(queue: &Queue, group: Group) -> Result<f64> {
     let together = Barrier::new(THREADS);
     let submit_batches = || {
         let (mut y, x) = (Buffer::zeroed(LEN), Buffer::zeroed(LEN));
-        median(BATCHES, || {
+        // A thread that fails goes on, since the others wait for it.
+        let mut outcome = Ok(());
+        let time = median(BATCHES, || {
             together.wait();
             let total = microseconds(|| {
-                let outcome =
+                let submitted =
                     (0..BATCH).try_for_each(|_| queue.submit(group(&mut y, &x, 0.5)).map(drop));
                 together.wait();
-                Ok(outcome?)
+                outcome = outcome.clone().and(submitted);
+                Ok(())
             })?;
-            queue.wait()?;
+            outcome = outcome.clone().and(queue.wait());
             Ok(total / (THREADS * BATCH) as f64)
-        })
+        });
+        outcome.map_err(Into::into).and(time)
     };
     std::thread::scope(|scope| {
         (1..THREADS).for_each(|_| _ = scope.spawn(submit_batches));

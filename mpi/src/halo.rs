@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Source};
 use warpweft::{Error, Handle, Result};
 
@@ -45,12 +46,11 @@ impl Halo {
         }
         let (mut asked, mut offered) = (vec![0; world.size()], vec![0; world.size()]);
         wanted.iter().for_each(|(rank, _)| asked[*rank] += 1);
-        world.queue().wait()?;
-        world.communicator().all_to_all_into(&asked, &mut offered);
+        world.planning().all_to_all_into(&asked, &mut offered);
         let requests = Self { sends: pieces(&asked), receives: pieces(&offered) };
         let (keys, mut to_send): (Vec<_>, _) =
             (wanted.iter().map(|(_, key)| *key).collect(), vec![0; offered.iter().sum()]);
-        requests.exchange(&keys, &mut to_send, world);
+        requests.exchange(&keys, &mut to_send, world.planning());
         Ok((Handle::new(Self { sends: requests.receives, receives: requests.sends }), to_send))
     }
 
@@ -66,8 +66,12 @@ impl Halo {
         true
     }
 
-    pub(crate) fn exchange<T: Pod>(&self, outgoing: &[T], mut incoming: &mut [T], world: &World) {
-        let communicator = world.communicator();
+    pub(crate) fn exchange<T: Pod>(
+        &self,
+        outgoing: &[T],
+        mut incoming: &mut [T],
+        communicator: &SimpleCommunicator,
+    ) {
         mpi::request::scope(|scope| {
             let receives = self.receives.iter().map(|(rank, piece)| {
                 let room = incoming.split_off_mut(..piece.len()).expect("the length was checked");

@@ -28,7 +28,7 @@ macro_rules! groups {
                     }
                 )?
             } else {
-                host_task(|| halo.exchange(outgoing, incoming, &world));
+                host_task(|| halo.exchange(outgoing, incoming, world.communicator()));
             }
         }
 

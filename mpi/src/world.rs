@@ -15,11 +15,12 @@ use crate::{Operation, Reducible};
 /// This rank's place in the job. Groups take it as `world: &mut Handle<World>`, which keeps their
 /// communication in the order in which it is written.
 pub struct World {
-    queue: std::sync::Arc<Queue>,
     rank: usize,
     size: usize,
     /// A copy of the job's, so that the program's own messages cannot meet ours.
     communicator: Shared,
+    /// Another, for what the program's own thread agrees on while steps may be using the first.
+    planning: Shared,
     #[cfg(feature = "nccl")]
     nccl: Option<crate::nccl::Nccl>,
 }
@@ -52,9 +53,8 @@ pub fn run<E: Display + From<warpweft::Error>>(
     if threading != Threading::Multiple {
         end(&"this MPI cannot be called from several threads");
     }
-    let mut world =
-        Handle::new(World::new(&everyone).unwrap_or_else(|error| end(&error))).chained();
-    let queue = world.queue.clone();
+    let (world, queue) = World::new(&everyone).unwrap_or_else(|error| end(&error));
+    let mut world = Handle::new(world).chained();
     match catch_unwind(AssertUnwindSafe(|| {
         main(&queue, &mut world).and_then(|()| Ok(queue.wait()?))
     })) {
@@ -65,7 +65,7 @@ pub fn run<E: Display + From<warpweft::Error>>(
 }
 
 impl World {
-    fn new(everyone: &SimpleCommunicator) -> Result<Self> {
+    fn new(everyone: &SimpleCommunicator) -> Result<(Self, Queue)> {
         let host = everyone.split_shared(everyone.rank());
         let (local_rank, local_size) = (host.rank() as usize, host.size() as usize);
         let mut alike = Device::all()?;
@@ -75,14 +75,16 @@ impl World {
             alike = alike[0].partition(local_size.min(alike[0].properties().multiprocessors))?;
         }
         let device = &alike[local_rank % alike.len()];
-        Ok(Self {
-            queue: Queue::on(device)?.into(),
+        let queue = Queue::on(device)?;
+        let world = Self {
             rank: everyone.rank() as usize,
             size: everyone.size() as usize,
             communicator: Shared(everyone.duplicate()),
+            planning: Shared(everyone.duplicate()),
             #[cfg(feature = "nccl")]
             nccl: crate::nccl::Nccl::join(everyone, &host, device)?,
-        })
+        };
+        Ok((world, queue))
     }
 
     /// This rank's number, from zero.
@@ -108,8 +110,8 @@ impl World {
         self.nccl.as_ref().expect("the caller has asked `uses_nccl`")
     }
 
-    pub(crate) fn queue(&self) -> &Queue {
-        &self.queue
+    pub(crate) fn planning(&self) -> &SimpleCommunicator {
+        &self.planning.0
     }
 
     pub(crate) fn communicator(&self) -> &SimpleCommunicator {

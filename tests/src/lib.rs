@@ -1,5 +1,6 @@
 //! What the integration tests share.
 
+pub mod library;
 pub mod programs;
 
 use std::fmt::Debug;

@@ -1,9 +1,33 @@
-//! Running the examples as a user would.
+//! Running programs: the examples as a user would, and tests that need a process to themselves.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use warpweft::Queue;
+use warpweft::{Queue, Result};
+
+/// Starts the test `name` again, after the shell command `setup`, and gives all that it prints.
+/// In that process it runs `test`, and gives nothing.
+pub fn in_own_process(
+    name: &str,
+    setup: &str,
+    test: impl FnOnce() -> Result<()>,
+) -> Option<String> {
+    const IS_CHILD: &str = "WARPWEFT_IS_OWN_PROCESS";
+    if std::env::var_os(IS_CHILD).is_some() {
+        return test().map(|()| None).unwrap();
+    }
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", &format!("{setup}\nexec \"$@\" 2>&1"), "sh"]).env(IS_CHILD, "");
+    shell.arg(std::env::current_exe().unwrap()).args([
+        name,
+        "--exact",
+        "--include-ignored",
+        "--nocapture",
+    ]);
+    let text = String::from_utf8(shell.output().unwrap().stdout).unwrap();
+    assert!(text.contains("test result: ok. 1 passed"), "{text}");
+    Some(text)
+}
 
 /// Where the program `name` is: beside `sibling`, unless a bundle has moved it.
 pub fn program(sibling: &str, name: &str) -> PathBuf {

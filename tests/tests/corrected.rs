@@ -1,10 +1,7 @@
 //! The corrected program of each unsafe pattern in `tests/ui/`, on both devices.
 
-use std::error::Error;
-use std::ffi::c_void;
-
-use warpweft::cudarc::driver::sys;
 use warpweft::{Command, Queue};
+use warpweft_tests::library::fill_words;
 
 /// Makes a case's closure its two tests.
 macro_rules! check {
@@ -20,21 +17,6 @@ macro_rules! check {
             Ok(())
         }
     };
-}
-
-/// Stands in for a library.
-///
-/// # Safety
-/// There are that many elements on the GPU.
-#[expect(unsafe_code, reason = "calls the driver")]
-unsafe fn fill_words(
-    stream: *mut c_void,
-    to: *mut u32,
-    value: u32,
-    len: usize,
-) -> Result<(), Box<dyn Error>> {
-    // SAFETY: the caller vouches for them.
-    Ok(unsafe { sys::cuMemsetD32Async(to as u64, value, len, stream.cast()) }.result()?)
 }
 
 /// Submits a group with a foreign step, which a GPU must accept and the CPU refuse.

@@ -1,8 +1,7 @@
 //! Printing, assertions with values, the clock, and inline PTX.
 
-use std::process::Command;
-
 use warpweft::{Buffer, Queue, Result};
+use warpweft_tests::programs::in_own_process;
 use warpweft_tests::{is_gpu, on_both_devices, panic_of};
 
 mod kernels {
@@ -74,15 +73,9 @@ fn a_debug_build_has_the_users_lines() {
 
 /// Runs itself in a process of its own, since a GPU prints past the harness.
 fn a_step_prints(queue: &Queue) -> Result<()> {
-    const IS_CHILD: &str = "WARPWEFT_TEST_PRINTS";
-    if std::env::var_os(IS_CHILD).is_some() {
-        return queue.submit(kernels::report(&vec![0.125, -1e10].into()))?.wait();
-    }
+    let print = || queue.submit(kernels::report(&vec![0.125, -1e10].into()))?.wait();
     let name = format!("a_step_prints::{}", if is_gpu(queue) { "gpu" } else { "cpu" });
-    let mut child = Command::new(std::env::current_exe().unwrap());
-    let output =
-        child.args([&name, "--include-ignored", "--nocapture"]).env(IS_CHILD, "").output().unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    let Some(text) = in_own_process(&name, "", print) else { return Ok(()) };
     for line in
         ["item 0 has 0.12, 100%s [0.125]\n", "item 1 has -10000000000.00, 100%s [-10000000000.0]\n"]
     {

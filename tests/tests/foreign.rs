@@ -2,36 +2,11 @@
 
 #![expect(unsafe_code, reason = "foreign steps cannot be checked")]
 
-use std::ffi::c_void;
 use std::sync::Mutex;
 
-use warpweft::cudarc::driver::{DriverError, sys};
 use warpweft::{Buffer, Device, Error, Handle, Queue, Result};
+use warpweft_tests::library::{copy_words, fill_words};
 use warpweft_tests::{each_plan, on_both_devices, panic_of};
-
-/// # Safety
-/// Both have that many elements on the GPU.
-unsafe fn copy_words(
-    stream: *mut c_void,
-    from: *const u32,
-    to: *mut u32,
-    len: usize,
-) -> Result<(), DriverError> {
-    // SAFETY: the caller vouches for both.
-    unsafe { sys::cuMemcpyDtoDAsync_v2(to as u64, from as u64, 4 * len, stream.cast()) }.result()
-}
-
-/// # Safety
-/// There are that many elements on the GPU.
-unsafe fn fill_words(
-    stream: *mut c_void,
-    to: *mut u32,
-    value: u32,
-    len: usize,
-) -> Result<(), DriverError> {
-    // SAFETY: the caller vouches for them.
-    unsafe { sys::cuMemsetD32Async(to as u64, value, len, stream.cast()) }.result()
-}
 
 type Diary = Mutex<Vec<u32>>;
 
@@ -46,7 +21,7 @@ mod kernels {
                 parallel_for(n, |i| next[i] = v[n - 1 - i] + 1);
                 if trip % 3 != 2 {
                     // SAFETY: both have `n` elements.
-                    unsafe { foreign(|stream| Ok(crate::copy_words(stream, reads(next), writes(v), n)?)) }
+                    unsafe { foreign(|stream| crate::copy_words(stream, reads(next), writes(v), n)) }
                 }
             }
         }
@@ -55,7 +30,7 @@ mod kernels {
             let (n, mut next) = (v.len(), temp::<u32>(v.len()));
             for _ in 0..trips {
                 // SAFETY: both have `n` elements.
-                unsafe { foreign(|stream| Ok(crate::copy_words(stream, reads(v), writes(next), n)?)) }
+                unsafe { foreign(|stream| crate::copy_words(stream, reads(v), writes(next), n)) }
                 swap(v, next);
                 parallel_for(n, |i| v[i] += 1);
             }
@@ -64,7 +39,7 @@ mod kernels {
         pub fn fill_from(v: &mut [u32], at: usize, value: u32) {
             let (_, high) = v.split_at(at);
             // SAFETY: the length is the buffer's.
-            unsafe { foreign(|stream| Ok(crate::fill_words(stream, writes(high), value, high.len())?)) }
+            unsafe { foreign(|stream| crate::fill_words(stream, writes(high), value, high.len())) }
         }
 
         pub fn fill_and_sum(v: &mut [u32], at: usize, value: u32) -> u32 {

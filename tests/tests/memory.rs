@@ -106,6 +106,7 @@ fn poison_follows_copies_and_leaves_with_an_overwrite(queue: &Queue) -> Result<(
 }
 
 fn a_buffer_over_the_users_memory(queue: &Queue) -> Result<()> {
+    assert!(Buffer::<u32>::zeroed(4).into_inner::<Box<[u8]>>().is_err());
     let mine: Box<[u32]> = Box::new([1, 2, 3]);
     let address = mine.as_ptr();
     let mut x = Buffer::over(mine);

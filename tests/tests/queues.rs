@@ -3,8 +3,8 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use warpweft::{Buffer, Device, Event, Queue, Result};
-use warpweft_tests::on_both_devices;
+use warpweft::{Buffer, Command, Device, Event, Queue, Result};
+use warpweft_tests::{is_gpu, on_both_devices};
 
 mod kernels {
     use warpweft::prelude::*;
@@ -57,6 +57,7 @@ on_both_devices!(
     depends_on_orders_unrelated_work,
     waiting_is_for_one_queue_or_one_buffer_alone,
     events_can_be_polled_awaited_and_timed,
+    memory_moves_while_every_lane_is_busy,
 );
 
 fn spans<const N: usize>() -> [Buffer<u64>; N] {
@@ -188,6 +189,18 @@ fn waiting_is_for_one_queue_or_one_buffer_alone(queue: &Queue) -> Result<()> {
     slow_queue.wait()?;
     assert!(slow_event.is_finished());
     Ok(())
+}
+
+fn memory_moves_while_every_lane_is_busy(queue: &Queue) -> Result<()> {
+    let (_turn, mut spans) = (TURN.lock(), spans::<8>());
+    let slow = spans.iter_mut().map(|span| queue.submit(kernels::busy(span, 4 * LONG)));
+    let slow = slow.take(if is_gpu(queue) { 8 } else { 1 }).collect::<Result<Vec<_>>>()?;
+    let mut copy = Buffer::zeroed(1000);
+    queue.submit(Command::copy(&vec![3u8; 1000].into(), &mut copy))?;
+    assert_eq!(copy.read()?, [3; 1000]);
+    drop(copy);
+    assert!(!slow.iter().any(Event::is_finished));
+    queue.wait()
 }
 
 fn events_can_be_polled_awaited_and_timed(queue: &Queue) -> Result<()> {

@@ -21,6 +21,15 @@ pub struct HostMemory {
     _counted: Counted,
 }
 
+/// The runtime's own memory, which no user can name and so take.
+struct Padded(Box<[u8]>);
+
+impl AsMut<[u8]> for Padded {
+    fn as_mut(&mut self) -> &mut [u8] {
+        &mut self.0
+    }
+}
+
 static IN_USE: AtomicUsize = AtomicUsize::new(0);
 
 /// Keeps so many bytes in the count of those in use.
@@ -90,7 +99,8 @@ impl HostMemory {
             .filter(|size| Layout::array::<u8>(*size).is_ok());
         let block =
             padded.and_then(|size| bytemuck::allocation::try_zeroed_slice_box::<u8>(size).ok());
-        let (mut memory, _) = Self::over(block.ok_or(Error::OutOfMemory { bytes, place: "host" })?);
+        let block = Padded(block.ok_or(Error::OutOfMemory { bytes, place: "host" })?);
+        let (mut memory, _) = Self::over(block);
         memory.address = memory.address.next_multiple_of(ALIGNMENT);
         Ok(memory)
     }
