@@ -7,9 +7,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ExprCall, Ident, Stmt};
 
 use super::Errors;
-use super::scope::{bare_name, unwrapped};
-use super::steps::operand_name;
-use super::syntax::{visit_arguments, words};
+use super::syntax::{bare_name, operand_name, unwrapped, visit_arguments, words};
 
 /// No two of them commute.
 const OPERATIONS: [&str; 6] = ["add", "min", "max", "and", "or", "xor"];

@@ -14,10 +14,9 @@ use syn::{
 use super::lend::Request;
 use super::local;
 use super::lower::Lowering;
-use super::scope::{Meaning, bare_name, unwrapped};
-use super::steps::operand_name;
-use super::syntax::words;
-use super::uses::{BufferUse, Setting, generated};
+use super::scope::Meaning;
+use super::syntax::{bare_name, generated, operand_name, unwrapped, words};
+use super::uses::{BufferUse, Setting};
 use crate::graph::{
     Access, Action, CallSite, CallStep, Control, Item, Mode, Place, ScalarId, Shape, Step,
 };

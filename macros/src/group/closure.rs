@@ -10,7 +10,8 @@ use syn::{Expr, Ident};
 
 use super::lower::Lowering;
 use super::spaces::Indexing;
-use super::uses::{Uses, generated};
+use super::syntax::generated;
+use super::uses::Uses;
 use super::{local, point};
 use crate::graph::{Access, Action, Fit, ScalarId, Shape, SpaceKind, Step};
 

@@ -5,9 +5,8 @@ use syn::{Expr, ExprCall, Ident, parse_quote_spanned};
 
 use super::closure::Output;
 use super::lower::Lowering;
-use super::scope::unwrapped;
-use super::steps::{as_closure, callee};
-use super::uses::{BufferUse, Setting, generated};
+use super::syntax::{as_closure, callee, generated, unwrapped};
+use super::uses::{BufferUse, Setting};
 use crate::graph::{Action, Mode, Shape, Step};
 
 impl Lowering<'_> {

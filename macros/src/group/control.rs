@@ -10,9 +10,8 @@ use syn::{
 };
 
 use super::lower::Lowering;
-use super::scope::{Meaning, unwrapped};
-use super::syntax::flatten;
-use super::uses::generated;
+use super::scope::Meaning;
+use super::syntax::{flatten, generated, unwrapped};
 use crate::graph::{Action, Control, Guard, Item, Place, ScalarId, Shape, Step};
 
 pub struct LoopContext {

@@ -7,8 +7,7 @@ use quote::format_ident;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, Member, Type};
 
-use super::scope::bare_name;
-use super::syntax::visit_arguments;
+use super::syntax::{bare_name, visit_arguments};
 use super::{Errors, Parameter, ParameterKind, Signature};
 
 /// Stands for the dot in the name of such a buffer.

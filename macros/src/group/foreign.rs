@@ -7,8 +7,8 @@ use syn::{Expr, ExprUnsafe, Stmt};
 use super::lend::Request;
 use super::local;
 use super::lower::Lowering;
-use super::steps::{as_closure, callee};
-use super::uses::{Setting, generated};
+use super::syntax::{as_closure, callee, generated};
+use super::uses::Setting;
 use crate::graph::Shape;
 
 impl Lowering<'_> {

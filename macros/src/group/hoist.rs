@@ -7,9 +7,8 @@ use syn::{Expr, Ident};
 use super::calls::as_run;
 use super::lower::Lowering;
 use super::scans::as_scan;
-use super::scope::{bare_name, unwrapped};
-use super::steps::{as_reduction, callee};
-use super::syntax::visit_arguments;
+use super::steps::as_reduction;
+use super::syntax::{bare_name, callee, unwrapped, visit_arguments};
 use super::uses::MEASURING_METHODS;
 use crate::graph::{BufferId, Place, StepId};
 

@@ -6,7 +6,8 @@ use syn::Expr;
 
 use super::lower::Lowering;
 use super::spaces::Indexing;
-use super::uses::{BufferUse, bind_scalar, generated};
+use super::syntax::generated;
+use super::uses::{BufferUse, bind_scalar};
 use super::{local, space_constructor};
 use crate::graph::{Cut, Mode, ScalarId, SpaceKind};
 

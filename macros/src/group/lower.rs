@@ -10,9 +10,8 @@ use syn::{Block, Expr, Ident, Stmt, Type};
 
 use super::control::LoopContext;
 use super::fields::shown;
-use super::scope::{Binding, Meaning, Scope, unwrapped};
-use super::syntax::assigned_place;
-use super::uses::generated;
+use super::scope::{Binding, Meaning, Scope};
+use super::syntax::{assigned_place, generated, unwrapped};
 use super::{Errors, Group, Parameter, ParameterKind, Signature, Source, local, point};
 use crate::graph::{Guard, Item, Origin, Place, Program, ScalarId, Shape, Step};
 

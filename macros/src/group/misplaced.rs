@@ -5,8 +5,9 @@ use syn::{Expr, ExprCall};
 
 use super::calls::as_run;
 use super::scans::as_scan;
-use super::steps::{as_closure, as_reduction, callee};
-use super::uses::{Scan, generated};
+use super::steps::as_reduction;
+use super::syntax::{as_closure, callee, generated};
+use super::uses::Scan;
 
 const WITH_A_CLOSURE: [&str; 4] = ["parallel_for", "teams", "single_task", "host_task"];
 

@@ -4,9 +4,8 @@ use quote::quote_spanned;
 use syn::Expr;
 use syn::visit_mut::{self, VisitMut};
 
-use super::scope::bare_name;
-use super::syntax::visit_arguments;
-use super::uses::{BufferUse, generated};
+use super::syntax::{bare_name, generated, visit_arguments};
+use super::uses::BufferUse;
 
 pub struct OwnElements<'a>(pub &'a [BufferUse]);
 

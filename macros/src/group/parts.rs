@@ -6,8 +6,8 @@ use syn::{Expr, ExprForLoop, ExprMethodCall, Ident, Pat, parse_quote, parse_quot
 
 use super::control::{Counter, has_jump};
 use super::lower::Lowering;
-use super::scope::{Meaning, bare_name, unwrapped};
-use super::uses::generated;
+use super::scope::Meaning;
+use super::syntax::{bare_name, generated, unwrapped};
 use crate::graph::{BufferId, Cut, Origin, Part, ScalarId, SpaceId, SpaceKind};
 
 /// A buffer that is being split, and the names for its two parts.

@@ -5,8 +5,7 @@ use quote::quote_spanned;
 use syn::{Expr, Ident, Type};
 
 use super::lower::Lowering;
-use super::scope::unwrapped;
-use super::uses::generated;
+use super::syntax::{generated, unwrapped};
 use super::{Errors, ParameterKind, local};
 use crate::graph::{Place, ScalarId};
 

@@ -7,8 +7,8 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, Item, Stmt, UseTree, parse_quote_spanned};
 
 use super::scope::{Binding, Meaning};
-use super::syntax::visit_arguments;
-use super::uses::{Scan, generated};
+use super::syntax::{generated, visit_arguments};
+use super::uses::Scan;
 
 /// Macros that are known to bind no name.
 const INERT_MACROS: [&str; 9] = [

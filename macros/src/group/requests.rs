@@ -7,10 +7,8 @@ use syn::{Expr, ExprCall, ExprMethodCall, GenericArgument, parse_quote};
 
 use super::lend::Request;
 use super::local;
-use super::scope::{bare_name, unwrapped};
-use super::steps::operand_name;
-use super::syntax::words;
-use super::uses::{Scan, Setting, generated};
+use super::syntax::{bare_name, generated, operand_name, unwrapped, words};
+use super::uses::{Scan, Setting};
 
 impl Scan<'_> {
     fn request(&mut self, buffer: &Expr, tokens: impl ToTokens, request: Request) -> Option<()> {

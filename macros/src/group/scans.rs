@@ -6,8 +6,8 @@ use syn::{ExprCall, parse_quote, parse_quote_spanned};
 
 use super::closure::Output;
 use super::lower::Lowering;
-use super::steps::{as_closure, callee};
-use super::uses::{Setting, generated};
+use super::syntax::{as_closure, callee, generated};
+use super::uses::Setting;
 use crate::graph::{Action, Fit, Mode, Place, ScalarId, Scan};
 
 /// Recognises `scan(n, out, |i| ..)` and its kin.

@@ -4,6 +4,7 @@ use quote::ToTokens;
 use syn::{Expr, Ident};
 
 use super::Errors;
+use super::syntax::bare_name;
 use crate::graph::{BufferId, ScalarId, SpaceId};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -54,21 +55,5 @@ impl Scope {
     /// The binding that `expr` is nothing but the name of.
     pub fn resolve(&self, expr: &Expr) -> Option<&Binding> {
         self.find(bare_name(expr)?)
-    }
-}
-
-pub fn bare_name(expr: &Expr) -> Option<&Ident> {
-    match unwrapped(expr) {
-        Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
-        _ => None,
-    }
-}
-
-/// `expr` without parentheses, or the invisible ones that `macro_rules!` adds.
-pub fn unwrapped(expr: &Expr) -> &Expr {
-    match expr {
-        Expr::Paren(inner) => unwrapped(&inner.expr),
-        Expr::Group(inner) => unwrapped(&inner.expr),
-        _ => expr,
     }
 }

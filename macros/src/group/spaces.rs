@@ -6,10 +6,8 @@ use syn::spanned::Spanned;
 use syn::{Expr, ExprClosure, Ident, Pat, RangeLimits, parse_quote, parse_quote_spanned};
 
 use super::lower::Lowering;
-use super::scope::{Meaning, bare_name, unwrapped};
-use super::steps::as_closure;
-use super::syntax::words;
-use super::uses::generated;
+use super::scope::Meaning;
+use super::syntax::{as_closure, bare_name, generated, unwrapped, words};
 use crate::graph::{Cut, Origin, ScalarId, Space, SpaceId, SpaceKind};
 
 const MOST_AXES: usize = 3;

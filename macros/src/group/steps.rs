@@ -10,19 +10,10 @@ use super::SameLength;
 use super::lower::Lowering;
 use super::plain_data::check_element;
 use super::scans::as_scan;
-use super::scope::{Meaning, bare_name, unwrapped};
-use super::uses::{Setting, generated};
+use super::scope::Meaning;
+use super::syntax::{as_closure, callee, generated, operand_name, unwrapped};
+use super::uses::Setting;
 use crate::graph::{Action, BufferId, Mode, Origin, Place, Reduction, ScalarId, Shape, Step};
-
-/// The name that `call` calls, if it is a single word.
-pub fn callee(call: &ExprCall) -> Option<&syn::PathSegment> {
-    match unwrapped(&call.func) {
-        Expr::Path(path) if path.qself.is_none() && path.path.segments.len() == 1 => {
-            path.path.segments.first()
-        }
-        _ => None,
-    }
-}
 
 /// Recognises `sum(range, |i| ..)` and its kin, leaving the user's own `min(a, b)` alone.
 pub fn as_reduction(call: &ExprCall) -> Option<Reduction> {
@@ -284,14 +275,6 @@ impl Lowering<'_> {
     }
 }
 
-/// `v`, `&v` and `&mut v` all name `v`.
-pub fn operand_name(expr: &Expr) -> Option<&Ident> {
-    match unwrapped(expr) {
-        Expr::Reference(reference) => operand_name(&reference.expr),
-        other => bare_name(other),
-    }
-}
-
 /// The function that `code` ends by calling, which names the step, or else `otherwise`.
 pub fn label(code: &Expr, otherwise: &str) -> String {
     match unwrapped(code) {
@@ -300,12 +283,5 @@ pub fn label(code: &Expr, otherwise: &str) -> String {
             label(last, otherwise)
         }
         _ => otherwise.into(),
-    }
-}
-
-pub fn as_closure(expr: &Expr) -> Option<&ExprClosure> {
-    match unwrapped(expr) {
-        Expr::Closure(closure) => Some(closure),
-        _ => None,
     }
 }

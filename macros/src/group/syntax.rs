@@ -1,11 +1,11 @@
 //! What can be told from tokens alone.
 
-use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::visit_mut::VisitMut;
-use syn::{BinOp, Expr, Token};
+use syn::{BinOp, Expr, ExprCall, ExprClosure, Token};
 
 /// Far above real use; parsing and analysis are recursive, on the compiler's stack.
 const DEEPEST: usize = 128;
@@ -95,4 +95,50 @@ pub fn visit_arguments(visitor: &mut impl VisitMut, call: &mut syn::Macro) -> bo
     arguments.iter_mut().for_each(|argument| visitor.visit_expr_mut(argument));
     call.tokens = arguments.into_token_stream();
     true
+}
+
+/// `expr` without parentheses, or the invisible ones that `macro_rules!` adds.
+pub fn unwrapped(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Paren(inner) => unwrapped(&inner.expr),
+        Expr::Group(inner) => unwrapped(&inner.expr),
+        _ => expr,
+    }
+}
+
+pub fn bare_name(expr: &Expr) -> Option<&Ident> {
+    match unwrapped(expr) {
+        Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
+        _ => None,
+    }
+}
+
+/// `v`, `&v` and `&mut v` all name `v`.
+pub fn operand_name(expr: &Expr) -> Option<&Ident> {
+    match unwrapped(expr) {
+        Expr::Reference(reference) => operand_name(&reference.expr),
+        other => bare_name(other),
+    }
+}
+
+/// The name that `call` calls, if it is a single word.
+pub fn callee(call: &ExprCall) -> Option<&syn::PathSegment> {
+    match unwrapped(&call.func) {
+        Expr::Path(path) if path.qself.is_none() && path.path.segments.len() == 1 => {
+            path.path.segments.first()
+        }
+        _ => None,
+    }
+}
+
+pub fn as_closure(expr: &Expr) -> Option<&ExprClosure> {
+    match unwrapped(expr) {
+        Expr::Closure(closure) => Some(closure),
+        _ => None,
+    }
+}
+
+/// A span that points at the user's code, but that lints know to be generated.
+pub fn generated(at: Span) -> Span {
+    Span::mixed_site().located_at(at)
 }

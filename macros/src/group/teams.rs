@@ -8,10 +8,9 @@ use syn::{Expr, ExprCall, Ident, parse_quote, parse_quote_spanned};
 use super::Errors;
 use super::closure::Output;
 use super::lower::Lowering;
-use super::scope::bare_name;
 use super::spaces::Indexing;
-use super::syntax::words;
-use super::uses::{Setting, generated};
+use super::syntax::{bare_name, generated, words};
+use super::uses::Setting;
 use crate::graph::Action;
 
 impl Lowering<'_> {

@@ -3,7 +3,7 @@
 //! Nothing here is trusted. The code ends up in a closure that receives each name with a type
 //! that allows the classified use alone, so a use that is missed or misjudged fails to compile.
 
-use proc_macro2::{Span, TokenTree};
+use proc_macro2::TokenTree;
 use quote::{ToTokens, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
@@ -13,9 +13,9 @@ use super::lend::Request;
 use super::lower::Lowering;
 use super::own_elements::OwnElements;
 use super::rebinding::guard_against_macros;
-use super::scope::{Binding, Meaning, Scope, bare_name};
+use super::scope::{Binding, Meaning, Scope};
 use super::spaces::Indexing;
-use super::syntax::{assigned_place, flatten, visit_arguments, words};
+use super::syntax::{assigned_place, bare_name, flatten, generated, visit_arguments, words};
 use super::verdict::{Sighting, judge};
 use super::{Errors, atomics, local};
 use crate::graph::{BufferId, Cut, Mode, Program, ScalarId};
@@ -393,9 +393,4 @@ impl VisitMut for Scan<'_> {
             }
         }
     }
-}
-
-/// A span that points at the user's code, but that lints know to be generated.
-pub fn generated(at: Span) -> Span {
-    Span::mixed_site().located_at(at)
 }

@@ -11,10 +11,9 @@ use syn::{Expr, Ident, Local, Pat};
 use super::calls::as_run;
 use super::lower::Lowering;
 use super::plain_data::refuse_unplain_value;
-use super::scope::{Meaning, bare_name, unwrapped};
-use super::steps::{callee, operand_name};
-use super::syntax::{assigned_place, flatten};
-use super::uses::{Setting, Uses, generated};
+use super::scope::Meaning;
+use super::syntax::{assigned_place, bare_name, callee, generated, operand_name, unwrapped, words};
+use super::uses::{Setting, Uses};
 use super::{point, spaces::has_bounds};
 use crate::graph::{Origin, Place, ScalarId, Shape, Step};
 
@@ -198,11 +197,7 @@ impl Lowering<'_> {
 
     /// What the group's names in `expr` mean.
     pub fn meanings(&self, expr: &Expr) -> Vec<Meaning> {
-        let meaning = |token| match token {
-            proc_macro2::TokenTree::Ident(name) => Some(self.scope.find(&name)?.meaning),
-            _ => None,
-        };
-        flatten(expr.to_token_stream()).into_iter().filter_map(meaning).collect()
+        words(expr).filter_map(|name| Some(self.scope.find(&name)?.meaning)).collect()
     }
 
     pub fn mentions_a_name(&self, expr: &Expr) -> bool {

@@ -6,9 +6,9 @@ use syn::{Expr, Ident, Stmt};
 
 use super::Errors;
 use super::lend::Request;
-use super::scope::{Binding, bare_name, unwrapped};
+use super::scope::Binding;
 use super::spaces::Indexing;
-use super::syntax::flatten;
+use super::syntax::{bare_name, flatten, unwrapped};
 use super::uses::{BufferUse, Setting};
 use crate::graph::{BufferId, Cut, Mode, Program};
 
