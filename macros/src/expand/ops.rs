@@ -210,9 +210,7 @@ impl Expansion<'_> {
     /// Calls the closure of `step`.
     pub fn call(&self, step: &Step, code: usize) -> TokenStream {
         let index = step.range().map(|_| local("index", 0)).into_iter();
-        let given =
-            step.accesses.len() - if matches!(step.action, Action::Scan(..)) { 2 } else { 0 };
-        let buffers = step.accesses[..given].iter().map(|access| {
+        let buffers = step.closure_accesses().iter().map(|access| {
             let (own, whole) = (local("own", access.buffer), local("whole", access.buffer));
             match access.mode {
                 _ if matches!(step.action, Action::Bind(_)) => self.passed(*access),

@@ -4,7 +4,6 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::Expansion;
-
 use super::ops::{Needs, address, condition, scalar};
 use crate::graph::{Action, Shape, Stage, Step};
 use crate::group::local;

@@ -102,9 +102,7 @@ impl Expansion<'_> {
             })
         };
         let is_elementwise = |step: &Step| {
-            let outputs =
-                step.accesses.len() - if matches!(step.action, Action::Scan(..)) { 2 } else { 0 };
-            step.accesses[..outputs].iter().all(|access| access.mode.is_own())
+            step.closure_accesses().iter().all(|access| access.mode.is_own())
                 && step.accesses.iter().all(|access| is_aligned(access.buffer))
         };
         if !self.signature.passes.vectors || !steps.clone().all(is_elementwise) {

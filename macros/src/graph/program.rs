@@ -48,7 +48,6 @@ pub struct CallSite {
 #[derive(Clone)]
 pub enum Item {
     Step(StepId),
-
     Loop { control: Control, body: Vec<Item> },
 }
 
@@ -282,6 +281,13 @@ impl Step {
         match self.shape {
             Shape::Parallel(range) => Some(range),
             _ => None,
+        }
+    }
+
+    /// The accesses that its closure makes: all but a scan's output and records.
+    pub fn closure_accesses(&self) -> &[Access] {
+        match (self.action, &self.accesses[..]) {
+            (Action::Scan(..), [given @ .., _, _]) | (_, given) => given,
         }
     }
 

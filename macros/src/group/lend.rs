@@ -40,7 +40,6 @@ impl Lowering<'_> {
     ) -> (TokenStream, TokenStream) {
         let (name, element, private) =
             (&used.name, &self.source.elements[used.buffer], quote!(::warpweft::__private));
-        let buffer = name;
         let is_slice = self.program.is_slice(used.buffer);
         let in_team = indexing.is_some_and(|indexing| indexing.team.is_some());
         let plain = match used.mode {
@@ -88,11 +87,11 @@ impl Lowering<'_> {
         let view = match &used.request {
             Some(Request::Tile { size, is_chunk }) => {
                 // The size is the user's code, so it stays outside `unsafe`.
-                let name = local("size", 0);
-                let view = owned(quote!(#whole.tile(#index, #name)), quote!(#name), *is_chunk);
+                let bound = local("size", 0);
+                let view = owned(quote!(#whole.tile(#index, #bound)), quote!(#bound), *is_chunk);
                 return (
-                    quote!(#buffer: *mut #element),
-                    quote!(let #name = #size; let #buffer = #view;),
+                    quote!(#name: *mut #element),
+                    quote!(let #bound = #size; let #name = #view;),
                 );
             }
             Some(Request::Row) => owned(quote!(#whole.line(#index)), quote!(#shape[1]), true),

@@ -7,7 +7,7 @@ use super::calls::as_run;
 use super::scans::as_scan;
 use super::steps::as_reduction;
 use super::syntax::{as_closure, callee, generated};
-use super::uses::Scan;
+use super::uses::Classifier;
 
 const WITH_A_CLOSURE: [&str; 4] = ["parallel_for", "teams", "single_task", "host_task"];
 
@@ -21,7 +21,7 @@ fn looks_like_a_step(call: &ExprCall, word: &syn::Ident) -> bool {
             && WITH_A_CLOSURE.iter().any(|step| word == step))
 }
 
-impl Scan<'_> {
+impl Classifier<'_> {
     /// The user may have a function of that name, and only rustc can tell. So the name is looked up
     /// in the module first, and otherwise finds a function that cannot be called, and says why.
     pub fn explain_misplaced_step(&self, call: &mut ExprCall) {

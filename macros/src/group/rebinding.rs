@@ -8,7 +8,7 @@ use syn::{Block, Expr, Ident, Item, Stmt, UseTree, parse_quote_spanned};
 
 use super::scope::{Binding, Meaning};
 use super::syntax::{generated, visit_arguments};
-use super::uses::Scan;
+use super::uses::Classifier;
 
 /// Macros that are known to bind no name.
 const INERT_MACROS: [&str; 9] = [
@@ -23,7 +23,7 @@ const INERT_MACROS: [&str; 9] = [
     "eprintln",
 ];
 
-impl Scan<'_> {
+impl Classifier<'_> {
     /// The code binds `name` for itself.
     pub fn declare(&mut self, name: &Ident) {
         self.refuse_rebinding(name);

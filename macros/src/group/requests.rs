@@ -8,9 +8,9 @@ use syn::{Expr, ExprCall, ExprMethodCall, GenericArgument, parse_quote};
 use super::lend::Request;
 use super::local;
 use super::syntax::{bare_name, generated, operand_name, unwrapped, words};
-use super::uses::{Scan, Setting};
+use super::uses::{Classifier, Setting};
 
-impl Scan<'_> {
+impl Classifier<'_> {
     fn request(&mut self, buffer: &Expr, tokens: impl ToTokens, request: Request) -> Option<()> {
         let (id, name, _) = self.buffer(buffer)?;
         if self.program.is_subset(id) {

@@ -69,7 +69,7 @@ impl Lowering<'_> {
             atomics::refuse_spinning_in_step(code, self.errors);
         }
         super::teams::refuse_repeated_rooms(code, setting, self.errors);
-        let mut scan = Scan {
+        let mut classifier = Classifier {
             setting,
             is_role,
             scope: &self.scope,
@@ -82,8 +82,8 @@ impl Lowering<'_> {
             items: Vec::new(),
             given_to_macros: Vec::new(),
         };
-        scan.visit_expr_mut(code);
-        let Scan { sightings, mut scalars, mut rooms, .. } = scan;
+        classifier.visit_expr_mut(code);
+        let Classifier { sightings, mut scalars, mut rooms, .. } = classifier;
         let mut buffers = judge(&sightings, setting, code, &self.program, self.errors);
         OwnElements(&buffers).visit_expr_mut(code);
 
@@ -118,7 +118,7 @@ pub fn bind_scalar(scalars: &mut Vec<(ScalarId, Ident)>, scalar: ScalarId, name:
     }
 }
 
-pub(super) struct Scan<'a> {
+pub(super) struct Classifier<'a> {
     pub setting: Setting<'a>,
     pub is_role: bool,
     scope: &'a Scope,
@@ -135,7 +135,7 @@ pub(super) struct Scan<'a> {
     pub given_to_macros: Vec<Ident>,
 }
 
-impl<'a> Scan<'a> {
+impl<'a> Classifier<'a> {
     pub fn indexing(&self) -> Option<&'a Indexing> {
         if let Setting::Parallel(indexing) = self.setting { Some(indexing) } else { None }
     }
@@ -272,7 +272,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-impl VisitMut for Scan<'_> {
+impl VisitMut for Classifier<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         if let Some((place, value)) = assigned_place(expr) {
             self.place(place, true);
@@ -313,9 +313,9 @@ impl VisitMut for Scan<'_> {
             }
             Expr::ForLoop(each) => {
                 self.visit_expr_mut(&mut each.expr);
-                self.scoped(|scan| {
-                    scan.visit_pat_mut(&mut each.pat);
-                    scan.visit_block_mut(&mut each.body);
+                self.scoped(|classifier| {
+                    classifier.visit_pat_mut(&mut each.pat);
+                    classifier.visit_block_mut(&mut each.body);
                 });
             }
             Expr::Let(test) => {
@@ -323,9 +323,9 @@ impl VisitMut for Scan<'_> {
                 self.visit_pat_mut(&mut test.pat);
             }
             Expr::If(branch) => {
-                self.scoped(|scan| {
-                    scan.visit_expr_mut(&mut branch.cond);
-                    scan.visit_block_mut(&mut branch.then_branch);
+                self.scoped(|classifier| {
+                    classifier.visit_expr_mut(&mut branch.cond);
+                    classifier.visit_block_mut(&mut branch.then_branch);
                 });
                 branch
                     .else_branch
@@ -333,16 +333,16 @@ impl VisitMut for Scan<'_> {
                     .for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
             }
             Expr::Closure(_) | Expr::While(_) => {
-                self.scoped(|scan| visit_mut::visit_expr_mut(scan, expr))
+                self.scoped(|classifier| visit_mut::visit_expr_mut(classifier, expr))
             }
             _ => visit_mut::visit_expr_mut(self, expr),
         }
     }
 
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
-        self.scoped(|scan| {
-            scan.declare_items(block);
-            visit_mut::visit_block_mut(scan, block);
+        self.scoped(|classifier| {
+            classifier.declare_items(block);
+            visit_mut::visit_block_mut(classifier, block);
         });
     }
 
@@ -359,7 +359,7 @@ impl VisitMut for Scan<'_> {
     }
 
     fn visit_arm_mut(&mut self, arm: &mut syn::Arm) {
-        self.scoped(|scan| visit_mut::visit_arm_mut(scan, arm));
+        self.scoped(|classifier| visit_mut::visit_arm_mut(classifier, arm));
     }
 
     fn visit_local_mut(&mut self, statement: &mut syn::Local) {
