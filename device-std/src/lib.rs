@@ -40,6 +40,7 @@ pub mod math;
 mod point;
 mod reduce;
 mod scalar;
+mod sealed;
 mod shared;
 mod signals;
 mod space;

@@ -3,15 +3,12 @@
 use core::fmt::Debug;
 
 use crate::Element;
+use crate::sealed::Sealed;
 
 /// With several axes, a buffer or a range has at most so many elements, and so many along each axis.
 /// Its indices then take half the instructions and registers on a GPU.
 const MOST_ELEMENTS: usize = u32::MAX as usize;
 const LONGEST_AXIS: usize = i32::MAX as usize;
-
-pub(crate) mod private {
-    pub trait Sealed {}
-}
 
 /// An index or a shape: `usize`, `[usize; 2]` or `[usize; 3]`. The last axis is the one along
 /// which elements are neighbours in memory.
@@ -19,7 +16,7 @@ pub(crate) mod private {
     message = "`{Self}` is not an index or a shape",
     note = "use `usize`, `[usize; 2]` or `[usize; 3]`"
 )]
-pub trait Point: Element + Debug + PartialEq + private::Sealed {
+pub trait Point: Element + Debug + PartialEq + Sealed {
     /// The number of axes.
     const RANK: usize;
 
@@ -149,7 +146,7 @@ pub fn limited<P: Point>(shape: P) -> P {
     shape
 }
 
-impl private::Sealed for usize {}
+impl Sealed for usize {}
 
 impl Point for usize {
     const RANK: usize = 1;
@@ -167,7 +164,7 @@ impl Point for usize {
 
 macro_rules! arrays {
     ($($rank:literal: $($axis:literal)*;)*) => {$(
-        impl private::Sealed for [usize; $rank] {}
+        impl Sealed for [usize; $rank] {}
 
         impl Point for [usize; $rank] {
             const RANK: usize = $rank;

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::Deref;
 
-use crate::point::private::Sealed;
+use crate::sealed::Sealed;
 use crate::target::team;
 use crate::{Atomic, Grid, OrderDependent, Point, Private};
 

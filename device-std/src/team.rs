@@ -6,8 +6,8 @@
 
 use core::ops::Range;
 
-use crate::point::private::Sealed;
 use crate::reduce::Combined;
+use crate::sealed::Sealed;
 use crate::shared::with_part;
 use crate::target::team::{self, Values};
 use crate::{
