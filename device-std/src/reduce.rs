@@ -1,14 +1,16 @@
 //! The operators of `sum`, `min`, `max`, `reduce` and `scan`.
 
 use crate::abi::Slot;
+use crate::sealed::SealedNumber;
 use crate::{Element, Scalar};
 
-/// A type that `sum`, `min` and `max` accept.
+/// A type that `sum`, `min` and `max` accept: a float, or an integer of up to 64 bits. Any other
+/// implements [`Reduce`] alone.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be reduced",
     note = "`sum`, `min` and `max` take floats, and integers of up to 64 bits"
 )]
-pub trait Number: Reduce {
+pub trait Number: Reduce + SealedNumber {
     /// What `min` gives for an empty range.
     const GREATEST: Self;
     /// What `max` gives for an empty range.
@@ -37,6 +39,8 @@ pub trait Reduce: Element {
 
 macro_rules! sums {
     ($($number:ty),*) => {$(
+        impl SealedNumber for $number {}
+
         impl Reduce for $number {
             const IDENTITY: Self = 0 as $number;
             #[inline(always)]

@@ -6,3 +6,10 @@
     note = "the safety of a kernel depends on each implementation: use one of the provided types"
 )]
 pub trait Sealed {}
+
+/// Apart from [`Sealed`], since an error lists a trait's types as the ones to choose from.
+#[diagnostic::on_unimplemented(
+    message = "only the primitive types are numbers, and `{Self}` is not one",
+    note = "implement `warpweft::Reduce` alone, and use `reduce`"
+)]
+pub trait SealedNumber {}
