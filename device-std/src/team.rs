@@ -28,8 +28,10 @@ pub trait Over<const SIZE: usize>: Sealed {
     /// What the collective's closure is given.
     type Value;
 
+    /// # Safety
+    /// The team's own code learns nothing from `visit` that differs between the items.
     #[doc(hidden)]
-    fn visit(self, visit: impl FnMut(Self::Value));
+    unsafe fn visit(self, visit: impl FnMut(Self::Value));
 }
 
 impl Sealed for Range<usize> {}
@@ -39,7 +41,7 @@ impl<const SIZE: usize> Over<SIZE> for Range<usize> {
     type Value = usize;
 
     #[inline(always)]
-    fn visit(self, visit: impl FnMut(usize)) {
+    unsafe fn visit(self, visit: impl FnMut(usize)) {
         team::deal::<SIZE>(self, visit);
     }
 }
@@ -48,7 +50,7 @@ impl<T: Copy, const SIZE: usize> Over<SIZE> for &Private<T, SIZE> {
     type Value = T;
 
     #[inline(always)]
-    fn visit(self, visit: impl FnMut(T)) {
+    unsafe fn visit(self, visit: impl FnMut(T)) {
         self.0.iter().copied().for_each(visit);
     }
 }
@@ -188,10 +190,13 @@ impl<const SIZE: usize> Team<SIZE> {
     #[inline(always)]
     fn total<O: Over<SIZE>, A: Accumulator>(over: O, part: impl Fn(O::Value) -> A) -> A {
         let mut total = A::identity();
-        over.visit(
-            #[inline(always)]
-            |value| total = total.combine(part(value)),
-        );
+        // SAFETY: only the team's total gets out.
+        unsafe {
+            over.visit(
+                #[inline(always)]
+                |value| total = total.combine(part(value)),
+            )
+        };
         team::total::<SIZE, A>(total)
     }
 
@@ -280,10 +285,13 @@ impl<const SIZE: usize> Team<SIZE> {
         vote: impl Fn(O::Value) -> bool + Unchanging,
     ) -> bool {
         let mut any = false;
-        over.visit(
-            #[inline(always)]
-            |each| any |= vote(each),
-        );
+        // SAFETY: only the team's verdict gets out.
+        unsafe {
+            over.visit(
+                #[inline(always)]
+                |each| any |= vote(each),
+            )
+        };
         team::any::<SIZE>(any)
     }
 
