@@ -197,6 +197,7 @@ impl<T> Extent<T> {
     pub fn origin(self) -> usize {
         self.origin
     }
+
     /// The number of elements.
     #[inline(always)]
     pub fn len(self) -> usize {

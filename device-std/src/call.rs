@@ -16,6 +16,8 @@ pub struct List<T>(PhantomData<T>);
 pub struct Held<'a, T>(&'a T);
 
 impl<T> Held<'_, T> {
+    /// The handle in this slot.
+    ///
     /// # Safety
     /// The slot holds the address of a handle's value, which the submission is ordered by.
     #[inline(always)]
@@ -52,6 +54,7 @@ macro_rules! host_type {
 }
 
 #[cfg(target_arch = "nvptx64")]
+#[doc(hidden)]
 #[macro_export]
 macro_rules! host_type {
     ($type:ty) => {
@@ -67,6 +70,8 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// The call at `site`.
+    ///
     /// # Safety
     /// `calls` is where the runtime collects the calls of a group that has such a site, or what it
     /// gives a foreign step.
@@ -91,12 +96,14 @@ impl<T, P: Copy> GroupBuffer<T, P> {
     /// # Safety
     /// The caller's buffer at `index` has such elements from `start` on, and its schedule allows
     /// the call what the reference to this does.
+    #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn new(index: usize, start: usize, shape: P) -> Self {
         Self { parts: (index, start, shape), element: PhantomData }
     }
 
     /// What [`new`](Self::new) was given.
+    #[doc(hidden)]
     pub fn parts(&self) -> (usize, usize, P) {
         self.parts
     }

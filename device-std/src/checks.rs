@@ -20,6 +20,13 @@ pub fn past(last: usize) -> usize {
     last + 1
 }
 
+/// Panics unless a compaction's output has room for its values.
+#[inline(always)]
+#[track_caller]
+pub fn check_room(count: usize, room: usize) {
+    assert!(count <= room, "`compact` keeps more values than its output has elements");
+}
+
 /// Its input, so that one `cfg` can switch several items off.
 #[doc(hidden)]
 #[macro_export]

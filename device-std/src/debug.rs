@@ -37,6 +37,7 @@ macro_rules! ptx {
     }};
 }
 
+/// Inline PTX, without what the CPU does instead.
 #[cfg(target_arch = "nvptx64")]
 #[macro_export]
 #[allow_internal_unstable(asm_experimental_arch)]

@@ -36,8 +36,8 @@ impl<'a, T, P: Point> Grid<'a, T, P> {
     }
 
     /// # Safety
-    /// `first` is not null, `shape` fits `layout`, and nothing that conflicts with the grid's uses touches those of its
-    /// elements that it uses.
+    /// `first` is not null, `shape` fits `layout`, and nothing that conflicts with the grid's uses
+    /// touches those of its elements that it uses.
     #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn from_raw(first: *mut T, shape: P, layout: P) -> Self {

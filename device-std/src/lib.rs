@@ -1,7 +1,7 @@
 //! What Warpweft's kernels call, on the CPU and on the GPU. Use it through the `warpweft` crate.
 //!
 //! The code that `command_group!` generates is the same for both targets. It talks to a
-//! [`Context`], which `cpu` and `gpu` each define with the same methods.
+//! `Context`, which `cpu` and `gpu` each define with the same methods.
 
 #![no_std]
 #![cfg_attr(
@@ -17,11 +17,13 @@
     ),
     allow(internal_features)
 )]
+#![deny(missing_docs)]
 #![expect(unsafe_code, reason = "this crate turns raw launch parameters into safe views")]
 
 #[cfg(not(target_arch = "nvptx64"))]
 extern crate std;
 
+#[doc(hidden)]
 pub mod abi;
 mod arg;
 mod atomic;
@@ -29,9 +31,11 @@ mod call;
 mod checks;
 mod columns;
 #[cfg(not(target_arch = "nvptx64"))]
+#[doc(hidden)]
 pub mod cpu;
 mod debug;
 #[cfg(target_arch = "nvptx64")]
+#[doc(hidden)]
 pub mod gpu;
 mod grid;
 #[cfg(feature = "half")]
@@ -47,30 +51,42 @@ mod space;
 mod team;
 mod template;
 
-pub use arg::{Arg, Arguments, Extent, Field};
 pub use atomic::{Atomic, AtomicInteger, AtomicNumber, OrderDependent};
-pub use call::{Call, GroupBuffer, Held, List, Returned};
-pub use checks::{fits_a_slot, is_team_size, past};
-pub use columns::{Column, Columns};
-#[cfg(not(target_arch = "nvptx64"))]
-use cpu as target;
-#[cfg(target_arch = "nvptx64")]
-use gpu as target;
+pub use call::{GroupBuffer, List};
 pub use grid::{Grid, Grid2, Grid3, Part};
 #[cfg(feature = "half")]
 pub use half_floats::{Half, bf16, f16};
 pub use math::Real;
-pub use point::{Point, limited};
-pub use reduce::{Accumulator, Combined, Max, Min, Number, Reduce, Sum};
-pub use scalar::{Element, Scalar, Unchanging, Var};
+pub use point::Point;
+pub use reduce::{Number, Reduce};
+pub use scalar::{Element, Scalar, Unchanging};
 pub use shared::{
-    Arena, AtomicGrid, Atomics, Elements, Layout, Padded, Room, Share, Shared, Tiles, padded,
+    AtomicGrid, Atomics, Elements, Layout, Padded, Room, Share, Shared, Tiles, padded,
 };
 pub use signals::Signals;
-pub use space::{Around, Checker, Items, Outside, Region, Shell, Space, Subset, Whole};
-pub use target::Context;
 pub use team::{Over, Private, Team};
-pub use template::{At, Called, Narrow, Submitted, Template, Venue, Wide, Width};
+
+// For generated code and the runtime.
+#[doc(hidden)]
+pub use {
+    arg::{Arg, Arguments, Extent, Field},
+    call::{Call, Held, Returned},
+    checks::{fits_a_slot, is_team_size, past},
+    columns::{Column, Columns},
+    point::limited,
+    reduce::{Accumulator, Combined, Max, Min, Sum},
+    scalar::Var,
+    shared::Arena,
+    space::{Around, Checker, Items, Outside, Region, Shell, Space, Subset, Whole},
+    target::Context,
+    template::{At, Called, Narrow, Submitted, Template, Venue, Wide, Width},
+};
+
+use checks::check_room;
+#[cfg(not(target_arch = "nvptx64"))]
+use cpu as target;
+#[cfg(target_arch = "nvptx64")]
+use gpu as target;
 
 /// The position of a work-item in its range.
 pub type Index = usize;
@@ -92,20 +108,15 @@ pub fn multiprocessor() -> u32 {
     Context::multiprocessor()
 }
 
-/// Panics unless a compaction's output has room for its values.
-#[inline(always)]
-#[track_caller]
-fn check_room(count: usize, room: usize) {
-    assert!(count <= room, "`compact` keeps more values than its output has elements");
-}
-
 /// A value whose bytes are all zero.
+#[doc(hidden)]
 #[inline(always)]
 pub fn zeroed<T: bytemuck::Pod>() -> T {
     T::zeroed()
 }
 
 /// Returns its argument. Stable Rust accepts an attribute on a closure only in this position.
+#[doc(hidden)]
 #[inline(always)]
 pub fn code<F>(closure: F) -> F {
     closure

@@ -3,6 +3,8 @@
 //! `group` turns tokens into a program, `graph` schedules it without seeing a token, and `expand`
 //! writes the code. Errors accumulate before expansion starts, so expansion cannot fail.
 
+#![deny(missing_docs)]
+
 mod args;
 mod expand;
 mod graph;

@@ -4,7 +4,7 @@ use super::{Context, ptx};
 use crate::abi::{self, Header, PARAMETER_WORDS, Params, RawBuffer};
 use crate::{Arguments, Template, Venue};
 
-/// Runs one arm of a group. With `watch`, the buffers before that one are temporaries.
+/// The context for one arm of a group. With `watch`, the buffers before that one are temporaries.
 ///
 /// # Safety
 /// The runtime has laid out the parameters as the group's schedule says.
@@ -81,6 +81,7 @@ pub fn called_entries<G: Template, V: Venue>() {
 
 /// Inside [`Template::entries`](crate::Template::entries): defines a kernel, and makes the compiler
 /// keep it. The build step names it after the note.
+#[doc(hidden)]
 #[macro_export]
 #[allow_internal_unstable(abi_ptx, asm_experimental_arch)]
 macro_rules! entry {
