@@ -45,6 +45,12 @@ impl<T: Scalar> Var<T> {
         value
     }
 
+    /// The type, in a form that a constant pattern can match.
+    #[inline(always)]
+    pub fn marker(self) -> PhantomData<fn() -> T> {
+        PhantomData
+    }
+
     /// The identity of `operator`, for a reduction to this scalar.
     #[inline(always)]
     pub fn identity<A: crate::Accumulator>(self, _operator: fn(T) -> A) -> A {

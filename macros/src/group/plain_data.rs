@@ -76,12 +76,22 @@ impl Lowering<'_> {
         let message = format!(
             "`{name}` is larger than the 32 bytes that a scalar may have: keep it in a `temp`"
         );
-        self.source.declarations.push(quote_spanned! {generated(name.span())=> {
-            #[inline(always)]
-            fn check_size<Scalar>(_: ::warpweft::__private::Var<Scalar>) {
-                const { ::core::assert!(::warpweft::__private::fits_a_slot::<Scalar>(), #message) }
+        let span = generated(name.span());
+        let marker = quote_spanned!(span=> ::core::marker::PhantomData);
+        // A pattern is evaluated even by `cargo check`, but cannot depend on generic parameters.
+        let check = match self.is_generic {
+            true => quote_spanned!(span=> let _ = [#var.marker(), Scalar::FITS];),
+            false => quote_spanned!(span=> let Scalar::FITS = #var.marker();),
+        };
+        self.source.declarations.push(quote_spanned! {span=> {
+            struct Scalar<T>(T);
+            impl<T> Scalar<T> {
+                const FITS: #marker<fn() -> T> = {
+                    ::core::assert!(::warpweft::__private::fits_a_slot::<T>(), #message);
+                    #marker
+                };
             }
-            check_size(#var);
+            #check
         }});
     }
 }
