@@ -6,6 +6,7 @@
 #![deny(missing_docs)]
 
 mod args;
+mod crate_name;
 mod expand;
 mod graph;
 mod group;
@@ -15,6 +16,8 @@ mod mutation_tests;
 
 use proc_macro::TokenStream;
 
+use crate_name::respelt;
+
 /// Defines groups: functions whose steps are scheduled at compile time.
 ///
 /// Each `fn` becomes a function that takes buffers for slices and returns a `Command` for
@@ -22,7 +25,7 @@ use proc_macro::TokenStream;
 /// analysis. `docs/language.md` describes what a group may contain.
 #[proc_macro]
 pub fn command_group(input: TokenStream) -> TokenStream {
-    group::expand_all(input.into()).into()
+    respelt(group::expand_all(input.into())).into()
 }
 
 /// Marks a function over one work-item, and gives it an entry point of its own.
@@ -31,7 +34,7 @@ pub fn command_group(input: TokenStream) -> TokenStream {
 /// a buffer for each `&T`, `&mut T` and `&[T]`, and passes other values on.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
-    kernel::expand(options.into(), function.into()).into()
+    respelt(kernel::expand(options.into(), function.into())).into()
 }
 
 /// Compiles generic groups and kernels for these arguments: `instantiate!(axpy<f32>, axpy<f64>);`
@@ -40,7 +43,8 @@ pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
 /// any other arguments does not compile.
 #[proc_macro]
 pub fn instantiate(groups: TokenStream) -> TokenStream {
-    expand::instantiate(groups.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+    respelt(expand::instantiate(groups.into()).unwrap_or_else(syn::Error::into_compile_error))
+        .into()
 }
 
 /// Lets a struct of slices and scalars be passed to groups and kernels.
@@ -50,5 +54,5 @@ pub fn instantiate(groups: TokenStream) -> TokenStream {
 /// each of its buffers by itself.
 #[proc_macro_derive(Args)]
 pub fn derive_args(input: TokenStream) -> TokenStream {
-    args::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+    respelt(args::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error)).into()
 }
