@@ -161,6 +161,15 @@ pub const fn words(buffers: usize, slots: usize) -> usize {
     (buffers * size_of::<RawBuffer>() + slots * size_of::<Slot>()) / 8
 }
 
+/// A hash of some sizes. Lists that differ in one place always differ in it.
+pub const fn layout(mut sizes: &[usize]) -> u32 {
+    let mut hash = 0u32;
+    while let [size, rest @ ..] = sizes {
+        (hash, sizes) = (hash.wrapping_mul(0x9e37_79b1).wrapping_add(*size as u32), rest);
+    }
+    hash
+}
+
 /// How many words the parameter of a group's bundles has. Updating a node takes time for each.
 pub const fn bundle_words(words: usize, calls: bool) -> usize {
     match words + if calls { 2000 } else { 200 } {

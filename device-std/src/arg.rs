@@ -20,6 +20,8 @@ pub unsafe trait Arg {
     const BUFFERS: usize;
     /// How many slots its scalars fill.
     const SLOTS: usize;
+    /// Stands for the sizes of its elements and scalars.
+    const LAYOUT: usize;
     /// What a step sees.
     type View<'a>: Copy;
     /// What code outside a step sees: lengths and scalars, but no elements.
@@ -43,6 +45,7 @@ pub unsafe trait Arg {
 unsafe impl<T: Scalar> Arg for T {
     const BUFFERS: usize = 0;
     const SLOTS: usize = size_of::<T>().div_ceil(size_of::<Slot>());
+    const LAYOUT: usize = size_of::<T>();
     type View<'a> = T;
     type Shape = T;
 

@@ -5,6 +5,9 @@
 
 use bytemuck::Pod;
 
+#[cfg(target_arch = "nvptx64")]
+use crate::gpu::staging;
+
 /// A list of columns, written `(first, (second, ()))`.
 pub trait Columns {
     /// One item's elements.
@@ -24,11 +27,17 @@ pub trait Columns {
     /// The items are in bounds and belong to this thread. On a GPU, `N` divides `first`.
     unsafe fn load<const N: usize>(&self, first: usize, turn: usize) -> Self::Lanes<N>;
 
-    /// Copies them out.
+    /// Copies them out. With `IN_WARPS`, the neighbouring threads of a GPU are likely to have the
+    /// neighbouring items.
     ///
     /// # Safety
     /// As for [`load`](Self::load).
-    unsafe fn store<const N: usize>(&self, first: usize, turn: usize, lanes: Self::Lanes<N>);
+    unsafe fn store<const N: usize, const IN_WARPS: bool>(
+        &self,
+        first: usize,
+        turn: usize,
+        lanes: Self::Lanes<N>,
+    );
 
     /// Reads one lane.
     fn get<const N: usize>(lanes: &Self::Lanes<N>, lane: usize) -> Self::Row;
@@ -97,17 +106,28 @@ impl<T: Pod, const LOAD: bool, const STORE: bool, Rest: Columns> Columns
     }
 
     #[inline(always)]
-    unsafe fn store<const N: usize>(&self, first: usize, turn: usize, lanes: Self::Lanes<N>) {
+    unsafe fn store<const N: usize, const IN_WARPS: bool>(
+        &self,
+        first: usize,
+        turn: usize,
+        lanes: Self::Lanes<N>,
+    ) {
         // SAFETY: as in `load`.
         unsafe {
             #[cfg(target_arch = "nvptx64")]
             if let Some(held) = self.0.held {
                 (*held)[turn] = lanes.0[0];
             }
-            if STORE && (cfg!(not(target_arch = "nvptx64")) || self.0.write_through) {
-                crate::Context::write_lanes(self.0.to.add(first), lanes.0);
+            let (to, is_due) =
+                (self.0.to, STORE && (cfg!(not(target_arch = "nvptx64")) || self.0.write_through));
+            #[cfg(target_arch = "nvptx64")]
+            let is_due = is_due
+                && !(const { IN_WARPS && N == 1 && staging::repays::<T>() }
+                    && staging::write(to.add(first), &lanes.0[0]));
+            if is_due {
+                crate::Context::write_lanes(to.add(first), lanes.0);
             }
-            self.1.store(first, turn, lanes.1);
+            self.1.store::<N, IN_WARPS>(first, turn, lanes.1);
         }
     }
 
@@ -136,7 +156,7 @@ impl Columns for () {
     #[inline(always)]
     unsafe fn load<const N: usize>(&self, _: usize, _: usize) {}
     #[inline(always)]
-    unsafe fn store<const N: usize>(&self, _: usize, _: usize, (): ()) {}
+    unsafe fn store<const N: usize, const IN_WARPS: bool>(&self, _: usize, _: usize, (): ()) {}
     #[inline(always)]
     fn get<const N: usize>((): &(), _: usize) {}
     #[inline(always)]

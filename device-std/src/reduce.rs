@@ -8,7 +8,7 @@ use crate::{Element, Scalar};
 /// implements [`Reduce`] alone.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be reduced",
-    note = "`sum`, `min` and `max` take floats, and integers of up to 64 bits"
+    note = "`sum`, `min` and `max` take floats, and integers of up to 64 bits; `reduce` takes a type that implements `Reduce`"
 )]
 pub trait Number: Reduce + SealedNumber {
     /// What `min` gives for an empty range.
@@ -39,7 +39,7 @@ pub trait Reduce: Element {
 
 macro_rules! sums {
     ($($number:ty),*) => {$(
-        impl SealedNumber for $number {}
+
 
         impl Reduce for $number {
             const IDENTITY: Self = 0 as $number;
@@ -52,6 +52,8 @@ sums!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64);
 
 macro_rules! integers {
     ($($integer:ty),*) => {$(
+        impl SealedNumber for $integer {}
+
         impl Number for $integer {
             const GREATEST: Self = Self::MAX;
             const LEAST: Self = Self::MIN;
@@ -68,6 +70,11 @@ integers!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
 
 macro_rules! floats {
     ($($float:ty),*) => {$(
+        impl SealedNumber for $float {
+            #[inline(always)]
+            fn canonical(self) -> Self { if self.is_nan() { Self::NAN } else { self } }
+        }
+
         impl Number for $float {
             const GREATEST: Self = Self::INFINITY;
             const LEAST: Self = Self::NEG_INFINITY;

@@ -12,4 +12,10 @@ pub trait Sealed {}
     message = "only the primitive types are numbers, and `{Self}` is not one",
     note = "implement `warpweft::Reduce` alone, and use `reduce`"
 )]
-pub trait SealedNumber {}
+pub trait SealedNumber: Sized {
+    /// The same number, or if it is a NaN always the same NaN. Which of two a GPU's lane keeps depends on the lane.
+    #[inline(always)]
+    fn canonical(self) -> Self {
+        self
+    }
+}

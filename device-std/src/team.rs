@@ -213,6 +213,7 @@ impl<const SIZE: usize> Team<SIZE> {
             |each| Sum(value(each)),
         )
         .0
+        .canonical()
     }
 
     /// The least of the closure's values.
@@ -228,6 +229,7 @@ impl<const SIZE: usize> Team<SIZE> {
             |each| Min(value(each)),
         )
         .0
+        .canonical()
     }
 
     /// The greatest of the closure's values.
@@ -243,6 +245,7 @@ impl<const SIZE: usize> Team<SIZE> {
             |each| Max(value(each)),
         )
         .0
+        .canonical()
     }
 
     /// The closure's values, combined by their own operator.

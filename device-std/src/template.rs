@@ -13,6 +13,8 @@ pub unsafe trait Template {
     const BUFFERS: usize;
     /// How many slots a launch has.
     const SLOTS: usize;
+    /// A hash of the sizes of its elements, arguments and teams, on which both targets must agree.
+    const LAYOUT: u32;
 
     /// Where the arms of each group that it calls start, after its own, and where the last one's end.
     const ARMS: &[usize];

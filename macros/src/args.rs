@@ -11,6 +11,7 @@ use crate::group::{ParameterKind, field_key};
 struct Parts {
     buffers: TokenStream,
     slots: TokenStream,
+    layout: TokenStream,
     view: TokenStream,
     shape_type: TokenStream,
     shape: TokenStream,
@@ -41,7 +42,7 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     let (borrowed_types, owned_types) =
         (all(|part| &part.borrowed_type), all(|part| &part.owned_type));
     let (lends, binds) = (all(|part| &part.lend), all(|part| &part.bind));
-    let passes = all(|part| &part.pass);
+    let (passes, layouts) = (all(|part| &part.pass), all(|part| &part.layout));
     let names: Vec<_> = fields.named.iter().map(|field| &field.ident).collect();
     let docs = fields
         .named
@@ -75,6 +76,7 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
         unsafe impl #private::Arg for #name<'_> {
             const BUFFERS: usize = 0 #(+ #buffers)*;
             const SLOTS: usize = 0 #(+ #slots)*;
+            const LAYOUT: usize = #private::abi::layout(&[#(#layouts),*]) as usize;
             type View<'a> = #name<'a>;
             type Shape = #shape;
 
@@ -150,6 +152,7 @@ fn parts(field: &Field) -> syn::Result<Parts> {
         ParameterKind::Buffer { element, .. } => Ok(Parts {
             buffers: quote!(1),
             slots: quote!(0),
+            layout: quote!(::core::mem::size_of::<#element>()),
             view: quote!({
                 let slice: &'a [_] = from.slice();
                 slice
@@ -169,6 +172,7 @@ fn parts(field: &Field) -> syn::Result<Parts> {
             Ok(Parts {
                 buffers: quote!(#arg::BUFFERS),
                 slots: quote!(#arg::SLOTS),
+                layout: quote!(#arg::LAYOUT),
                 view: quote!({ let view: #arg::View<'a> = #arg::view(from); view }),
                 shape_type: quote!(#arg::Shape),
                 shape: quote!(#arg::shape(from)),

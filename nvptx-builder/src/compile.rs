@@ -47,11 +47,20 @@ impl DeviceCrate {
         write_if_changed(&folder.join(&root), &excerpt.text)?;
         write_if_changed(
             &folder.join("Cargo.toml"),
-            &manifest::manifest(&name, &root, package, target, excerpt).to_string(),
+            &manifest::manifest(
+                &name,
+                &root,
+                package,
+                target,
+                excerpt,
+                manifest::patches(&metadata.workspace_root)?,
+            )
+            .to_string(),
         )?;
-        // The same versions as on the host, so that both compute the same.
+        // The same versions as on the host, so that both compute the same. A package that Cargo has
+        // fetched is not built with its own lock file, whose versions may never have been downloaded.
         let lock = metadata.workspace_root.join("Cargo.lock");
-        if lock.exists() {
+        if lock.exists() && !manifest::is_fetched(package) {
             watch(lock.as_std_path());
             fs::copy(lock, folder.join("Cargo.lock"))?;
         }
@@ -75,7 +84,10 @@ impl DeviceCrate {
     pub fn compile(&self, sysroot: &Path, shared: &Path) -> Result<String> {
         let ptx = self.folder.join("kernels.ptx");
         let sysroot = format!("--sysroot={}", sysroot.display());
-        let flags = [&sysroot::FLAGS[..], &[&sysroot, "-Zub-checks=no", "-Awarnings"]].concat();
+        let own = std::env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+        let flags =
+            [&sysroot::FLAGS[..], &[&sysroot, "-Zub-checks=no", "-Awarnings"], &cfg_flags(&own)]
+                .concat();
         let features = std::env::var("CARGO_CFG_FEATURE").unwrap_or_default();
         let features = features
             .split(',')
@@ -118,4 +130,14 @@ impl DeviceCrate {
         sources.filter(|path| !path.starts_with(&self.folder)).for_each(|path| watch(&path));
         Ok(())
     }
+}
+
+/// The `--cfg` options among the user's flags. The rest are for the host.
+fn cfg_flags(encoded: &str) -> Vec<&str> {
+    let flags = || encoded.split('\x1f');
+    let with_previous = flags().zip([""].into_iter().chain(flags()));
+    with_previous
+        .filter(|(flag, previous)| flag.starts_with("--cfg") || *previous == "--cfg")
+        .map(|(flag, _)| flag)
+        .collect()
 }

@@ -68,7 +68,9 @@ pub fn build<'a>(modules: impl IntoIterator<Item = &'a str>) {
             (false, NO_RUST_SRC.into())
         }
         Err(error) => {
-            watch(&Path::new(".").join("src"));
+            // Cargo may yet download what was missing, so a file that does not exist has this run again.
+            let is_for_now = format!("{error:#}").contains("--offline");
+            watch(&if is_for_now { out_dir.join("absent") } else { "src".into() });
             failure::print_unless_repeated(&error);
             (true, failure::reason(&error, &out_dir))
         }

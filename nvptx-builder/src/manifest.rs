@@ -1,7 +1,9 @@
 //! The manifest of the crate that is compiled for the GPU.
 
+use anyhow::Result;
+use cargo_metadata::camino::Utf8Path;
 use cargo_metadata::{Dependency, DependencyKind, Package, Target};
-use toml::{Table, toml};
+use toml::{Table, Value, toml};
 
 use crate::source::Excerpt;
 
@@ -12,6 +14,7 @@ pub fn manifest(
     package: &Package,
     target: &Target,
     excerpt: &Excerpt,
+    patches: Table,
 ) -> Table {
     let (edition, version) = (target.edition.as_str(), package.version.to_string());
     // Cargo tells a build script this much of the profile; overflow checks follow it by default.
@@ -26,6 +29,7 @@ pub fn manifest(
         .collect();
     toml! {
         dependencies = dependencies
+        patch = patches
 
         [package]
         name = name
@@ -58,6 +62,28 @@ pub fn manifest(
     }
 }
 
+/// The `[patch]` tables of the workspace at `root`, with their paths made absolute.
+pub fn patches(root: &Utf8Path) -> Result<Table> {
+    let path = root.join("Cargo.toml");
+    crate::watch(path.as_std_path());
+    let mut manifest: Table = std::fs::read_to_string(path)?.parse()?;
+    let Some(Value::Table(mut patches)) = manifest.remove("patch") else { return Ok(Table::new()) };
+    let sources = patches.iter_mut().filter_map(|(_, source)| source.as_table_mut());
+    for (_, patch) in sources.flatten() {
+        if let Some(Value::String(path)) = patch.get_mut("path") {
+            *path = root.join(&path).into();
+        }
+    }
+    Ok(patches)
+}
+
+/// Whether it comes from a registry or a repository, and so is a dependency of the user's.
+pub fn is_fetched(package: &Package) -> bool {
+    package.manifest_path.with_extension("toml.orig").exists()
+        || std::env::var_os("CARGO_HOME")
+            .is_some_and(|home| package.manifest_path.as_std_path().starts_with(home))
+}
+
 fn key(dependency: &Dependency) -> &str {
     dependency.rename.as_ref().unwrap_or(&dependency.name)
 }
@@ -79,7 +105,12 @@ fn requirement(dependency: &Dependency) -> Table {
         set("git", url);
         reference.split_once('=').map(|(kind, name)| set(kind, name));
     } else {
-        set("version", &dependency.req.to_string());
+        // Without a lock file, nothing else makes it the version that the host's side has.
+        let own = concat!("=", env!("CARGO_PKG_VERSION"));
+        set(
+            "version",
+            &if package == "warpweft" { own.into() } else { dependency.req.to_string() },
+        );
         dependency.registry.as_ref().map(|index| set("registry-index", index));
     }
     table

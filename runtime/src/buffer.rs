@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::memory::{ALIGNMENT, Access, HostMemory, Storage};
+use crate::memory::{Access, HostMemory, Storage};
 use crate::{Device, Error, Point, Result};
 
 /// An array that moves to whichever device uses it.
@@ -47,12 +47,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
 
 impl<T: Pod + Send + Sync, Shape: Point> Buffer<T, Shape> {
     pub(crate) fn new(storage: Arc<Storage>, shape: Shape) -> Self {
-        const {
-            assert!(
-                align_of::<T>() <= ALIGNMENT,
-                "the elements of a buffer are aligned to at most 256 bytes"
-            );
-        }
+        const { crate::group::element::<T>() };
         Self { storage, shape, element: PhantomData }
     }
 

@@ -3,11 +3,12 @@
 #![expect(unsafe_code, reason = "generated code vouches that arguments match their group")]
 
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use warpweft_device::abi::{Links, RawBuffer, Slot};
 use warpweft_device::{Call, Extent, GroupBuffer, Held, Point, Returned};
 
-use crate::command::{HostArg, Values};
+use crate::command::{Bindings, HostArg, Values};
 use crate::group::{CallSite, Group};
 use crate::launch::Launch;
 use crate::{Error, Result};
@@ -62,12 +63,43 @@ impl Called {
     }
 }
 
+/// Tells one submission's buffers from those of others, whose structs safe code can keep.
+#[derive(Clone, Copy)]
+pub struct Brand(usize);
+
+impl Brand {
+    const NUMBER_BITS: u32 = 32;
+
+    #[inline]
+    pub fn new(group: &Group) -> Self {
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        // With the top bit, it is no part of a real address either.
+        let own = || (NEXT.fetch_add(1, Ordering::Relaxed) | 1 << 31) as usize;
+        Self(if group.sites.is_empty() { 0 } else { own() << Self::NUMBER_BITS })
+    }
+
+    /// Until it has a place, a buffer's address holds its number, by which a call can name it.
+    pub fn unplaced(self, number: usize, len: usize) -> RawBuffer {
+        RawBuffer { address: self.0 | number, len, poison: 0 }
+    }
+
+    fn number(self, address: usize) -> Option<usize> {
+        Some(address ^ self.0).filter(|number| number >> Self::NUMBER_BITS == 0)
+    }
+}
+
 /// What a submission's calls have used so far.
-#[derive(Default)]
 pub struct Tally {
     pub slots: usize,
     calls: usize,
     depth: usize,
+    brand: Brand,
+}
+
+impl Tally {
+    pub fn new(bindings: &Bindings) -> Self {
+        Self { slots: bindings.group.frame_slots, calls: 0, depth: 0, brand: bindings.brand }
+    }
 }
 
 /// Collects the calls of one prelude.
@@ -76,6 +108,7 @@ pub struct Calls {
     first_slot: usize,
     next_slot: usize,
     room: usize,
+    brand: Brand,
     bound: Vec<Callee>,
 }
 
@@ -86,6 +119,7 @@ impl Calls {
             first_slot: caller.links.first_slot,
             next_slot: tally.slots,
             room: MOST_CALLS - tally.calls,
+            brand: tally.brand,
             bound: Vec::new(),
         }
     }
@@ -114,6 +148,8 @@ impl Calls {
             (launch.links, launch.number) = (callee.links, number);
             launch.first_arm = caller.first_arm + callee.site.first_arm;
             launch.prepare(&callee.values, tally)?;
+            // The brand would make each submission look new to the cache of graphs.
+            launch.buffers.iter_mut().for_each(|buffer| buffer.address = 0);
             Ok(Called { stage: callee.site.stage, launch, origins: callee.origins })
         };
         let launches = self.bound.into_iter().zip(first..).map(launch).collect();
@@ -177,7 +213,10 @@ impl Callee {
 
     /// Adds a buffer of a struct.
     pub fn extent<T: Copy>(&mut self, extent: Extent<T>) {
-        self.add::<T>(extent.origin(), extent.len(), Origin::Submitted(extent.origin()));
+        // SAFETY: as in `new`.
+        let number = unsafe { &*self.calls }.brand.number(extent.origin());
+        let number = number.expect("a struct that a call is given comes from another submission");
+        self.add::<T>(extent.origin(), extent.len(), Origin::Submitted(number));
     }
 
     /// Adds the argument at `position`. With a `bit`, the device may compute it.

@@ -31,6 +31,7 @@ pub struct Counts {
 unsafe impl Arg for Colours<'_> {
     const BUFFERS: usize = 3;
     const SLOTS: usize = 1;
+    const LAYOUT: usize = size_of::<u32>();
     type View<'a> = Colours<'a>;
     type Shape = Counts;
 

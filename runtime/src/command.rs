@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use smallvec::SmallVec;
-use warpweft_device::abi::{RawBuffer, Slot};
+use warpweft_device::abi::Slot;
 use warpweft_device::{Arg, Arguments, Scalar};
 
-use crate::call::Callee;
+use crate::call::{Brand, Callee};
 use crate::group::Group;
 use crate::handle::{Handle, Turn};
 use crate::memory::{MemoryOperation, Storage};
@@ -105,6 +105,7 @@ pub struct Bindings<'a> {
     listed: Vec<&'a Arc<Storage>>,
     pub(crate) handles: Vec<&'a Turn>,
     pub(crate) values: Values,
+    pub(crate) brand: Brand,
 }
 
 /// The slots of a group's value arguments.
@@ -140,6 +141,7 @@ impl<'a> Bindings<'a> {
             listed: Vec::new(),
             handles: Vec::new(),
             values: Values::default(),
+            brand: Brand::new(group),
         }
     }
 
@@ -156,7 +158,7 @@ impl<'a> Bindings<'a> {
             A::bind(A::lend(element), &mut own);
             let numbered = own.buffers.iter().zip(self.group.buffers + self.listed.len()..);
             let buffers: Vec<_> = numbered
-                .map(|(storage, address)| RawBuffer { address, len: storage.len, poison: 0 })
+                .map(|(storage, number)| self.brand.unplaced(number, storage.len))
                 .collect();
             self.listed.extend(own.buffers);
             // SAFETY: these are the parameters of an `A`.

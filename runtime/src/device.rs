@@ -56,6 +56,8 @@ pub struct Properties {
     pub resident_kernels: usize,
     /// Whether it supports [`Memory::Shared`](crate::Memory::Shared).
     pub shared_allocations: bool,
+    /// For a GPU, the newest CUDA that its driver supports, such as "CUDA 12.4".
+    pub driver: Option<String>,
     /// Each feature that a GPU or its driver lacks, with the reason. Other plans stand in for them.
     pub lacks: Vec<String>,
 }

@@ -9,6 +9,7 @@ use warpweft_device::Context;
 use warpweft_device::abi::{SCAN_ITEMS, STAGE_THREADS, lanes, team_threads};
 
 use crate::cpu::Pace;
+use crate::memory::ALIGNMENT;
 use crate::schedule::Schedule;
 
 pub struct Group {
@@ -23,6 +24,8 @@ pub struct Group {
     pub arguments: &'static [Argument],
     /// How many buffers the kernels take. The elements of lists have theirs after these.
     pub buffers: usize,
+    /// As the host's build has it.
+    pub layout: u32,
     /// Buffers whose addresses the runtime trades.
     pub pairs: &'static [[usize; 2]],
     /// Whether the frame says where any buffer is, and so must start as zeros.
@@ -97,6 +100,14 @@ pub struct Temporary {
     pub region: usize,
     pub len: Size,
     pub element: Layout,
+}
+
+pub const fn element<T>() -> Layout {
+    assert!(
+        align_of::<T>() <= ALIGNMENT,
+        "the elements of a buffer are aligned to at most 256 bytes"
+    );
+    Layout::new::<T>()
 }
 
 pub struct Argument {
@@ -296,6 +307,7 @@ pub struct KernelFacts {
     pub threads: u32,
     /// The size of its group's arguments, as the GPU's build has it.
     pub words: usize,
+    pub layout: u32,
     pub parameter_bytes: usize,
     pub shared_bytes: u32,
     /// How many bytes of constant data a thread keeps on the chip from one trip to the next.

@@ -56,15 +56,13 @@ impl Drop for Launch {
 
 impl Launch {
     pub fn new(bindings: &Bindings) -> Result<Self> {
-        // Until it has a place, a buffer's address is its number, by which a call can name it.
         let numbered = bindings.buffers.iter().zip(bindings.group.temporaries.len()..);
-        let buffers = numbered.map(|(storage, address)| {
-            (RawBuffer { address, len: storage.len, poison: 0 }, storage.bytes())
+        let buffers = numbered.map(|(storage, number)| {
+            (bindings.brand.unplaced(number, storage.len), storage.bytes())
         });
         let mut launch = Self::unprepared(bindings.group, buffers, &bindings.values);
         launch.handles.extend(bindings.handles.iter().map(|turn| turn.id));
-        let mut tally = Tally::default();
-        tally.slots = bindings.group.frame_slots;
+        let mut tally = Tally::new(bindings);
         launch.prepare(&bindings.values, &mut tally).map(|()| launch)
     }
 

@@ -25,7 +25,7 @@
 //! To run on a GPU, the group must be in a module that `build.rs` passes to `nvptx_builder::build`.
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
-#![warn(missing_docs)]
+#![deny(missing_docs)]
 
 pub use bytemuck::{Pod, Zeroable};
 pub use colours::Colours;
@@ -47,6 +47,7 @@ pub mod prelude {
     };
     #[cfg(feature = "half")]
     pub use crate::{Half, bf16, f16};
+    pub use core::sync::atomic::Ordering;
 }
 
 mod colours;

@@ -102,6 +102,7 @@ impl Queue {
     ) -> Result<()> {
         let mut launch = Launch::new(bindings)?;
         log!(DEBUG, group = launch.name(), device = %self.device, "submit");
+        crate::schedule::drawings::draw(&launch)?;
         let (place, first) = (self.engine.place(), launch.group.temporaries.len());
         for (index, storage) in bindings.buffers.iter().enumerate().rev() {
             storage.check_bound(&self.device)?;

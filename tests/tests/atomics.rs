@@ -30,6 +30,22 @@ mod kernels {
             }
         }
 
+        /// Each buffer has one operation, so a GPU's blocks combine them where it is short.
+        pub fn tallies(x: &[u32], sums: &mut [f32], least: &mut [i64], most: &mut [i32], masks: &mut [u32], times: u32) {
+            let bins = sums.len();
+            for _ in 0..times {
+                parallel_for(x.len(), |i| {
+                    let bin = x[i] as usize % bins;
+                    order_dependent(sums)[bin].fetch_add((x[i] % 8) as f32, Relaxed);
+                    atomic(least)[bin].min(5000 - i64::from(x[i]));
+                });
+                parallel_for(x.len() / 2, |i| {
+                    atomic(most)[x[i] as usize % bins].max(-(x[i] as i32));
+                    atomic(masks)[i % bins].and(x[i] | 0xffff_fff0);
+                });
+            }
+        }
+
         pub fn tickets(drawn: &mut [u32], counters: &mut [u32], sum: &mut [f64]) {
             parallel_for(drawn.len(), |i| {
                 drawn[i] = order_dependent(counters)[0].fetch_add(1, Acquire);
@@ -62,6 +78,7 @@ mod kernels {
 on_both_devices!(
     a_kernel_scatters,
     operations_commute,
+    one_operation_on_a_buffer_of_any_length,
     fetching_operations_see_each_value_once,
     a_team_has_atomics_of_its_own,
 );
@@ -78,6 +95,57 @@ fn orderings_reach_the_ptx() {
         assert!(ptx.contains(&format!("atom.global.{instruction}")), "{instruction}");
     }
     assert!(ptx.contains("fence.sc.gpu"));
+}
+
+#[test]
+fn blocks_combine_only_what_no_item_can_observe() {
+    let combined = ptx_of::<kernels::tallies, _>();
+    for operation in ["add.f32", "min.s64", "max.s32", "and.b32"] {
+        assert!(combined.contains(&format!("atom.shared.relaxed.cta.{operation}")), "{operation}");
+    }
+    let observed = ptx_of::<kernels::tickets, _>();
+    assert!(!ptx_of::<kernels::operations, _>().contains("atom.shared.relaxed.cta.xor"));
+    assert!(
+        observed.contains("atom.shared.relaxed.cta.add.f64")
+            && !observed.contains("atom.shared.relaxed.cta.add.u32")
+    );
+}
+
+fn one_operation_on_a_buffer_of_any_length(queue: &Queue) -> Result<()> {
+    for (n, bins) in
+        [(3, 1), (900, 129), (2000, 1024), (70_001, 7), (70_001, 1000), (300_007, 1025)]
+    {
+        let x: Vec<_> = (0..n).map(noise).collect();
+        let mut expected =
+            (vec![0.5; bins], vec![0; bins], vec![-(1 << 20); bins], vec![0xff0f; bins]);
+        let start = expected.clone();
+        for (i, x) in x.iter().enumerate() {
+            let bin = *x as usize % bins;
+            expected.0[bin] += 3.0 * (x % 8) as f32;
+            expected.1[bin] = (5000 - i64::from(*x)).min(expected.1[bin]);
+            if i < n / 2 {
+                expected.2[bin] = expected.2[bin].max(-(*x as i32));
+                expected.3[i % bins] &= x | 0xffff_fff0;
+            }
+        }
+        let x = Buffer::from(x);
+        each_plan(queue, |plan| {
+            let (sums, least, most, masks) = start.clone();
+            let mut got = (sums.into(), least.into(), most.into(), masks.into());
+            queue.submit(
+                kernels::tallies(&x, &mut got.0, &mut got.1, &mut got.2, &mut got.3, 3).plan(plan),
+            )?;
+            let got = (
+                got.0.read()?.to_vec(),
+                got.1.read()?.to_vec(),
+                got.2.read()?.to_vec(),
+                got.3.read()?.to_vec(),
+            );
+            assert!(got == expected, "{n} items in {bins} bins");
+            Ok(())
+        })?;
+    }
+    Ok(())
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use warpweft::schedule::{Hazard, Node, Schedule, Work};
 use warpweft::{Buffer, Error, Plan, Queue, Result};
+use warpweft_tests::programs::in_own_process;
 use warpweft_tests::{is_gpu, on_both_devices};
 
 mod kernels {
@@ -96,6 +97,28 @@ fn renaming_makes_a_two_step_sweep_one_stage() {
         .collect();
     assert_eq!(bodies, [1]);
     assert!(schedule.to_string().contains("`v` is renamed"));
+}
+
+#[test]
+fn a_run_draws_each_group_before_and_after_the_passes() {
+    let folder = std::env::temp_dir().join(format!("warpweft-explain-{}", std::process::id()));
+    let submit = || {
+        let queue = Queue::on(&warpweft::Device::cpu()?)?;
+        queue.submit(kernels::chain(&Buffer::zeroed(3), &mut Buffer::zeroed(3)))?.wait().map(drop)
+    };
+    let setup = format!("export WARPWEFT_EXPLAIN='{}'", folder.display());
+    if in_own_process("a_run_draws_each_group_before_and_after_the_passes", &setup, submit)
+        .is_some()
+    {
+        let [before, after] = ["before", "after"]
+            .map(|when| std::fs::read_to_string(folder.join(format!("chain.{when}.dot"))).unwrap());
+        std::fs::remove_dir_all(folder).unwrap();
+        assert!(
+            before.contains("[label=\"RAW a\"]") && before.contains("[label=\"RAW y\"]"),
+            "{before}"
+        );
+        assert!(after.contains("stage 0") && !after.contains("->"), "{after}");
+    }
 }
 
 #[test]

@@ -16,7 +16,7 @@ const PACKAGES: [&str; 6] = [
     "warpweft-tests",
 ];
 /// Tests of those packages that run Cargo.
-const NEED_RUST: [&str; 2] = ["compile_fail", "build_step"];
+const NEED_RUST: [&str; 2] = ["compile_fail", "standalone"];
 const SCRIPTS: [&str; 2] = ["run-tests", "run-bench"];
 
 pub fn write(shell: &Shell) -> Result<()> {

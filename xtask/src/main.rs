@@ -3,6 +3,7 @@
 mod build;
 mod bundle;
 mod example;
+mod explain;
 mod ptx;
 mod setup;
 mod test;
@@ -20,14 +21,15 @@ use build::Build;
 enum Task {
     /// Builds an example in release and runs it on the best device. A distributed one takes `--ranks R`.
     #[command(disable_help_flag = true)]
-    Run {
-        example: String,
-        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-        arguments: Vec<String>,
-    },
+    Run(Example),
+    /// Runs an example, and draws the schedules of its groups before and after the passes.
+    #[command(disable_help_flag = true)]
+    Explain(Example),
+    /// Checks the toolchain, the driver and the devices, and gives the remedy for what is missing.
+    Doctor,
     /// Lints, runs every test, and assembles all PTX.
     Test,
-    /// Writes the examples' PTX to target/ptx/.
+    /// Writes the examples' PTX to target/ptx/, and with `ptxas` lists each kernel's registers and spills.
     BuildPtx,
     /// Writes target/bundle/: tests, examples and benchmarks for a GPU host that has no Rust.
     Bundle,
@@ -37,6 +39,13 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+}
+
+#[derive(clap::Args)]
+struct Example {
+    example: String,
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<String>,
 }
 
 fn main() -> ExitCode {
@@ -49,9 +58,18 @@ fn main() -> ExitCode {
 fn perform(task: Task) -> Result<ExitCode> {
     let shell = Shell::new()?;
     shell.change_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
-    setup::rust_src(&shell)?;
+    if !matches!(task, Task::Doctor) {
+        setup::rust_src(&shell)?;
+    }
     match task {
-        Task::Run { example, arguments } => {
+        Task::Doctor => {
+            let build = Build::run(&shell, &["--package", "warpweft-doctor"])?;
+            return hand_over(&mut Command::new(build.program("warpweft-doctor")?));
+        }
+        Task::Explain(Example { example, arguments }) => {
+            explain::run(&shell, &example, example::command(&shell, &example, arguments)?)?
+        }
+        Task::Run(Example { example, arguments }) => {
             return hand_over(&mut example::command(&shell, &example, arguments)?);
         }
         Task::Bench { arguments } => {

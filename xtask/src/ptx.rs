@@ -12,11 +12,9 @@ use crate::setup;
 fn files(shell: &Shell, build: &Build) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for folder in &build.ptx_folders {
+        let found = shell.read_dir(folder)?.into_iter();
         files.extend(
-            shell
-                .read_dir(folder)?
-                .into_iter()
-                .filter(|file| file.extension().is_some_and(|extension| extension == "ptx")),
+            found.filter(|file| file.extension().is_some_and(|extension| extension == "ptx")),
         );
     }
     ensure!(!files.is_empty(), "the build made no PTX");
@@ -27,6 +25,11 @@ fn is_for(file: &Path, target: &str) -> bool {
     file.to_string_lossy().ends_with(&format!(".{target}.ptx"))
 }
 
+/// Whether it is one of the modules that every group has beside its own.
+fn is_support(file: &Path) -> bool {
+    ["describe", "condition.sm_70", "condition.sm_90"].iter().any(|target| is_for(file, target))
+}
+
 pub fn write_readable(shell: &Shell) -> Result<()> {
     let build = Build::run(
         shell,
@@ -35,11 +38,41 @@ pub fn write_readable(shell: &Shell) -> Result<()> {
     let folder = build::target_folder(shell)?.join("ptx");
     shell.remove_path(&folder)?;
     shell.create_dir(&folder)?;
-    for file in files(shell, &build)?.iter().filter(|file| !is_for(file, "describe")) {
+    for file in files(shell, &build)?.iter().filter(|file| !is_support(file)) {
         shell.copy_file(file, &folder)?;
-        println!("{}", folder.join(file.file_name().unwrap_or_default()).display());
+    }
+    let mut files = shell.read_dir(&folder)?;
+    files.iter().for_each(|file| println!("{}", file.display()));
+    match setup::ptxas(shell) {
+        Ok(ptxas) => {
+            files.retain(|file| is_for(file, "sm_90"));
+            let tables = files.par_iter().map(|file| resources(&ptxas, file));
+            println!(
+                "\nFor sm_90, with sizes in bytes:\nregisters  spill stores  spill loads  stack  kernel"
+            );
+            print!("{}", tables.collect::<Result<String>>()?);
+        }
+        Err(error) => println!("Registers and spills are not listed: {error:#}"),
     }
     Ok(())
+}
+
+/// A line for each of the group's kernels.
+fn resources(ptxas: &Path, file: &Path) -> Result<String> {
+    let shell = Shell::new()?;
+    let scratch = shell.create_temp_dir()?;
+    let cubin = scratch.path().join("kernels.cubin");
+    let log = cmd!(shell, "{ptxas} --verbose --gpu-name sm_90 {file} -o {cubin}").read_stderr()?;
+    let kernels = log.split("Compiling entry function '").skip(1);
+    let line = |report: &str| {
+        let number = |unit: &str| report.split_once(unit)?.0.split_whitespace().next_back();
+        let [registers, stores, loads, stack] =
+            ["registers", "bytes spill stores", "bytes spill loads", "bytes stack frame"]
+                .map(|unit| number(unit).unwrap_or("?"));
+        let name = report.split('\'').next().unwrap_or_default();
+        format!("{registers:>9}  {stores:>12}  {loads:>11}  {stack:>5}  {name}\n")
+    };
+    Ok(kernels.filter(|report| !report.starts_with("warpweft_")).map(line).collect())
 }
 
 /// Checks that NVIDIA's assembler accepts every module.

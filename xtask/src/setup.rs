@@ -40,7 +40,8 @@ use std::os::unix::fs::symlink as link_folder;
 use std::os::windows::fs::symlink_dir as link_folder;
 
 pub fn ptxas(shell: &Shell) -> Result<PathBuf> {
-    cuda_tool(shell, "ptxas", "cuda-13.0-assembler", &ASSEMBLER)
+    nvptx_builder::ptxas()
+        .map_or_else(|| cuda_tool(shell, "ptxas", "cuda-13.0-assembler", &ASSEMBLER), Ok)
 }
 
 pub fn nvcc(shell: &Shell) -> Result<PathBuf> {
@@ -64,6 +65,10 @@ pub fn mpi(shell: &Shell) -> Result<()> {
         .run()
         .and_then(|()| cmd!(shell, "env {sudo...} apt-get install --quiet=2 --yes --no-install-recommends {packages...}").ignore_stdout().run())
         .with_context(|| format!("install what Debian calls {}", packages.join(", ")))
+}
+
+pub fn has_graphviz(shell: &Shell) -> bool {
+    cmd!(shell, "dot -V").quiet().ignore_stderr().run().is_ok()
 }
 
 pub fn has_gpu(shell: &Shell) -> bool {

@@ -1,5 +1,7 @@
 //! `cargo xtask test`.
 
+use std::path::Path;
+
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
@@ -14,6 +16,9 @@ pub fn run(shell: &Shell) -> Result<()> {
     setup::mpi(shell)?;
     cmd!(shell, "cargo clippy --workspace --all-targets -- --deny warnings").run()?;
     ptx::assemble_all(shell, &Build::run(shell, &["--workspace", "--all-targets"])?)?;
+    // The build step's test of native code finds the assembler as a user's build would.
+    let toolkit = setup::ptxas(shell)?.ancestors().nth(2).map(Path::to_owned);
+    let _toolkit = toolkit.map(|folder| shell.push_env("CUDA_HOME", folder));
     cmd!(shell, "cargo test --workspace --no-fail-fast").run()?;
 
     // Tests that need a GPU or the matrices are `#[ignore]`d, and have that need in their name.

@@ -110,6 +110,16 @@ impl<'a> Context<'a> {
         core::ptr::with_exposed_provenance_mut(address)
     }
 
+    /// Starts a sweep's atomic operations on `len` elements, which go through the result.
+    #[inline(always)]
+    pub fn tally<T>(&self, elements: *mut T, _len: usize) -> *mut T {
+        elements
+    }
+
+    /// Ends them. A GPU may have put some off until now.
+    #[inline(always)]
+    pub fn tallied<T>(&self, _elements: *mut T) {}
+
     /// Reads a scalar from the frame.
     ///
     /// # Safety

@@ -113,7 +113,7 @@ impl<C: Columns, F> Sweep<'_, C, F> {
             C::set(&mut lanes, lane, row);
         }
         // SAFETY: as above.
-        unsafe { self.columns.store(first.offset, 0, lanes) };
+        unsafe { self.columns.store::<_, false>(first.offset, 0, lanes) };
     }
 }
 

@@ -75,23 +75,37 @@ fn address(column: u32, word: usize) -> u32 {
     base + 4 * (word as u32 * COLUMNS + column)
 }
 
+/// # Safety
+/// `address` is shared memory that no other thread is using.
 #[inline(always)]
-pub fn write_word(column: u32, index: usize, word: u32) -> u32 {
-    // SAFETY: the array has room for the words of a stage's reductions, and so for any scalar's.
+pub unsafe fn write_shared(address: u32, word: u32) {
+    // SAFETY: the caller vouches for the address.
+    unsafe { asm!("st.shared.b32 [{}], {};", in(reg32) address, in(reg32) word, options(nostack)) };
+}
+
+/// # Safety
+/// `address` is shared memory that no other thread is writing.
+#[inline(always)]
+pub unsafe fn read_shared(address: u32) -> u32 {
+    let word;
+    // SAFETY: the caller vouches for the address.
     unsafe {
-        asm!("st.shared.b32 [{}], {};", in(reg32) address(column, index), in(reg32) word, options(nostack))
+        asm!("ld.shared.b32 {}, [{}];", out(reg32) word, in(reg32) address, options(nostack))
     };
     word
 }
 
 #[inline(always)]
-pub fn read_word(column: u32, index: usize) -> u32 {
-    let word;
-    // SAFETY: as in `write_word`.
-    unsafe {
-        asm!("ld.shared.b32 {}, [{}];", out(reg32) word, in(reg32) address(column, index), options(nostack))
-    };
+pub fn write_word(column: u32, index: usize, word: u32) -> u32 {
+    // SAFETY: the array has room for the words of a stage's reductions, and so for any scalar's.
+    unsafe { write_shared(address(column, index), word) };
     word
+}
+
+#[inline(always)]
+pub fn read_word(column: u32, index: usize) -> u32 {
+    // SAFETY: as in `write_word`.
+    unsafe { read_shared(address(column, index)) }
 }
 
 #[inline(always)]

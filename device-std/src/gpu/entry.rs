@@ -90,11 +90,12 @@ macro_rules! entry {
             // SAFETY: the runtime lays out the parameters as the group's schedule says.
             unsafe {
                 ::core::arch::asm!(
-                    concat!("warpweft.entry ", $group, ", {}, ", $label, ", {}, {}, ", $turns, ", {};"),
+                    concat!("warpweft.entry ", $group, ", {}, ", $label, ", {}, {}, ", $turns, ", {}, {};"),
                     const V::ID,
                     const V::FIRST_ARM + $arm,
                     const G::THREADS[$arm],
                     const $crate::abi::words(G::BUFFERS, G::SLOTS),
+                    const G::LAYOUT,
                     options(nomem, nostack)
                 );
                 $run;

@@ -252,6 +252,24 @@ pub fn note_global<T>(address: usize) -> *mut T {
     pointer
 }
 
+/// Tells the build step that until [`note_tallied`], which the whole block reaches, these bytes are
+/// used only through the result, and only by atomics.
+#[inline(always)]
+pub fn note_tally<T>(elements: *mut T, bytes: usize) -> *mut T {
+    let pointer;
+    // SAFETY: becomes a register move, and perhaps a barrier.
+    unsafe {
+        asm!("warpweft.tally {}, {}, {};", out(reg64) pointer, in(reg64) elements, in(reg64) bytes, options(nostack))
+    };
+    pointer
+}
+
+#[inline(always)]
+pub fn note_tallied<T>(elements: *mut T) {
+    // SAFETY: becomes nothing, or a barrier and the atomics that were put off.
+    unsafe { asm!("warpweft.tallied [{}];", in(reg64) elements, options(nostack)) }
+}
+
 /// The start of the block's dynamic shared memory, which the build step then follows.
 #[inline(always)]
 pub fn note_shared() -> *mut u8 {

@@ -12,6 +12,7 @@ mod instructions;
 mod join;
 mod resident;
 mod scan;
+pub(crate) mod staging;
 mod support;
 mod sweep;
 pub(crate) mod team;
@@ -133,6 +134,21 @@ impl Context<'_> {
     #[inline(always)]
     pub fn mutable<T>(address: usize) -> *mut T {
         ptx::note_global(address)
+    }
+
+    #[inline(always)]
+    pub fn tally<T>(&self, elements: *mut T, len: usize) -> *mut T {
+        match self.crew {
+            Some(_) => elements,
+            None => ptx::note_tally(elements, len * size_of::<T>()),
+        }
+    }
+
+    #[inline(always)]
+    pub fn tallied<T>(&self, elements: *mut T) {
+        if self.crew.is_none() {
+            ptx::note_tallied(elements);
+        }
     }
 
     #[inline(always)]

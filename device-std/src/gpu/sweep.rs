@@ -149,7 +149,7 @@ impl<S: Space, C: Columns, F> Sweep<S, C, F> {
         unsafe {
             let mut lanes = self.columns.load::<N>(item.offset, turn);
             self.run_loaded::<N, A>(&mut lanes, first, total);
-            self.columns.store(item.offset, turn, lanes);
+            self.columns.store::<N, true>(item.offset, turn, lanes);
         }
     }
 
@@ -168,7 +168,7 @@ impl<S: Space, C: Columns, F> Sweep<S, C, F> {
             let mut ahead = self.columns.load::<1>(second, 0);
             self.run::<1, A>(first, 0, total);
             self.run_loaded::<1, A>(&mut ahead, second, total);
-            self.columns.store(second, 0, ahead);
+            self.columns.store::<1, true>(second, 0, ahead);
         }
     }
 
@@ -217,7 +217,7 @@ impl<S: Space, C: Columns, F> Sweep<S, C, F> {
             ($($item:ident)*) => {
                 $(let mut $item = ($item, self.columns.load::<1>($item.offset, 0));)*
                 $(self.run_lane(&mut $item.1, 0, $item.0, total);)*
-                $(self.columns.store($item.0.offset, 0, $item.1);)*
+                $(self.columns.store::<1, true>($item.0.offset, 0, $item.1);)*
             };
         }
         // SAFETY: as above.

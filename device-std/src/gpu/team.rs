@@ -57,7 +57,7 @@ impl Context<'_> {
                         wait_for_readers::<SIZE>();
                     }
                     if item::<SIZE>() == 0 {
-                        columns.store(found.offset, 0, lanes);
+                        columns.store::<1, false>(found.offset, 0, lanes);
                     }
                 }
             },
@@ -215,16 +215,15 @@ pub fn shuffle<T: Scalar, const SIZE: usize>(
         call_the_roll::<SIZE>();
         return [map_words(*value, 0, &mut |_, word| warp::from::<SIZE>(word, source))];
     }
-    [map_words(*value, 0, &mut |_, mut word| {
+    [map_words(*value, 0, &mut |_, word| {
         let base: u32;
         // SAFETY: the array has a word for each thread, and barriers part the writes from the reads.
         unsafe {
             asm!("mov.u32 {}, warpweft_shuffled;", out(reg32) base, options(pure, nomem, nostack));
             wait_for_readers::<SIZE>();
-            asm!("st.shared.b32 [{}], {};", in(reg32) base + 4 * ptx::thread(), in(reg32) word, options(nostack));
+            block::write_shared(base + 4 * ptx::thread(), word);
             block::meet();
-            asm!("ld.shared.b32 {}, [{}];", out(reg32) word, in(reg32) base + 4 * source, options(nostack));
+            block::read_shared(base + 4 * source)
         }
-        word
     })]
 }

@@ -40,9 +40,16 @@ struct Expansion<'a> {
     cx: Ident,
 }
 
-pub fn group(signature: &Signature, source: &Source, schedule: &Schedule) -> TokenStream {
-    let layout = Layout::new(&schedule.program, &schedule.stored, source);
-    let expansion = Expansion { signature, source, schedule, layout, cx: local("context", 0) };
+/// `written` is the schedule that no pass has changed, which is only shown.
+pub fn group(
+    signature: &Signature,
+    source: &Source,
+    [written, schedule]: [&Schedule; 2],
+) -> TokenStream {
+    let [written, expansion] = [written, schedule].map(|schedule| {
+        let layout = Layout::new(&schedule.program, &schedule.stored, source);
+        Expansion { signature, source, schedule, layout, cx: local("context", 0) }
+    });
     let (body, entries, tables) = (expansion.body(), expansion.entries(), expansion.tables());
     let (title, (generics, arguments, bounds)) =
         (signature.title(), signature.generics.split_for_impl());
@@ -55,7 +62,8 @@ pub fn group(signature: &Signature, source: &Source, schedule: &Schedule) -> Tok
         .params
         .is_empty()
         .then(|| instance::instance(title, signature.id, quote!(())));
-    let schedule = expansion.schedule_table();
+    let (schedule, sizes) =
+        (expansion.schedule_table(Some(written.schedule_table(None))), expansion.sizes());
     quote! {
         #shell
         const _: () = {
@@ -63,13 +71,15 @@ pub fn group(signature: &Signature, source: &Source, schedule: &Schedule) -> Tok
             unsafe impl #generics __warpweft::Template for #title #arguments #bounds {
                 const BUFFERS: usize = #buffers;
                 const SLOTS: usize = #slots;
+                const LAYOUT: u32 = __warpweft::abi::layout(&[#(#sizes),*]);
                 #body
                 #entries
                 #callees
             }
             #[cfg(not(target_arch = "nvptx64"))]
             const _: () = {
-                #schedule
+                use ::warpweft::schedule as __schedule;
+                static __SCHEDULE: __schedule::Schedule = #schedule;
                 impl #generics __warpweft::Tables for #title #arguments #bounds { #tables }
             };
         };
@@ -135,6 +145,16 @@ impl Expansion<'_> {
                 };
             }
         }
+    }
+
+    /// Those on which the host and a GPU must agree, although `cfg` could make them differ.
+    fn sizes(&self) -> Vec<TokenStream> {
+        let buffers = self.layout.temporaries.iter().chain(&self.layout.arguments);
+        let elements = buffers.map(|buffer| self.element(*buffer));
+        let values = self.source.values.iter().map(|(_, ty)| layout::as_arg(ty));
+        let teams = (0..self.prelude_arm()).filter_map(|stage| self.team_size(stage).cloned());
+        let elements = elements.map(|element| quote!(::core::mem::size_of::<#element>()));
+        elements.chain(values.map(|arg| quote!(#arg::LAYOUT))).chain(teams).collect()
     }
 
     fn stages_with_code(&self) -> impl Iterator<Item = usize> {

@@ -7,7 +7,7 @@ use quote::{quote, quote_spanned};
 
 use super::Expansion;
 use super::ops::{list, scalar, team_parameters};
-use crate::graph::{Action, Column, Cut, Fit, Place, Scan, Stage, Step};
+use crate::graph::{Action, Column, Cut, Fit, Mode, Place, Scan, Stage, Step};
 use crate::group::{local, space_constructor};
 
 impl Expansion<'_> {
@@ -23,10 +23,20 @@ impl Expansion<'_> {
         let accesses =
             steps.clone().flat_map(|step| &step.accesses).filter(|access| !access.mode.is_own());
         let wholes: BTreeMap<_, _> = accesses.map(|access| (access.buffer, access.mode)).collect();
+        // Where items scatter, a GPU's blocks may combine their operations first.
+        let (cx, mut tallied) = (&self.cx, Vec::new());
         let wholes = wholes.into_iter().map(|(buffer, mode)| {
             let (whole, slice) = (local("whole", buffer), self.slice(buffer, mode));
-            quote!(let #whole = #slice;)
+            if mode != Mode::Scatter
+                || matches!(first.action, Action::Team { .. } | Action::Scan(..))
+            {
+                return quote!(let #whole = #slice;);
+            }
+            let len = scalar(self.program().buffers[buffer].len);
+            tallied.push(whole.clone());
+            quote!(let #whole = #cx.tally(#slice, #len);)
         });
+        let wholes: Vec<_> = wholes.collect();
         let checks = stage.parallel.iter().map(|step| self.shape_checks(*step));
         let columns = list(stage.columns.iter().map(column));
         let row = list(
@@ -74,7 +84,8 @@ impl Expansion<'_> {
                 quote!(#runner.sweep::<#width, _, _, _>(#items, #columns, #identity, #[inline(always)] move |#index, #row, #totals| { #(#code)* }))
             }
         };
-        quote!({ #(#checks)* #(#wholes)* #run })
+        let totals = local("totals", 0);
+        quote!({ #(#checks)* #(#wholes)* let #totals = #run; #(#cx.tallied(#tallied);)* #totals })
     }
 
     /// The stage's space, in the shape of the buffers that it owns elements of.

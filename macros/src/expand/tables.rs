@@ -12,18 +12,19 @@ use crate::graph::{
 };
 
 impl Expansion<'_> {
-    pub fn schedule_table(&self) -> TokenStream {
+    pub fn schedule_table(&self, before_passes: Option<TokenStream>) -> TokenStream {
+        let before_passes = option(before_passes.map(|schedule| quote!(&#schedule)));
         let (name, notes) = (self.signature.title().to_string(), &self.schedule.notes);
         let stages = self.schedule.stages.iter().map(|stage| self.stage_table(stage));
         let nodes = self.node_table(&self.schedule.nodes);
         quote! {
-            use ::warpweft::schedule as __schedule;
-            static __SCHEDULE: __schedule::Schedule = __schedule::Schedule {
+            __schedule::Schedule {
                 name: #name,
                 stages: &[#(#stages),*],
                 nodes: #nodes,
                 notes: &[#(#notes),*],
-            };
+                before_passes: #before_passes,
+            }
         }
     }
 
@@ -32,7 +33,7 @@ impl Expansion<'_> {
         let temporaries = layout.temporaries.iter().map(|&buffer| {
             let (len, element) = (self.size(program.buffers[buffer].len), self.element(buffer));
             let region = self.schedule.regions.get(&Tenant::Temporary(buffer)).unwrap_or(&0);
-            quote!(__warpweft::Temporary { region: #region, len: #len, element: ::core::alloc::Layout::new::<#element>() })
+            quote!(__warpweft::Temporary { region: #region, len: #len, element: __warpweft::element::<#element>() })
         });
         let arguments = layout.arguments.iter().map(|&buffer| {
             let (written, overwritten) = (
@@ -70,6 +71,7 @@ impl Expansion<'_> {
                 moves_on_device: #moves_on_device,
                 sites: &[#(#sites),*],
                 buffers: <Self as __warpweft::Template>::BUFFERS,
+                layout: <Self as __warpweft::Template>::LAYOUT,
                 bundle_arm: #bundle_arm,
                 arguments: &[#(#arguments),*],
                 checks: &[#(#checks),*],

@@ -36,14 +36,19 @@ pub struct Passes {
 }
 
 impl Passes {
-    pub const ALL: Self = Self {
-        fusion: true,
-        renaming: true,
-        elision: true,
-        vectors: true,
-        residence: true,
-        bundles: true,
-    };
+    pub const ALL: Self = Self::each(true);
+    pub const NONE: Self = Self::each(false);
+
+    const fn each(is_on: bool) -> Self {
+        Self {
+            fusion: is_on,
+            renaming: is_on,
+            elision: is_on,
+            vectors: is_on,
+            residence: is_on,
+            bundles: is_on,
+        }
+    }
 }
 
 pub type StageId = usize;

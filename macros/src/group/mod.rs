@@ -128,8 +128,10 @@ pub fn expand(mut function: ItemFn, owner: Option<&Ident>) -> TokenStream {
     let group = lower::lower(signature, *function.block, &mut errors);
     let items = match errors.into_result() {
         Ok(()) => {
-            let schedule = graph::schedule(group.program, group.signature.passes);
-            let mut items = crate::expand::group(&group.signature, &group.source, &schedule);
+            let schedules = [graph::Passes::NONE, group.signature.passes]
+                .map(|passes| graph::schedule(group.program.clone(), passes));
+            let mut items =
+                crate::expand::group(&group.signature, &group.source, schedules.each_ref());
             items.extend(group.source.assertions);
             items
         }

@@ -104,7 +104,7 @@ fn refuse_scatter(scatter: &Sighting, indexing: &Indexing, program: &Program, er
         Some(Cut::Inside(_)) => format!("a step writes only `{name}[{index}]`; have each item gather what it needs instead"),
         _ if rank != indexing.rank => {
             let axes = |rank: usize| ["one axis", "two axes", "three axes"][rank - 1];
-            format!("it has {} and the range has {}, so no element is an item's own; run the step over `{name}.shape()` and loop inside it, or use `atomic({name})`", axes(rank), axes(indexing.rank))
+            format!("it has {} and the range has {}, so no element is an item's own; run the step over `{name}.shape()` and loop inside it, give each item a `tile_mut`, or use `atomic({name})`", axes(rank), axes(indexing.rank))
         }
         _ => format!("a step writes only `{name}[{index}]`; have each item gather what it needs instead, or use `atomic({name})`"),
     };

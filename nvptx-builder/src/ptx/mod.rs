@@ -4,7 +4,9 @@
 //!
 //! | Note | Meaning | Pass |
 //! |---|---|---|
-//! | `warpweft.entry GROUP, ID, LABEL, ARM, THREADS, TURNS, WORDS` | whose kernel this is and which, its largest block, the items that a thread holds, and the size of its arguments | here |
+//! | `warpweft.entry GROUP, ID, LABEL, ARM, THREADS, TURNS, WORDS, LAYOUT` | whose kernel this is and which, its largest block, the items that a thread holds, the size of its arguments, and a hash of its types' sizes | here |
+//! | `warpweft.tally TO, FROM, BYTES`, `warpweft.tallied [TO]` | between them, only atomics use that memory | `tally` |
+//! | `warpweft.staging TO, BYTES` | the warp's shared memory for storing elements of that size, or -1 | `staging` |
 //! | `warpweft.parameter TO` | a pointer to the kernel's parameter | `spaces` |
 //! | `warpweft.global TO, FROM` | a pointer to global memory | `spaces` |
 //! | `warpweft.constant TO, FROM, BYTES` | the same, of that size and unwritten during the launch | `spaces` |
@@ -35,7 +37,9 @@ mod loops;
 mod module;
 mod repairs;
 mod spaces;
+mod staging;
 mod straight;
+mod tally;
 #[cfg(test)]
 mod tests;
 
@@ -92,6 +96,7 @@ pub struct KernelFacts {
     pub threads: u32,
     /// The size of its group's arguments.
     pub words: u32,
+    pub layout: u32,
     pub parameter_bytes: u32,
     /// The dynamic shared memory that it must be launched with.
     pub shared_bytes: u32,
@@ -110,6 +115,7 @@ struct Entry {
     symbol: String,
     label: String,
     words: u32,
+    layout: u32,
     arm: u32,
     threads: u32,
     turns: u32,
@@ -127,13 +133,14 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
     for name in module.entries() {
         let mut function = Function::parse(&name, module.definition(&name)?)?;
         match function.take_note("warpweft.entry").as_deref() {
-            Some([group, id, label, arm, threads, turns, words]) => {
+            Some([group, id, label, arm, threads, turns, words, layout]) => {
                 let id = id.parse()?;
                 groups.entry(id).or_default().push(Entry {
                     function,
                     symbol: format!("{group}_{id:08x}"),
                     label: label.clone(),
                     words: words.parse()?,
+                    layout: layout.parse()?,
                     arm: arm.parse()?,
                     threads: threads.parse()?,
                     turns: turns.parse()?,
@@ -179,12 +186,13 @@ pub fn split_by_group(ptx: &str, sources: &[Source]) -> Result<Vec<Image>> {
 }
 
 fn run_passes(entry: &mut Entry, module: &Module, deferred: &mut Deferred) -> Result<KernelFacts> {
-    let Entry { function: ref mut kernel, arm, threads, turns, words, .. } = *entry;
+    let Entry { function: ref mut kernel, arm, threads, turns, words, layout, .. } = *entry;
     let notes = kernel.instructions().filter(|note| note.opcode == REGISTERS);
     let registers = notes.filter_map(|note| note.operands[0].parse().ok()).max();
     kernel.take_note(REGISTERS);
     repairs::repair(kernel);
     deferred.rewrite_calls(kernel, module);
+    staging::make_room(kernel, threads);
     spaces::resolve(kernel);
     barriers::drop_idle(kernel);
     ensure!(
@@ -193,6 +201,7 @@ fn run_passes(entry: &mut Entry, module: &Module, deferred: &mut Deferred) -> Re
         kernel.name
     );
     let open_ended = loops::has_open_ended(kernel);
+    tally::combine_in_blocks(kernel);
     // With few warps on a multiprocessor, even a short loop is worth batching.
     if entry.label.starts_with("resident") {
         kernel.take_note(loops::DEALT);
@@ -212,6 +221,7 @@ fn run_passes(entry: &mut Entry, module: &Module, deferred: &mut Deferred) -> Re
         entry,
         threads,
         words,
+        layout,
         parameter_bytes: kernel.parameter_bytes().context("a kernel has no parameter")?,
         shared_bytes,
         kept_bytes,

@@ -179,6 +179,7 @@ fn origin_of_result<'a>(
     match instruction.opcode.as_str() {
         "warpweft.global" => Some(Origin::Global),
         "warpweft.shared" => Some(Origin::Shared),
+        super::tally::START => operand(1),
         "warpweft.constant" => {
             Some(Origin::Constant(Some([&instruction.operands[1], &instruction.operands[2]])))
         }

@@ -57,6 +57,7 @@ impl Cpu {
             resident_blocks: MOST_ROLES,
             resident_kernels: threads,
             shared_allocations: true,
+            driver: None,
             lacks: Vec::new(),
         }
     }

@@ -65,7 +65,7 @@ impl Card {
             // Two transfers a cycle. A GPU that shares the host's memory may report no clock.
             bytes_per_microsecond: (2.0 * kilohertz as f64 / 1e3 * bus_bits as f64 / 8.0).max(1e5),
             idle_streams: Mutex::default(),
-            freeing: Stream::urgent()?,
+            freeing: Stream::new()?,
             in_use: 0.into(),
             stamps: OnceCell::new(),
             peers: Mutex::default(),
@@ -78,7 +78,7 @@ impl Card {
     pub(super) fn at_once<T>(&self, work: impl FnOnce(sys::CUstream) -> Result<T>) -> Result<T> {
         self.context.enter()?;
         let idle = self.idle_streams.lock().pop();
-        let stream = idle.map_or_else(Stream::urgent, Ok)?;
+        let stream = idle.map_or_else(Stream::new, Ok)?;
         let (outcome, finished) = (work(stream.0), stream.finish());
         self.idle_streams.lock().push(stream);
         finished.and(outcome)

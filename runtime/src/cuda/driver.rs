@@ -193,14 +193,6 @@ impl Stream {
         }
     }
 
-    /// A stream for copies and allocations. Its priority gives it another hardware queue than any
-    /// lane's, behind whose running kernel it would otherwise wait.
-    pub fn urgent() -> Result<Self> {
-        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        // SAFETY: takes only numbers, and the driver clamps the priority.
-        unsafe { fetch!(cuStreamCreateWithPriority(flags, -1)).map(Self) }
-    }
-
     /// Holds later work back until the counter has reached `count`, modulo 2³².
     ///
     /// # Safety

@@ -95,6 +95,7 @@ fn describe(index: usize) -> Result<Properties> {
         shared_allocations: device
             .attribute(Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)?
             != 0,
+        driver: Some(driver::version()?.to_string()),
         lacks: Features::of(device)?.reasons(),
     })
 }

@@ -77,8 +77,10 @@ impl<'a> Planner<'a> {
         let words = abi::words(group.buffers, launch.slots.len());
         for (stage, kernel) in group.kernels.iter().enumerate() {
             let reason = match self.loaded(stage) {
-                Some(loaded) if loaded.facts.words != words => {
-                    "an argument has another size there than on the host"
+                Some(loaded)
+                    if (loaded.facts.words, loaded.facts.layout) != (words, group.layout) =>
+                {
+                    "an element, an argument or a team has another size there than on the host, as `cfg` can cause"
                 }
                 Some(loaded) if loaded.words < words => {
                     "its arguments and temporaries are too large for a kernel's parameter"

@@ -2,6 +2,7 @@
 //! which prints as text, or as DOT through [`Schedule::dot`].
 
 mod dot;
+pub(crate) mod drawings;
 mod text;
 
 /// A group's steps after fusion, and the order between them.
@@ -15,6 +16,8 @@ pub struct Schedule {
     pub nodes: &'static [Node],
     /// What was renamed or kept out of memory, and why neighbouring steps were not fused.
     pub notes: &'static [&'static str],
+    /// The same group with a stage for each step. That one has `None` here.
+    pub before_passes: Option<&'static Schedule>,
 }
 
 /// Steps that run as one kernel.

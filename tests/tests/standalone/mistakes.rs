@@ -1,8 +1,6 @@
-//! The build step, in a user's own package.
+//! What the build step says of each mistake.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use crate::package::{Package, has_image, images, outcome};
 
 const MAIN: &str = r#"
 mod kernels {
@@ -19,7 +17,7 @@ fn main() -> warpweft::Result<()> {
     let mut x = warpweft::Buffer::from(vec![1, 2]);
     let queue = warpweft::Queue::on(&warpweft::Device::cpu()?)?;
     queue.submit(kernels::triple::over(2, &mut x))?;
-    println!("{:?} {}", x.read()?, env!("WARPWEFT_PTX"));
+    println!("{:?} images in {}", x.read()?, env!("WARPWEFT_PTX"));
     Ok(())
 }
 "#;
@@ -30,26 +28,7 @@ const TIMED_TEAM: &str = "command_group! { pub fn timed(x: &mut [usize]) {
     teams(1, 64, |i, team| while warpweft::clock().as_secs() < 9 { x[i] += team.sum(0..64, |k| k) });
 } }";
 
-struct Package(PathBuf);
-
 impl Package {
-    fn new() -> Self {
-        let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-        let package = Self(Path::new(env!("CARGO_TARGET_TMPDIR")).join("a user's package"));
-        fs::create_dir_all(package.0.join("src/kernels")).unwrap();
-        fs::copy(workspace.join("Cargo.lock"), package.0.join("Cargo.lock")).unwrap();
-        let (runtime, builder) = (workspace.join("runtime"), workspace.join("nvptx-builder"));
-        let manifest = format!(
-            "package = {{ name = 'user', edition = '2024' }}\n\
-             workspace = {{}}\n\
-             profile.dev.debug = false\n\
-             dependencies.warpweft.path = {runtime:?}\n\
-             build-dependencies.nvptx-builder.path = {builder:?}\n"
-        );
-        fs::write(package.0.join("Cargo.toml"), manifest).unwrap();
-        package
-    }
-
     /// Whether `cargo run` succeeds, and all that it prints.
     fn run(&self, module: &str, main: &str, helpers: &str) -> (bool, String) {
         let build = format!("fn main() {{ nvptx_builder::build([{module:?}]); }}");
@@ -59,12 +38,8 @@ impl Package {
     fn run_with(&self, build: &str, main: &str, helpers: &str) -> (bool, String) {
         let files =
             [("build.rs", build), ("src/main.rs", main), ("src/kernels/helpers.rs", helpers)];
-        files.iter().for_each(|(name, text)| fs::write(self.0.join(name), text).unwrap());
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["run", "--offline", "--color=never"]).current_dir(&self.0);
-        let output = cargo.env_remove("WARPWEFT_PTX").output().unwrap();
-        let text = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
-        (output.status.success(), text)
+        files.iter().for_each(|(name, text)| self.write(name, text));
+        outcome(&mut self.cargo("run --offline --bin user"))
     }
 
     fn error(&self, module: &str, main: &str, helpers: &str) -> String {
@@ -74,19 +49,27 @@ impl Package {
     }
 }
 
-/// The names of the files in the folder that the program printed.
-fn images(output: &str) -> String {
-    let (_, folder) = output.rsplit_once("[3, 6] ").unwrap_or_else(|| panic!("{output}"));
-    let names = fs::read_dir(folder.trim()).unwrap().map(|entry| entry.unwrap().file_name());
-    format!("{:?}", names.collect::<Vec<_>>())
-}
-
 /// One test, since the cases share a package to save building its dependencies again.
 #[test]
 fn a_package_builds_or_says_why_not() {
-    let package = Package::new();
-    let built = images(&package.run("kernels", MAIN, HELPERS).1);
-    assert!(built.contains("sm_70.ptx") && built.contains("sm_90.ptx"), "{built}");
+    let (package, dependencies) = (Package::new("user"), Package::dependencies("warpweft"));
+    package.write(
+        "Cargo.toml",
+        &format!(
+            "package = {{ name = 'user', edition = '2024' }}\nworkspace = {{}}\n{dependencies}"
+        ),
+    );
+    // Another program's mistake is none of this one's.
+    let broken = "mod kernels { #[warpweft::kernel] pub fn unfinished(x: &mut u32) { *x = y; } }";
+    package.write("src/bin/broken.rs", broken);
+    let (_, built) = package.run("kernels", MAIN, HELPERS);
+    assert!(
+        built.contains("[3, 6]")
+            && has_image(&built, "sm_70.ptx")
+            && has_image(&built, "sm_90.ptx"),
+        "{built}"
+    );
+    std::fs::remove_file(package.0.join("src/bin/broken.rs")).unwrap();
 
     let typo = package.error("kernels", MAIN, &HELPERS.replace("3 * x", "3 * y"));
     assert!(typo.starts_with("error[E0425]: cannot find value `y`"), "{typo}");
@@ -126,5 +109,5 @@ fn without_rust_src(package: &Package) {
     let (_, output) = package.run_with(build, MAIN, HELPERS);
     assert!(output.contains("warning: user@0.0.0: the GPU code was not built"), "{output}");
     assert!(output.contains("rustup component add rust-src"), "{output}");
-    assert_eq!(images(&output), r#"["otherwise.rs"]"#);
+    assert!(images(&output).iter().map(|(name, _)| name).eq(["otherwise.rs"]));
 }

@@ -1,0 +1,6 @@
+//! Warpweft in a user's own package, outside the workspace.
+
+mod mistakes;
+mod package;
+mod sources;
+mod workflows;
