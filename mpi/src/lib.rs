@@ -5,7 +5,7 @@
 //! overlaps them. Ranks with a GPU each talk through NCCL, and any others through MPI.
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
-#![warn(missing_docs)]
+#![deny(missing_docs)]
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod halo;

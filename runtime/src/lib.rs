@@ -47,6 +47,7 @@ pub mod prelude {
     };
     #[cfg(feature = "half")]
     pub use crate::{Half, bf16, f16};
+    #[doc(no_inline)]
     pub use core::sync::atomic::Ordering;
 }
 

@@ -5,6 +5,7 @@ mod bundle;
 mod example;
 mod explain;
 mod ptx;
+mod sanitize;
 mod setup;
 mod test;
 
@@ -29,6 +30,8 @@ enum Task {
     Doctor,
     /// Lints, runs every test, and assembles all PTX.
     Test,
+    /// Runs the tests of the CPU device under a sanitizer.
+    Sanitize { sanitizer: sanitize::Sanitizer },
     /// Writes the examples' PTX to target/ptx/, and with `ptxas` lists each kernel's registers and spills.
     BuildPtx,
     /// Writes target/bundle/: tests, examples and benchmarks for a GPU host that has no Rust.
@@ -81,6 +84,7 @@ fn perform(task: Task) -> Result<ExitCode> {
             return hand_over(benchmarks.args(arguments));
         }
         Task::Test => test::run(&shell)?,
+        Task::Sanitize { sanitizer } => sanitize::run(&shell, sanitizer)?,
         Task::BuildPtx => ptx::write_readable(&shell)?,
         Task::Bundle => bundle::write(&shell)?,
     }

@@ -71,8 +71,9 @@ const STICKY: [CUresult; 12] = [
 pub fn check(call: &'static str, status: CUresult) -> Result<()> {
     status.result().map_err(|error| {
         HAS_SHUT_DOWN.fetch_or(status == CUresult::CUDA_ERROR_DEINITIALIZED, Ordering::Relaxed);
-        let text = error.error_string().map(CStr::to_string_lossy).unwrap_or_default();
-        let message = format!("{text} ({status:?})");
+        let [words, name] = [error.error_string(), error.error_name()]
+            .map(|text| text.map(CStr::to_string_lossy).unwrap_or_default());
+        let message = format!("{words} ({name})");
         match STICKY.contains(&status) {
             true => Error::Lost(message),
             false => Error::System { call, message },
