@@ -84,6 +84,10 @@ impl Card {
         finished.and(outcome)
     }
 
+    pub(super) fn trim(&self) {
+        self.idle_streams.lock().clear();
+    }
+
     /// Its part of the trace, if there is one.
     pub(super) fn stamps(&'static self) -> Result<Option<&'static Stamps>> {
         crate::trace::is_on().then(|| self.stamps.get_or_try_init(|| Stamps::new(self))).transpose()

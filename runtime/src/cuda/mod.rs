@@ -167,6 +167,7 @@ impl Gpu {
     pub fn trim(&self) {
         self.lanes.drain();
         self.lanes.iter().for_each(|lane| lane.trim());
+        self.card.trim();
     }
 
     /// Calls `allocate`. If memory runs out, gives back what finished work and cached graphs hold,

@@ -101,7 +101,8 @@ fn fail_each_call(
 }
 
 /// Some things are released by other threads.
-fn assert_held_returns_to(before: [i64; OWNERSHIP.len()]) {
+fn assert_held_returns_to(before: [i64; OWNERSHIP.len()], device: &Device) {
+    device.trim();
     let started = Instant::now();
     while held() != before && started.elapsed() < Duration::from_secs(10) {
         std::thread::sleep(Duration::from_millis(10));
@@ -141,7 +142,7 @@ fn while_a_gpu_works() {
         };
         let errors = fail_each_call(40, attempt, afterwards)?;
         assert!(errors > 100, "{errors}");
-        assert_held_returns_to(before);
+        assert_held_returns_to(before, &device);
         assert_eq!(device.memory_in_use(), bytes);
         Ok(())
     });
@@ -154,6 +155,7 @@ fn while_a_gpu_starts() {
         intercept(hook);
         let (device, part) = (Device::gpu()?, std::cell::RefCell::new(None));
         Queue::on(&device)?;
+        device.trim();
         let before = held();
         let work = |part: &Device| {
             let mut out = Buffer::zeroed(2);
@@ -165,7 +167,7 @@ fn while_a_gpu_starts() {
         // A device that failed to start can be tried again.
         let errors = fail_each_call(2, attempt, || part.take().map_or(Ok(()), |part| work(&part)))?;
         assert!(errors > 20, "{errors}");
-        assert_held_returns_to(before);
+        assert_held_returns_to(before, &device);
         Ok(())
     });
 }
