@@ -135,7 +135,9 @@ impl Calls {
         let first = tally.calls + 1;
         (tally.slots, tally.calls) = (self.next_slot, tally.calls + self.bound.len());
         tally.depth += 1;
-        let launch = |(callee, number): (Callee, usize)| {
+        // A plain loop, since an unoptimised build's iterators would triple the stack that recursion takes.
+        let mut launches = Vec::with_capacity(self.bound.len());
+        for (callee, number) in self.bound.into_iter().zip(first..) {
             if let Some(name) = callee.refused {
                 let (group, place) =
                     (callee.group.schedule.name, caller.place_of(callee.site.stage));
@@ -150,11 +152,10 @@ impl Calls {
             launch.prepare(&callee.values, tally)?;
             // The brand would make each submission look new to the cache of graphs.
             launch.buffers.iter_mut().for_each(|buffer| buffer.address = 0);
-            Ok(Called { stage: callee.site.stage, launch, origins: callee.origins })
-        };
-        let launches = self.bound.into_iter().zip(first..).map(launch).collect();
+            launches.push(Called { stage: callee.site.stage, launch, origins: callee.origins });
+        }
         tally.depth -= 1;
-        launches
+        Ok(launches)
     }
 }
 
