@@ -37,12 +37,17 @@ impl Images {
         }
         // If this build is cut short, no list may vouch for files that it has changed.
         self.remove_unwanted(|name| name.ends_with(".list"))?;
+        // What is written in part is not wanted, so that its groups show the error.
+        self.write_all(ptx, sources, assembler).inspect_err(|_| self.wanted.truncate(first))?;
+        self.write(&list, &self.wanted[first..].join("\n"))
+    }
+
+    fn write_all(&mut self, ptx: &str, sources: &[Source], assembler: &Assembler) -> Result<()> {
         let mut assemblies = Vec::new();
         for image in ptx::split_by_group(ptx, sources)? {
             self.image(&image, assembler, &mut assemblies)?;
         }
-        assembler.run(&self.folder, &assemblies)?;
-        self.write(&list, &self.wanted[first..].join("\n"))
+        assembler.run(&self.folder, &assemblies)
     }
 
     fn image(

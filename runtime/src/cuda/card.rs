@@ -3,7 +3,6 @@
 #![expect(unsafe_code, reason = "allocates and copies through the driver")]
 
 use std::collections::HashMap;
-
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fmt, ptr};
 

@@ -172,7 +172,6 @@ impl Blueprint<'_> {
     fn header(&self, kernel: &Kernel, backwards: bool) -> Header {
         Header {
             frame: self.frame.address,
-
             partials: self.frame.at(kernel.partials),
             outputs: if kernel.watches { self.frame.at(self.frame.outputs) } else { 0 },
             backwards: backwards.into(),

@@ -19,7 +19,6 @@ pub struct Kernels {
     image: &'static Image,
     /// In the order of their arms.
     loaded: Vec<Loaded>,
-
     pub clear: Function,
     pub stamp: Function,
     pub finish: Function,
@@ -82,7 +81,6 @@ impl Kernels {
             loaded: image.kernels.iter().map(load).collect::<Result<_>>()?,
             clear: module.kernel("warpweft_clear")?,
             stamp: module.kernel("warpweft_stamp")?,
-
             finish: module.kernel("warpweft_finish")?,
             prints: image.code.sm_70.contains("vprintf"),
             describe: OnceCell::new(),

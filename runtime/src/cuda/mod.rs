@@ -103,7 +103,6 @@ fn describe(index: usize) -> Result<Properties> {
 pub struct Gpu {
     pub card: &'static Card,
     multiprocessors: usize,
-
     service: Arc<ThreadPool>,
     lanes: Lanes,
     /// By the address of the group.
@@ -125,7 +124,6 @@ impl Gpu {
         let gpu = Self {
             card,
             multiprocessors,
-
             service: job::service()?.clone(),
             lanes: Lanes::new(&scope)?,
             kernels: Mutex::default(),

@@ -195,7 +195,6 @@ impl<'a> Planner<'a> {
                 Err("no two stages could share a kernel".into())
             }
             Plan::Graph | Plan::Overlapped | Plan::Bundled => Ok(self.graph(plan)),
-
             Plan::Resident | Plan::Streaming => self.resident(
                 self.gpu.multiprocessors.min(RESIDENT_BLOCKS as usize),
                 plan == Plan::Streaming,

@@ -114,7 +114,8 @@ fn every_command_works() {
     let assembled = native("SM_90, sm_80");
     match nvptx_builder::ptxas() {
         Some(_) => {
-            assert!(has_image(&assembled, "sm_80.cubin") && has_image(&assembled, "sm_90.cubin"))
+            assert!(has_image(&assembled, "sm_80.cubin") && has_image(&assembled, "sm_90.cubin"));
+            assert!(native("sm_99").contains("`ptxas` cannot make sm_99"));
         }
         None => assert!(
             assembled.contains("has no effect") && assembled.contains("sum 34"),
