@@ -57,7 +57,13 @@ impl Context<'_> {
             if sees_elements {
                 ptx::fence();
             }
-            let total = if is_one_warp { warp::total::<32, A>(total) } else { block::total(total) };
+            let total = if is_one_warp {
+                warp::total::<32, A>(total)
+            } else {
+                // The first warp may not have read the block's own parts yet, whose room this takes.
+                block::meet();
+                block::total(total)
+            };
             (thread == 0).then_some(total)
         }
     }
