@@ -50,7 +50,8 @@ fn exhaust(device: &Device, short: &str) -> Result<()> {
     }
     hoard.clear();
     assert_eq!(x.read()?, [3, 2, 1]);
-    queue.submit(kernels::reverse(&mut x, 2 * GIB))?;
+    Buffer::<u8>::allocate(device, Memory::Device, 2 * GIB)?;
+    queue.submit(kernels::reverse(&mut x, 3))?;
     assert_eq!(x.read()?, [1, 2, 3]);
     device.trim();
     assert_eq!(device.memory_in_use(), before);
