@@ -34,7 +34,7 @@ fn whatever_needs_a_lost_gpu_gives_the_cause() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn a_loss_that_nobody_collects_is_logged_once() {
+fn a_lost_gpu_that_nobody_sees_is_logged_once() {
     let ignore_failures = || -> Result<()> {
         let (device, mut buffers) = (Device::gpu()?, Vec::new());
         for _ in 0..5 {
@@ -48,7 +48,7 @@ fn a_loss_that_nobody_collects_is_logged_once() {
         Ok(())
     };
     if let Some(log) =
-        in_own_process("a_loss_that_nobody_collects_is_logged_once", "", ignore_failures)
+        in_own_process("a_lost_gpu_that_nobody_sees_is_logged_once", "", ignore_failures)
     {
         assert_eq!(log.matches("the GPU is lost").count(), 1, "{log}");
     }
