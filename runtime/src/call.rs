@@ -135,7 +135,7 @@ impl Calls {
         let first = tally.calls + 1;
         (tally.slots, tally.calls) = (self.next_slot, tally.calls + self.bound.len());
         tally.depth += 1;
-        // A plain loop, since an unoptimised build's iterators would triple the stack that recursion takes.
+        // A plain loop, since an unoptimised build's iterators would add to the stack that recursion takes.
         let mut launches = Vec::with_capacity(self.bound.len());
         for (callee, number) in self.bound.into_iter().zip(first..) {
             if let Some(name) = callee.refused {
