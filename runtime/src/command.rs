@@ -25,7 +25,7 @@ pub struct Command<'a, R = ()> {
     pub(crate) operation: Operation<'a>,
     pub(crate) decode: fn(&Results) -> R,
     pub(crate) plan: Option<Plan>,
-    pub(crate) after: SmallVec<[Arc<Task>; 2]>,
+    pub(crate) after: SmallVec<Arc<Task>, 2>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a box would make each submission allocate")]
@@ -100,7 +100,7 @@ impl<R> Command<'_, R> {
 /// The arguments of a group, in the order of its tables.
 pub struct Bindings<'a> {
     pub(crate) group: &'static Group,
-    pub(crate) buffers: SmallVec<[&'a Arc<Storage>; 16]>,
+    pub(crate) buffers: SmallVec<&'a Arc<Storage>, 16>,
     /// Those of the elements of lists.
     listed: Vec<&'a Arc<Storage>>,
     pub(crate) handles: Vec<&'a Turn>,
@@ -111,7 +111,7 @@ pub struct Bindings<'a> {
 /// The slots of a group's value arguments.
 #[derive(Default)]
 pub struct Values {
-    pub slots: SmallVec<[Slot; 12]>,
+    pub slots: SmallVec<Slot, 12>,
     /// The slot of each list, and the elements that it points at.
     pub lists: Vec<(usize, Box<dyn Any + Send + Sync>)>,
 }

@@ -55,8 +55,8 @@ pub fn host_tasks() -> Result<&'static Arc<ThreadPool>> {
 /// What a task must wait for, and the memory that it uses.
 #[derive(Default)]
 pub struct Job {
-    pub dependencies: SmallVec<[Dependency; 4]>,
-    pub held: SmallVec<[Arc<Storage>; 16]>,
+    pub dependencies: SmallVec<Dependency, 4>,
+    pub held: SmallVec<Arc<Storage>, 16>,
     /// Whether it must know how its dependencies end before it starts.
     pub waits_on_host: bool,
 }

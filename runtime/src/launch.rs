@@ -39,7 +39,7 @@ pub struct Launch {
 }
 
 /// Whether each of a group's pairs is the other way round by now.
-pub type Traded = SmallVec<[bool; 16]>;
+pub type Traded = SmallVec<bool, 16>;
 
 thread_local! {
     /// The vectors of this thread's last launch, so that the next need not allocate.

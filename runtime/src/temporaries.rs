@@ -24,7 +24,8 @@ impl Launch {
             Kind::Calls { region } => region,
             _ => unreachable!("the stage makes calls"),
         };
-        let mut regions = SmallVec::<[usize; 32]>::from_elem(0, group.regions.max(used.len()));
+        let mut regions: SmallVec<usize, 32> =
+            smallvec::from_elem(0, group.regions.max(used.len()));
         for index in 0..used.len() {
             regions[region(index)] = regions[region(index)].max(padded(self.bytes[index]));
         }

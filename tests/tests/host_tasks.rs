@@ -42,7 +42,7 @@ mod kernels {
                 parallel_for(n, |i| next[i] = x[(i + 1) % n]);
                 parallel_for(n, |i| x[i] = next[i]);
                 if trip % 2 == 0 {
-                    host_task(|| crate::note(tag, format!("{trip}: {:?}", &x)));
+                    host_task(|| crate::note(tag, format!("{trip}: {:?}", x)));
                 }
             }
         }

@@ -44,15 +44,15 @@ impl Cpu {
         let wanted = RefreshKind::nothing()
             .with_cpu(CpuRefreshKind::nothing())
             .with_memory(MemoryRefreshKind::nothing().with_ram());
-        let system = System::new_with_specifics(wanted);
+        // The CPU works just as well on a system that will not describe it.
+        let system = System::new_with_specifics(wanted).ok();
+        let cpu = system.as_ref().and_then(|system| system.cpus().first());
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         Properties {
-            name: format!("CPU {}", system.cpus().first().map_or("", |cpu| cpu.brand()))
-                .trim()
-                .into(),
+            name: format!("CPU {}", cpu.map_or("", |cpu| cpu.brand())).trim().into(),
             kind: DeviceKind::Cpu,
             index: 0,
-            memory: system.total_memory(),
+            memory: system.as_ref().map_or(0, System::total_memory),
             multiprocessors: threads,
             resident_blocks: MOST_ROLES,
             resident_kernels: threads,

@@ -167,7 +167,7 @@ struct Leader<'a> {
 /// One call, as far as it has got.
 struct Progress<'a> {
     launch: &'a Launch,
-    buffers: SmallVec<[RawBuffer; 16]>,
+    buffers: SmallVec<RawBuffer, 16>,
     traded: Traded,
 }
 
@@ -189,16 +189,16 @@ impl Progress<'_> {
                 _ => None,
             }
         });
-        let ready: SmallVec<[_; 8]> = ready.collect();
+        let ready: SmallVec<_, 8> = ready.collect();
         ready.iter().for_each(|(index, _)| started[*index] = true);
         ready.into_iter().map(|(_, stage)| stage).collect()
     }
 }
 
-type Stages = SmallVec<[usize; 8]>;
+type Stages = SmallVec<usize, 8>;
 
 impl Leader<'_> {
-    fn call(&self, launch: &Launch, buffers: SmallVec<[RawBuffer; 16]>) {
+    fn call(&self, launch: &Launch, buffers: SmallVec<RawBuffer, 16>) {
         let group = launch.group;
         if group.moves_on_device {
             // SAFETY: these slots are the call's own, and no stage is running.
@@ -206,13 +206,13 @@ impl Leader<'_> {
                 self.walk.frame.add(launch.links.first_slot).write_bytes(0, group.frame_slots)
             };
         }
-        let traded = Traded::from_elem(false, group.pairs.len());
+        let traded: Traded = smallvec::from_elem(false, group.pairs.len());
         self.nodes(group.schedule.nodes, &mut Progress { launch, buffers, traded });
     }
 
     fn nodes(&self, nodes: &[Node], progress: &mut Progress) {
         let (launch, mut started) =
-            (progress.launch, SmallVec::<[bool; 32]>::from_elem(false, nodes.len()));
+            (progress.launch, smallvec::from_elem::<bool, 32>(false, nodes.len()));
         for (index, node) in nodes.iter().enumerate() {
             match node.work {
                 _ if started[index] => {}

@@ -70,7 +70,7 @@ impl Arguments {
 
     /// Takes the arguments of a submission with the same structure and sizes.
     pub fn assign(&mut self, submitted: &Launch) {
-        let (next, mut buffers) = (self.version + 1, SmallVec::<[RawBuffer; 64]>::new());
+        let (next, mut buffers) = (self.version + 1, SmallVec::<RawBuffer, 64>::new());
         for index in 0..self.bindings.len() {
             buffers.clear();
             let launch = match self.bindings[index].caller {
@@ -81,7 +81,7 @@ impl Arguments {
                     &called.launch
                 }
                 None => {
-                    buffers.extend_from_slice(&submitted.buffers[..submitted.group.buffers]);
+                    buffers.extend(&submitted.buffers[..submitted.group.buffers]);
                     submitted
                 }
             };

@@ -28,7 +28,7 @@ use crate::{Plan, Result};
 pub struct Key {
     group: usize,
     forced: Option<Plan>,
-    sizes: SmallVec<[usize; 64]>,
+    sizes: SmallVec<usize, 64>,
 }
 
 impl Key {

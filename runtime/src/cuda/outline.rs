@@ -105,7 +105,7 @@ type Ends = Vec<usize>;
 impl<'a> Builder<'a> {
     fn call(&mut self, launch: &'a Launch, caller: Caller, after: &[usize]) -> Ends {
         let (group, mut after) = (launch.group, after.to_vec());
-        let traded = Traded::from_elem(false, group.pairs.len());
+        let traded: Traded = smallvec::from_elem(false, group.pairs.len());
         match &self.layouts[&launch.number] {
             Layout::Graph(layout) => {
                 if caller.is_some() && group.moves_on_device {

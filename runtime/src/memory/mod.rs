@@ -62,7 +62,7 @@ pub struct Storage {
 
 #[derive(Default)]
 struct State {
-    replicas: SmallVec<[Replica; 2]>,
+    replicas: SmallVec<Replica, 2>,
     /// Nothing has been written yet, so any new replica is current.
     blank: bool,
     /// The tasks that read the present contents.
