@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::native::{Assembler, Assembly};
-use crate::ptx::{self, Code, Image, Source};
+use crate::ptx::{self, Code, Image, Settings, Source};
 use crate::write_if_changed;
 
 pub struct Images {
@@ -26,10 +26,16 @@ impl Images {
     }
 
     /// Writes the image of each group in `ptx`, unless the last build did so from the same.
-    pub fn add(&mut self, ptx: &str, sources: &[Source], assembler: &Assembler) -> Result<()> {
+    pub fn add(
+        &mut self,
+        ptx: &str,
+        sources: &[Source],
+        settings: &Settings,
+        assembler: &Assembler,
+    ) -> Result<()> {
         let mut hasher = DefaultHasher::new();
         let passes = std::env::current_exe()?.metadata()?.modified()?;
-        (ptx, sources, assembler, passes).hash(&mut hasher);
+        (ptx, sources, settings, assembler, passes).hash(&mut hasher);
         let (list, first) = (format!("{:016x}.list", hasher.finish()), self.wanted.len());
         if let Ok(names) = fs::read_to_string(self.folder.join(&list)) {
             self.wanted.extend(names.lines().map(String::from).chain([list]));
@@ -38,13 +44,20 @@ impl Images {
         // If this build is cut short, no list may vouch for files that it has changed.
         self.remove_unwanted(|name| name.ends_with(".list"))?;
         // What is written in part is not wanted, so that its groups show the error.
-        self.write_all(ptx, sources, assembler).inspect_err(|_| self.wanted.truncate(first))?;
+        self.write_all(ptx, sources, settings, assembler)
+            .inspect_err(|_| self.wanted.truncate(first))?;
         self.write(&list, &self.wanted[first..].join("\n"))
     }
 
-    fn write_all(&mut self, ptx: &str, sources: &[Source], assembler: &Assembler) -> Result<()> {
+    fn write_all(
+        &mut self,
+        ptx: &str,
+        sources: &[Source],
+        settings: &Settings,
+        assembler: &Assembler,
+    ) -> Result<()> {
         let mut assemblies = Vec::new();
-        for image in ptx::split_by_group(ptx, sources)? {
+        for image in ptx::split_by_group(ptx, sources, settings)? {
             self.image(&image, assembler, &mut assemblies)?;
         }
         assembler.run(&self.folder, &assemblies)
@@ -62,7 +75,7 @@ impl Images {
             self.code(&format!("{symbol}.condition"), &image.condition, assembler, assemblies)?;
         let describe = self.text(format!("{symbol}.describe.ptx"), &image.describe)?;
         let kernels: String =
-            kernels.iter().map(|facts| format!("__warpweft::{facts:?}, ")).collect();
+            kernels.iter().map(|facts| format!("__warpweft::abi::{facts:?}, ")).collect();
         let fields = format!("code: {code}, condition: {condition}, describe: {describe}");
         self.write(
             &format!("{id:08x}.rs"),

@@ -6,25 +6,23 @@
 
 #![deny(missing_docs)]
 
-mod compile;
+mod cargo;
 mod failure;
 mod images;
-mod manifest;
 mod native;
-mod ptx;
-mod source;
-mod sysroot;
+#[doc(hidden)]
+pub mod ptx;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-use compile::DeviceCrate;
+pub use cargo::sysroot::rust_src;
+use cargo::{DeviceCrate, sysroot};
 use images::Images;
 use native::Assembler;
 pub use native::ptxas;
-pub use sysroot::rust_src;
 
 const TARGET: &str = "nvptx64-nvidia-cuda";
 const KERNEL_MACROS: [&str; 3] = ["command_group", "kernel", "instantiate"];
@@ -115,13 +113,14 @@ fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result
         .find(|folder| folder.join("CACHEDIR.TAG").exists())
         .unwrap_or(out_dir)
         .join("nvptx");
+    let settings = ptx::Settings::from_environment()?;
     let sysroot = sysroot::prepare(&library, &shared)?;
     // One target's mistake leaves the others their PTX.
     let (mut missing, mut failure, mut unneeded_failure) = (modules.to_vec(), None, None);
     for target in package.targets.iter().filter(|target| !target.is_custom_build()) {
         let root = target.src_path.as_std_path();
         watch(root);
-        let excerpt = source::excerpt(root, modules).unwrap_or_else(|error| {
+        let excerpt = cargo::excerpt(root, modules).unwrap_or_else(|error| {
             failure.get_or_insert(error);
             None
         });
@@ -132,7 +131,7 @@ fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result
             .compile(&sysroot, &shared)
             .inspect_err(|_| excerpt.files.iter().for_each(|file| watch(file)));
         let has_kernels = KERNEL_MACROS.iter().any(|name| excerpt.words.contains(*name));
-        match compiled.map(|ptx| images.add(&ptx, &device_crate.sources, &assembler)) {
+        match compiled.map(|ptx| images.add(&ptx, &device_crate.sources, &settings, &assembler)) {
             Ok(Ok(())) => {}
             Err(error) if !has_kernels => _ = unneeded_failure.get_or_insert(error),
             Err(error) | Ok(Err(error)) => _ = failure.get_or_insert(error),

@@ -6,7 +6,7 @@
 use std::alloc::Layout;
 
 use warpweft_device::Context;
-use warpweft_device::abi::{SCAN_ITEMS, STAGE_THREADS, lanes, team_threads};
+use warpweft_device::abi::{KernelFacts, SCAN_ITEMS, STAGE_THREADS, lanes, team_threads};
 
 use crate::cpu::Pace;
 use crate::memory::ALIGNMENT;
@@ -296,24 +296,4 @@ pub struct Code {
     pub sm_90: &'static str,
     /// What `ptxas` made of it, with the architecture: 90 for sm_90.
     pub native: &'static [(usize, &'static [u8])],
-}
-
-pub struct KernelFacts {
-    /// The number by which the group's body knows the kernel. For a stage it is the stage's. Those
-    /// of called groups follow.
-    pub arm: usize,
-    pub entry: &'static str,
-    /// The largest block.
-    pub threads: u32,
-    /// The size of its group's arguments, as the GPU's build has it.
-    pub words: usize,
-    pub layout: u32,
-    pub parameter_bytes: usize,
-    pub shared_bytes: u32,
-    /// How many bytes of constant data a thread keeps on the chip from one trip to the next.
-    pub kept_bytes: u32,
-    /// The stack that a thread needs, if the driver cannot tell.
-    pub stack_bytes: usize,
-    /// Whether an item may work for longer than its data suggests.
-    pub open_ended: bool,
 }

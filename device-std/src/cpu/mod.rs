@@ -112,13 +112,13 @@ impl<'a> Context<'a> {
 
     /// Starts a sweep's atomic operations on `len` elements, which go through the result.
     #[inline(always)]
-    pub fn tally<T>(&self, elements: *mut T, _len: usize) -> *mut T {
+    pub fn start_atomics<T>(&self, elements: *mut T, _len: usize) -> *mut T {
         elements
     }
 
     /// Ends them. A GPU may have put some off until now.
     #[inline(always)]
-    pub fn tallied<T>(&self, _elements: *mut T) {}
+    pub fn end_atomics<T>(&self, _elements: *mut T) {}
 
     /// Reads a scalar from the frame.
     ///

@@ -10,6 +10,7 @@ use core::mem::offset_of;
 
 use super::warp::{self, WARP};
 use super::{Context, block, entry, ptx};
+use crate::abi::notes;
 use crate::abi::{BUNDLE_THREADS, Bundle, BundledStage, Header};
 use crate::{Accumulator, Arguments, Template, Venue};
 
@@ -26,7 +27,7 @@ impl Crew {
     /// Gives the stage's totals to a thread of the warp that finishes last.
     #[inline(always)]
     pub fn join<A: Accumulator>(self, part: A) -> Option<A> {
-        ptx::note_waits();
+        notes::has_followed();
         warp::call_the_roll::<32>();
         let (mut total, lane) = (warp::total::<32, A>(part), warp::lane::<32>());
         if self.threads > WARP {
@@ -89,16 +90,16 @@ impl Bundled {
 #[inline(always)]
 pub unsafe fn run_bundle<G: Template, V: Venue>(header: Header, temporaries: usize) {
     const WARPS: u32 = BUNDLE_THREADS / WARP;
-    ptx::note_frame(header.frame);
-    ptx::note_item(crate::abi::NO_ITEM as usize);
+    notes::frame(header.frame);
+    notes::item(crate::abi::NO_ITEM as usize);
     ptx::release_successor();
     // SAFETY: the caller vouches for the parameter and the room.
     unsafe {
         let start: u32;
         asm!("mov.u32 {}, warpweft_dynamic;", out(reg32) start, options(pure, nomem, nostack));
         // The parameter is slow to read at a varying offset, and this overlaps the kernel before.
-        let (given, words) =
-            (ptx::note_parameter().add(size_of::<Header>() / 8), ptx::note_shared().cast::<u64>());
+        let given = notes::parameter().add(size_of::<Header>()).cast::<u64>();
+        let words = notes::shared().cast::<u64>();
         let bundle = *given.cast::<Bundle>();
         let mut word = ptx::thread();
         while word < bundle.words {
@@ -125,13 +126,12 @@ pub unsafe fn run_bundle<G: Template, V: Venue>(header: Header, temporaries: usi
             if rank < threads {
                 let (header, record) = (Header { links: (*stage).links, ..header }, start + offset);
                 let (words, arm) = (words.add((*stage).arguments as usize), (*stage).arm as usize);
-                ptx::note_awaits(record - size_of::<u32>() as u32);
-                ptx::note_follows();
+                notes::follows_stage(header.frame, record - size_of::<u32>() as u32);
                 G::bundled::<V>(
                     arm,
                     &Bundled { header, words, crew: Crew { rank, threads, record } },
                 );
-                ptx::note_waits();
+                notes::has_followed();
                 warp::call_the_roll::<32>();
                 count_down(record + offset_of!(BundledStage, unfinished) as u32);
             }

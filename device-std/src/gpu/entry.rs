@@ -1,7 +1,7 @@
 //! The kernels of a group.
 
 use super::{Context, ptx};
-use crate::abi::{self, Header, PARAMETER_WORDS, Params, RawBuffer};
+use crate::abi::{self, Entry, Header, PARAMETER_WORDS, Params, RawBuffer, notes};
 use crate::{Arguments, Template, Venue};
 
 /// The context for one arm of a group. With `watch`, the buffers before that one are temporaries.
@@ -79,27 +79,31 @@ pub fn called_entries<G: Template, V: Venue>() {
     smallest!(32, 64, 128, 256, 1024);
 }
 
+/// Tells the build step which kernel this is.
+#[inline(always)]
+pub fn introduce(entry: &'static Entry) {
+    notes::entry(core::ptr::from_ref(entry).cast());
+}
+
 /// Inside [`Template::entries`](crate::Template::entries): defines a kernel, and makes the compiler
-/// keep it. The build step names it after the note.
+/// keep it. The build step names it after its entry.
 #[doc(hidden)]
 #[macro_export]
-#[allow_internal_unstable(abi_ptx, asm_experimental_arch)]
+#[allow_internal_unstable(abi_ptx)]
 macro_rules! entry {
-    ($venue:ident, $words:ident, $group:literal, $label:literal, $arm:literal, $turns:literal, |$params:ident| $run:expr) => {{
-        unsafe extern "ptx-kernel" fn entry<G: $crate::Template, V: $crate::Venue, const WORDS: usize>($params: $crate::abi::Params<WORDS>) {
+    ($venue:ident, $words:ident, $group:literal, $label:literal, $arm:literal, $kind:expr, |$params:ident| $run:expr) => {{
+        unsafe extern "ptx-kernel" fn entry<
+            G: $crate::Template,
+            V: $crate::Venue,
+            const WORDS: usize,
+        >(
+            $params: $crate::abi::Params<WORDS>,
+        ) {
+            $crate::gpu::introduce(
+                &const { $crate::abi::Entry::new::<G, V>($group, $label, $arm, $kind) },
+            );
             // SAFETY: the runtime lays out the parameters as the group's schedule says.
-            unsafe {
-                ::core::arch::asm!(
-                    concat!("warpweft.entry ", $group, ", {}, ", $label, ", {}, {}, ", $turns, ", {}, {};"),
-                    const V::ID,
-                    const V::FIRST_ARM + $arm,
-                    const G::THREADS[$arm],
-                    const $crate::abi::words(G::BUFFERS, G::SLOTS),
-                    const G::LAYOUT,
-                    options(nomem, nostack)
-                );
-                $run;
-            }
+            unsafe { $run };
         }
         ::core::hint::black_box(entry::<Self, $venue, $words> as *const ());
     }};

@@ -4,22 +4,20 @@
 //! arguments, which keeps formatting code out of the kernel, and `warpweft_describe` makes the
 //! call afterwards.
 
-use core::arch::asm;
 use core::fmt::Write;
 use core::panic::PanicInfo;
 
 use super::ptx;
 use crate::abi::Fault;
+use crate::abi::notes;
 
 #[panic_handler]
 fn record(panic: &PanicInfo) -> ! {
-    let (fault, item): (*mut Fault, u64);
-    // SAFETY: the build step makes this read what the kernel noted, and the fault is written by
-    // the one thread that claims it.
+    let fault = notes::current_frame() as *mut Fault;
+    // SAFETY: a frame starts with its fault, which is written by the one thread that claims it.
     unsafe {
-        asm!("warpweft.recall {}, {};", out(reg64) fault, out(reg64) item, options(nostack));
         if ptx::claim(fault as usize, Fault::DESCRIBED) == 0 {
-            (*fault).item = item;
+            (*fault).item = notes::current_item() as u64;
             if let Some(location) = panic.location() {
                 let (file, room) = (location.file().as_bytes(), &mut (*fault).file);
                 Text(room.iter_mut()).put(file.rchunks(128).next().unwrap_or_default());
@@ -71,9 +69,9 @@ impl Write for Text<'_> {
 unsafe extern "ptx-kernel" fn warpweft_describe(fault: *mut Fault) {
     // SAFETY: one thread runs, on a fault that a kernel of this group left.
     unsafe {
-        ptx::note_frame(fault as usize);
-        ptx::note_item((*fault).item as usize);
+        notes::frame(fault as usize);
+        notes::item((*fault).item as usize);
         let callee = core::mem::take(&mut (*fault).state) - Fault::DEFERRED;
-        asm!("warpweft.replay {}, {};", in(reg32) callee, in(reg64) &raw const (*fault).arguments);
+        notes::replay(callee, (&raw const (*fault).arguments).cast());
     }
 }

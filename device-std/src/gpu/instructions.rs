@@ -1,9 +1,11 @@
-//! Single PTX instructions, and the notes that the build step reads.
+//! Single PTX instructions.
 //!
 //! Ordered accesses are assembly because LLVM drops the ordering of a read-modify-write. Each
 //! unsafe function needs `address` to be valid, aligned global memory.
 
 use core::arch::asm;
+
+use crate::abi::notes;
 
 macro_rules! special_registers {
     ($($name:ident $register:literal,)*) => {$(
@@ -100,7 +102,7 @@ pub fn whole_warp(vote: bool) -> bool {
     // SAFETY: only exchanges registers.
     unsafe {
         asm!(
-            "{{ .reg .pred vote; setp.ne.u32 vote, {}, 0; vote.sync.all.pred vote, vote, -1; selp.u32 {}, 1, 0, vote; }}",
+            concat!("{{ ", notes::open_scope!(), " .reg .pred vote; setp.ne.u32 vote, {}, 0; vote.sync.all.pred vote, vote, -1; selp.u32 {}, 1, 0, vote; }}"),
             in(reg32) u32::from(vote),
             out(reg32) all,
             options(nomem, nostack)
@@ -116,7 +118,7 @@ pub unsafe fn load_pair_if(wanted: bool, address: usize, otherwise: u64) -> [u64
     // SAFETY: the caller vouches for the address.
     unsafe {
         asm!(
-            "{{ .reg .pred wanted; setp.ne.u32 wanted, {}, 0; @wanted ld.relaxed.gpu.global.v2.b64 {{{}, {}}}, [{}]; }}",
+            concat!("{{ ", notes::open_scope!(), " .reg .pred wanted; setp.ne.u32 wanted, {}, 0; @wanted ld.relaxed.gpu.global.v2.b64 {{{}, {}}}, [{}]; }}"),
             in(reg32) u32::from(wanted),
             inout(reg64) pair[0],
             inout(reg64) pair[1],
@@ -175,134 +177,20 @@ accesses! {
     raise(value: u64 in reg64) = "red.relaxed.gpu.global.max.u64 [{address}], {value};";
 }
 
-/// Tells the build step where a fault is to be recorded.
-#[inline(always)]
-pub fn note_frame(frame: usize) {
-    // SAFETY: becomes a register move.
-    unsafe { asm!("warpweft.frame {};", in(reg64) frame, options(nomem, nostack)) }
-}
-
-/// Has the build step do as [`follow_predecessor`] does, and end the thread on a fault, as late as it can.
-#[inline(always)]
-pub fn note_follows() {
-    // SAFETY: only orders memory.
-    unsafe { asm!("warpweft.follows;", options(nostack)) }
-}
-
-/// Makes the next [`note_follows`] wait for this word of shared memory to be zero, and not for a kernel.
-#[inline(always)]
-pub fn note_awaits(counter: u32) {
-    // SAFETY: becomes a register move.
-    unsafe { asm!("warpweft.awaits {};", in(reg32) counter, options(nostack)) }
-}
-
-/// Says that the thread must have waited by now.
-#[inline(always)]
-pub fn note_waits() {
-    // SAFETY: only orders memory.
-    unsafe { asm!("warpweft.waits;", options(nostack)) }
-}
-
 /// Ends the thread if the launch has a fault.
 #[inline(always)]
 pub fn leave_on_fault() {
-    let state: u32;
-    // SAFETY: the build step keeps the noted frame in this register, and the state comes first.
-    unsafe {
-        asm!("ld.relaxed.gpu.global.b32 {}, [%frame];", out(reg32) state, options(nostack));
-    }
-    if state != 0 {
+    // SAFETY: a frame starts with the fault's state.
+    if unsafe { load_word(notes::current_frame()) } != 0 {
         exit();
     }
-}
-
-/// Tells the build step which work-item a panic from here on belongs to.
-#[inline(always)]
-pub fn note_item(item: usize) {
-    // SAFETY: becomes a register move.
-    unsafe { asm!("warpweft.item {};", in(reg64) item, options(nomem, nostack)) }
-}
-
-/// Tells the build step that the enclosing loop is a group's, and worth peeling.
-#[inline(always)]
-pub fn note_trip() {
-    // SAFETY: becomes nothing.
-    unsafe { asm!("warpweft.trip;", options(nomem, nostack)) }
-}
-
-/// Tells the build step that `address` is `bytes` of global memory that nothing writes during the launch.
-#[inline(always)]
-pub fn note_constant<T>(address: usize, bytes: usize) -> *const T {
-    let pointer;
-    // SAFETY: becomes a register move.
-    unsafe {
-        asm!("warpweft.constant {}, {}, {};", out(reg64) pointer, in(reg64) address, in(reg64) bytes, options(pure, nomem, nostack))
-    };
-    pointer
-}
-
-/// Tells the build step that `address` is global memory.
-#[inline(always)]
-pub fn note_global<T>(address: usize) -> *mut T {
-    let pointer;
-    // SAFETY: becomes a register move.
-    unsafe {
-        asm!("warpweft.global {}, {};", out(reg64) pointer, in(reg64) address, options(pure, nomem, nostack))
-    };
-    pointer
-}
-
-/// Tells the build step that until [`note_tallied`], which the whole block reaches, these bytes are
-/// used only through the result, and only by atomics.
-#[inline(always)]
-pub fn note_tally<T>(elements: *mut T, bytes: usize) -> *mut T {
-    let pointer;
-    // SAFETY: becomes a register move, and perhaps a barrier.
-    unsafe {
-        asm!("warpweft.tally {}, {}, {};", out(reg64) pointer, in(reg64) elements, in(reg64) bytes, options(nostack))
-    };
-    pointer
-}
-
-#[inline(always)]
-pub fn note_tallied<T>(elements: *mut T) {
-    // SAFETY: becomes nothing, or a barrier and the atomics that were put off.
-    unsafe { asm!("warpweft.tallied [{}];", in(reg64) elements, options(nostack)) }
-}
-
-/// The start of the block's dynamic shared memory, which the build step then follows.
-#[inline(always)]
-pub fn note_shared() -> *mut u8 {
-    let pointer;
-    // SAFETY: takes an address.
-    unsafe { asm!("warpweft.shared {};", out(reg64) pointer, options(pure, nomem, nostack)) };
-    pointer
-}
-
-/// The kernel's parameter. LLVM would copy it for each thread to give it an address.
-#[inline(always)]
-pub fn note_parameter() -> *const u64 {
-    let pointer;
-    // SAFETY: takes an address.
-    unsafe { asm!("warpweft.parameter {};", out(reg64) pointer, options(pure, nomem, nostack)) };
-    pointer
 }
 
 /// Says how many registers a thread should have: those of a `T`, and some to work with. Left alone,
 /// the assembler takes too many for a tile, and too few to have several layers' loads on their way.
 #[inline(always)]
-pub fn note_data<T>() {
-    // SAFETY: becomes nothing.
-    unsafe {
-        asm!("warpweft.registers {};", const size_of::<T>() / 4 + 48, options(nomem, nostack))
-    }
-}
-
-/// Tells the build step that the items of a team share the enclosing loop, so that each makes few trips.
-#[inline(always)]
-pub fn note_dealt() {
-    // SAFETY: becomes nothing.
-    unsafe { asm!("warpweft.dealt;", options(nomem, nostack)) }
+pub fn want_registers_for<T>() {
+    notes::registers(size_of::<T>() / 4 + 48);
 }
 
 #[cfg(feature = "half")]

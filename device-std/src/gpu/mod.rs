@@ -1,7 +1,4 @@
 //! A stage's context on the GPU.
-//!
-//! Instructions that begin with `warpweft.` are not PTX: they are notes to the build step, which
-//! lowers them. `nvptx-builder`'s `ptx` module lists them.
 
 mod atomic;
 mod block;
@@ -22,10 +19,10 @@ mod warp;
 use core::marker::PhantomData;
 use core::time::Duration;
 
-use crate::abi::{Frame, Header, Links, Slot};
+use crate::abi::{Frame, Header, Links, Slot, notes};
 use crate::{Arguments, Call, Scalar, Venue};
 pub use bundle::{Bundled, run_bundle};
-pub use entry::{called_entries, enter};
+pub use entry::{called_entries, enter, introduce};
 use instructions as ptx;
 #[cfg(feature = "half")]
 pub(crate) use instructions::{narrow_to_f16, widen_f16};
@@ -80,8 +77,8 @@ impl Context<'_> {
     #[inline(always)]
     unsafe fn new<V: Venue>(header: Header, arguments: Arguments, is_resident: bool) -> Self {
         if !V::IS_BUNDLED {
-            ptx::note_frame(header.frame);
-            ptx::note_item(crate::abi::NO_ITEM as usize);
+            notes::frame(header.frame);
+            notes::item(crate::abi::NO_ITEM as usize);
         }
         Self {
             arguments,
@@ -108,7 +105,7 @@ impl Context<'_> {
     #[inline(always)]
     pub fn follow(&self) {
         if self.crew.is_none() {
-            ptx::note_follows();
+            notes::follows_kernel(self.header.frame);
         }
     }
 
@@ -128,26 +125,26 @@ impl Context<'_> {
 
     #[inline(always)]
     pub fn constant<T>(address: usize, len: usize) -> *const T {
-        ptx::note_constant(address, len * size_of::<T>())
+        notes::constant(address, len * size_of::<T>(), align_of::<T>()).cast()
     }
 
     #[inline(always)]
     pub fn mutable<T>(address: usize) -> *mut T {
-        ptx::note_global(address)
+        notes::global(address).cast()
     }
 
     #[inline(always)]
-    pub fn tally<T>(&self, elements: *mut T, len: usize) -> *mut T {
+    pub fn start_atomics<T>(&self, elements: *mut T, len: usize) -> *mut T {
         match self.crew {
             Some(_) => elements,
-            None => ptx::note_tally(elements, len * size_of::<T>()),
+            None => notes::atomics_start(elements.cast(), len * size_of::<T>()).cast(),
         }
     }
 
     #[inline(always)]
-    pub fn tallied<T>(&self, elements: *mut T) {
+    pub fn end_atomics<T>(&self, elements: *mut T) {
         if self.crew.is_none() {
-            ptx::note_tallied(elements);
+            notes::atomics_end(elements.cast());
         }
     }
 
@@ -221,7 +218,7 @@ impl Context<'_> {
 
     #[inline(always)]
     pub fn play(&self, item: usize, code: impl FnOnce()) {
-        ptx::note_item(item);
+        notes::item(item);
         code();
     }
 

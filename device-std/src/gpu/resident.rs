@@ -10,6 +10,7 @@ use super::block::{self, RESULT_COLUMN};
 use super::sweep::Sweep;
 use super::warp::{self, WARP};
 use super::{Context, join, ptx};
+use crate::abi::notes;
 use crate::abi::{EXCHANGE_CELL_BYTES, MEETING_BYTES, NO_ITEM, RESIDENT_BLOCKS};
 use crate::{Accumulator, Arena, Column, Columns, Items, Space, Team, Width};
 
@@ -48,7 +49,7 @@ impl<'a> Resident<'a> {
     #[inline(always)]
     pub fn trip(&mut self) {
         if self.holds() {
-            ptx::note_trip();
+            notes::group_loop();
         }
         self.trips = self.trips.wrapping_add(1);
         if self.trips % 1024 == 0 {
@@ -151,7 +152,7 @@ impl<'a> Resident<'a> {
                 self.backwards = !self.backwards;
             }
         }
-        ptx::note_item(NO_ITEM as usize);
+        notes::item(NO_ITEM as usize);
         total
     }
 
@@ -167,7 +168,7 @@ impl<'a> Resident<'a> {
         if const { SIZE <= WARP as usize } {
             // SAFETY: the caller's promise covers this, and the teams have no shared memory.
             unsafe { self.context.teams(items, columns, 0, team) };
-            ptx::note_item(NO_ITEM as usize);
+            notes::item(NO_ITEM as usize);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::tiles::{MOST_ROWS, Tree};
 use super::{Context, ptx, unrolled, warp};
+use crate::abi::notes;
 use crate::abi::{NO_ITEM, SCAN_ITEMS, STAGE_THREADS};
 use crate::{Columns, Combined, Element, Reduce, Sum, Width};
 
@@ -64,7 +65,7 @@ impl Context<'_> {
             );
             // SAFETY: as above.
             unsafe { share.visit(&columns, keep) };
-            ptx::note_item(NO_ITEM as usize);
+            notes::item(NO_ITEM as usize);
             let kept = warp::total::<32, _>(Sum(keeps.count_ones())).0 as usize;
             // SAFETY: as above.
             let (Sum(before), so_far) = unsafe { tree.exchange(Sum(kept)) };
@@ -128,7 +129,7 @@ unsafe fn scan_by<const N: usize, const INCLUSIVE: bool, C: Columns, T: Reduce>(
                     carry = carry.combine(all.0);
                 },
             );
-            ptx::note_item(NO_ITEM as usize);
+            notes::item(NO_ITEM as usize);
 
             let (Combined(before), so_far) = tree.exchange(Combined(carry));
             if share.is_full() {

@@ -9,6 +9,7 @@ use bytemuck::Pod;
 
 use super::warp::WARP;
 use super::{block, ptx, unrolled};
+use crate::abi::notes;
 
 /// Whether a `T` takes three or more stores that each fill at most a quarter of a sector.
 pub const fn repays<T>() -> bool {
@@ -54,12 +55,7 @@ pub unsafe fn write<T: Pod>(to: *mut T, value: &T) -> bool {
 /// The address of the warp's own shared memory for this, if the build step finds room.
 #[inline(always)]
 fn room<T>() -> Option<u32> {
-    let address: u32;
-    // SAFETY: becomes arithmetic.
-    unsafe {
-        asm!("warpweft.staging {}, {};", out(reg32) address, const size_of::<T>(), options(pure, nomem, nostack))
-    };
-    (address != u32::MAX).then_some(address)
+    Some(notes::staging_room(size_of::<T>())).filter(|address| *address != u32::MAX)
 }
 
 /// Whether all the lanes run this together, and pass one `value`.
@@ -69,7 +65,7 @@ fn is_whole_warp_with(value: usize) -> bool {
     // SAFETY: only exchanges registers, among lanes that are here.
     unsafe {
         asm!(
-            "{{ .reg .b32 here; activemask.b32 here; match.all.sync.b64 {}, {}, here; }}",
+            concat!("{{ ", notes::open_scope!(), " .reg .b32 here; activemask.b32 here; match.all.sync.b64 {}, {}, here; }}"),
             out(reg32) agreeing,
             in(reg64) value,
             options(nostack)

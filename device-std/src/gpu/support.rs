@@ -128,3 +128,9 @@ macro_rules! remainders {
     )*};
 }
 remainders! { warpweft_remainder_f32 f32; warpweft_remainder_f64 f64; }
+
+/// Shows the build step how LLVM writes `%`.
+#[unsafe(no_mangle)]
+extern "C" fn warpweft_remainder_sample(x: f32, y: f32) -> f32 {
+    x % y
+}

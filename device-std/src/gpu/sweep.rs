@@ -2,6 +2,7 @@
 
 use super::bundle::Crew;
 use super::{Context, ptx};
+use crate::abi::notes;
 use crate::abi::{LAYERS, NO_ITEM, STAGE_THREADS, lanes};
 use crate::space::Item;
 use crate::{Accumulator, Columns, Items, Point, Space, Width};
@@ -61,7 +62,7 @@ impl Context<'_> {
                 && n > ptx::blocks() as usize * TILE * (LAYERS - 1)
             {
                 // What a stencil loads for each layer.
-                ptx::note_data::<[[u32; 8]; LAYERS]>();
+                ptx::want_registers_for::<[[u32; 8]; LAYERS]>();
                 let [layers, each] = sweep.items.0.layers();
                 self.deal_runs(
                     [layers / LAYERS, each].count() as u32,
@@ -81,7 +82,7 @@ impl Context<'_> {
                 |item| sweep.run::<1, A>(done + item, 0, &mut total),
             );
         }
-        ptx::note_item(NO_ITEM as usize);
+        notes::item(NO_ITEM as usize);
         total
     }
 
@@ -190,7 +191,7 @@ impl<S: Space, C: Columns, F> Sweep<S, C, F> {
                 item += threads;
             }
         }
-        ptx::note_item(NO_ITEM as usize);
+        notes::item(NO_ITEM as usize);
         total
     }
 
@@ -237,7 +238,7 @@ impl<S: Space, C: Columns, F> Sweep<S, C, F> {
         F: Fn(S::Point, &mut C::Row, &mut A),
     {
         let mut row = C::get(lanes, lane);
-        ptx::note_item(item.offset);
+        notes::item(item.offset);
         (self.item)(item.index, &mut row, total);
         C::set(lanes, lane, row);
     }

@@ -9,6 +9,7 @@ use core::ops::Range;
 use super::block::{self, RESULT_COLUMN};
 use super::warp::{self, WARP, call_the_roll};
 use super::{Context, ptx};
+use crate::abi::notes;
 
 use crate::reduce::map_words;
 use crate::{Accumulator, Arena, Columns, Combined, Items, Point, Reduce, Scalar, Space, Team};
@@ -30,7 +31,7 @@ impl Context<'_> {
             ..=32 => (ptx::threads() as usize / SIZE, ptx::thread() / SIZE as u32),
             _ => (1, 0),
         };
-        let memory = ptx::note_shared().wrapping_add(place as usize * shared_bytes);
+        let memory = notes::shared().wrapping_add(place as usize * shared_bytes);
         // Then the first phase needs no barrier before it, either for this team or for the next.
         wait_for_readers::<SIZE>();
         self.deal(
@@ -45,7 +46,7 @@ impl Context<'_> {
                 unsafe {
                     let mut lanes = columns.load::<1>(found.offset, 0);
                     let mut row = C::get(&lanes, 0);
-                    ptx::note_item(found.offset);
+                    notes::item(found.offset);
                     team(
                         found.index,
                         &mut row,
@@ -76,14 +77,9 @@ fn item<const SIZE: usize>() -> usize {
 /// A barrier that the build step drops if nothing has touched memory since the last one.
 #[inline(always)]
 fn wait_for_readers<const SIZE: usize>() {
-    // SAFETY: only synchronises.
-    unsafe {
-        match SIZE {
-            ..=32 => {
-                asm!("warpweft.unless_idle.bar.warp.sync {};", in(reg32) warp::mask::<SIZE>(), options(nostack))
-            }
-            _ => asm!("warpweft.unless_idle.barrier.sync 0;", options(nostack)),
-        }
+    match SIZE {
+        ..=32 => notes::warp_barrier(warp::mask::<SIZE>()),
+        _ => notes::block_barrier(),
     }
 }
 
@@ -106,7 +102,7 @@ pub fn place(_item: usize) -> usize {
 #[inline(always)]
 pub fn values<T, const SIZE: usize>(value: impl Fn(usize) -> T) -> [T; 1] {
     if size_of::<T>() >= SMALLEST_TILE_BYTES {
-        ptx::note_data::<T>();
+        ptx::want_registers_for::<T>();
     }
     [value(item::<SIZE>())]
 }
@@ -141,7 +137,7 @@ pub fn deal<const SIZE: usize>(range: Range<usize>, mut visit: impl FnMut(usize)
     // Counted from the start, so that nothing wraps near the end of `usize`.
     let (mut done, count) = (item::<SIZE>(), range.end.saturating_sub(range.start));
     while done < count {
-        ptx::note_dealt();
+        notes::team_loop();
         visit(range.start + done);
         done += SIZE;
     }

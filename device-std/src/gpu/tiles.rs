@@ -8,6 +8,7 @@
 use super::warp::{self, WARP};
 use super::{block, ptx, unrolled};
 use crate::abi::STAGE_THREADS;
+use crate::abi::notes;
 use crate::{Accumulator, Columns, Sum};
 
 const WARPS: u32 = STAGE_THREADS / WARP;
@@ -59,7 +60,7 @@ impl<const N: usize> Share<N> {
         let mut visit = crate::code(
             #[inline(always)]
             |k: usize, elements| {
-                ptx::note_item(self.item(k));
+                notes::item(self.item(k));
                 visit(k, self.item(k), elements);
             },
         );
@@ -117,7 +118,7 @@ pub struct Tree {
 impl Tree {
     #[inline(always)]
     pub fn new(records: *mut u64, n: usize, items_per_thread: usize) -> Self {
-        ptx::note_data::<[u32; MOST_ROWS]>();
+        ptx::want_registers_for::<[u32; MOST_ROWS]>();
         let tiles = n.div_ceil(items_per_thread * STAGE_THREADS as usize).max(1);
         Self {
             records: records as usize,

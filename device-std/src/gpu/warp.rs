@@ -4,6 +4,7 @@ use core::arch::asm;
 
 use super::ptx;
 use crate::Accumulator;
+use crate::abi::notes;
 
 pub const WARP: u32 = 32;
 
@@ -59,7 +60,7 @@ pub fn ballot<const SIZE: usize>(vote: bool) -> u32 {
     // SAFETY: only exchanges registers.
     unsafe {
         asm!(
-            "{{ .reg .pred vote; setp.ne.u32 vote, {1}, 0; vote.sync.ballot.b32 {0}, vote, {2}; }}",
+            concat!("{{ ", notes::open_scope!(), " .reg .pred vote; setp.ne.u32 vote, {1}, 0; vote.sync.ballot.b32 {0}, vote, {2}; }}"),
             out(reg32) votes,
             in(reg32) u32::from(vote),
             in(reg32) mask::<SIZE>(),

@@ -82,7 +82,7 @@ macro_rules! instruction {
 }
 
 macro_rules! float {
-    ($float:ident as $bits:ident in $class:ident, $rsqrt:literal; $($constants:item)*) => {
+    ($float:ident as $bits:ident in $class:ident, $truncate:ident, $rsqrt:literal; $($constants:item)*) => {
         impl Float for $float {
             const MANTISSA_BITS: u32 = $float::MANTISSA_DIGITS - 1;
             const MOST_EXPONENT: i32 = $float::MAX_EXP - 1;
@@ -114,7 +114,13 @@ macro_rules! float {
             fn copysign(self, sign: Self) -> Self { self.copysign(sign) }
 
             float!(@intrinsic $float mul_add(factor, addend) sqrt() floor() ceil() round_ties_even());
-            instruction!($class trunc(self: Self) = concat!("warpweft.truncate.", stringify!($float), " {}, {};"), self.trunc());
+            #[inline(always)]
+            fn trunc(self) -> Self {
+                #[cfg(target_arch = "nvptx64")]
+                return crate::abi::notes::$truncate(self);
+                #[cfg(not(target_arch = "nvptx64"))]
+                self.trunc()
+            }
             instruction!($class approx_recip(self: Self) = concat!("rcp.approx.ftz.", stringify!($float), " {}, {};"), 1.0 / self);
             instruction!($class approx_rsqrt(self: Self) = $rsqrt, 1.0 / self.sqrt());
 
@@ -140,7 +146,7 @@ macro_rules! float {
 }
 
 float! {
-    f32 as u32 in reg32, "rsqrt.approx.ftz.f32 {}, {};";
+    f32 as u32 in reg32, truncate_f32, "rsqrt.approx.ftz.f32 {}, {};";
     const LN_2: [Self; 2] = [0.6931472, -1.9046542e-9];
     const LOG2_E: [Self; 2] = [1.442695, 1.925963e-8];
     const HALF_PI: [Self; 3] = [1.5707964, -4.371139e-8, -1.7151245e-15];
@@ -156,7 +162,7 @@ float! {
 }
 
 float! {
-    f64 as u64 in reg64, "rsqrt.approx.f64 {}, {};";
+    f64 as u64 in reg64, truncate_f64, "rsqrt.approx.f64 {}, {};";
     const LN_2: [Self; 2] = [0.6931471805599453, 2.3190468138462996e-17];
     const LOG2_E: [Self; 2] = [1.4426950408889634, 2.0355273740931033e-17];
     const HALF_PI: [Self; 3] = [1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33];

@@ -18,9 +18,10 @@ impl Expansion<'_> {
         let name =
             if name.starts_with(char::is_alphabetic) { name } else { format!("group{name}") };
         let temporaries = self.layout.temporaries.len();
-        let entry = |label: String, arm: usize, turns: usize, run: TokenStream| {
-            let [arm, turns] = [arm, turns].map(Literal::usize_unsuffixed);
-            quote!(__warpweft::entry!(__WarpweftVenue, __WARPWEFT_WORDS, #name, #label, #arm, #turns, |params| #run);)
+        let entry = |label: String, arm: usize, kind: TokenStream, run: TokenStream| {
+            let (arm, kind) =
+                (Literal::usize_unsuffixed(arm), quote!(__warpweft::abi::KernelKind::#kind));
+            quote!(__warpweft::entry!(__WarpweftVenue, __WARPWEFT_WORDS, #name, #label, #arm, #kind, |params| #run);)
         };
         let run = |arm: usize, is_root: bool| {
             let (watch, is_resident) =
@@ -31,17 +32,22 @@ impl Expansion<'_> {
             let mut roots = self.schedule.nodes.iter().filter(|node| node.after.is_empty());
             roots.any(|node| matches!(node.work, Work::Stage(root) if root == stage))
         };
-        let stages = self
-            .stages_with_code()
-            .map(|stage| entry(self.stage_label(stage), stage, 0, run(stage, is_root(stage))));
+        let stages = self.stages_with_code().map(|stage| {
+            entry(self.stage_label(stage), stage, quote!(Stage), run(stage, is_root(stage)))
+        });
         let shapes = RESIDENT_SHAPES.into_iter().filter(|_| self.schedule.residence.is_ok());
         let resident = shapes.map(|(turns, threads)| {
             let arm = self.resident_arm(turns);
-            entry(format!("resident_{turns}x{threads}"), arm, turns, run(arm, true))
+            entry(
+                format!("resident_{turns}x{threads}"),
+                arm,
+                quote!(Resident(#turns as u32)),
+                run(arm, true),
+            )
         });
         let bundle = self.has_bundles().then(|| {
             let run = quote!(__warpweft::gpu::run_bundle::<G, V>(params.header, #temporaries));
-            entry("bundle".into(), self.bundle_arm(), 0, run)
+            entry("bundle".into(), self.bundle_arm(), quote!(Bundle), run)
         });
         let (callees, threads) =
             (&self.source.groups[1..], (0..=self.bundle_arm()).map(|arm| self.threads(arm)));

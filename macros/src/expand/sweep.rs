@@ -24,7 +24,7 @@ impl Expansion<'_> {
             steps.clone().flat_map(|step| &step.accesses).filter(|access| !access.mode.is_own());
         let wholes: BTreeMap<_, _> = accesses.map(|access| (access.buffer, access.mode)).collect();
         // Where items scatter, a GPU's blocks may combine their operations first.
-        let (cx, mut tallied) = (&self.cx, Vec::new());
+        let (cx, mut scattered) = (&self.cx, Vec::new());
         let wholes = wholes.into_iter().map(|(buffer, mode)| {
             let (whole, slice) = (local("whole", buffer), self.slice(buffer, mode));
             if mode != Mode::Scatter
@@ -33,8 +33,8 @@ impl Expansion<'_> {
                 return quote!(let #whole = #slice;);
             }
             let len = scalar(self.program().buffers[buffer].len);
-            tallied.push(whole.clone());
-            quote!(let #whole = #cx.tally(#slice, #len);)
+            scattered.push(whole.clone());
+            quote!(let #whole = #cx.start_atomics(#slice, #len);)
         });
         let wholes: Vec<_> = wholes.collect();
         let checks = stage.parallel.iter().map(|step| self.shape_checks(*step));
@@ -85,7 +85,7 @@ impl Expansion<'_> {
             }
         };
         let totals = local("totals", 0);
-        quote!({ #(#checks)* #(#wholes)* let #totals = #run; #(#cx.tallied(#tallied);)* #totals })
+        quote!({ #(#checks)* #(#wholes)* let #totals = #run; #(#cx.end_atomics(#scattered);)* #totals })
     }
 
     /// The stage's space, in the shape of the buffers that it owns elements of.

@@ -3,14 +3,14 @@
 #![expect(unsafe_code, reason = "launches the kernel that describes a fault")]
 
 use once_cell::sync::OnceCell;
-use warpweft_device::abi::{Fault, Header};
+use warpweft_device::abi::{Fault, Header, KernelFacts};
 
 use super::Card;
 use super::driver;
 use super::features::Feature;
 use super::module::{Function, Module};
 use super::partition::Scope;
-use crate::group::{Code, Group, Image, KernelFacts};
+use crate::group::{Code, Group, Image};
 use crate::log::log;
 use crate::{Error, Panic, Result};
 

@@ -1,0 +1,167 @@
+//! The passes, and their order.
+
+mod address_spaces;
+mod atomic_aggregation;
+mod barrier_elision;
+mod check_merging;
+mod load_batching;
+mod load_hoisting;
+mod load_sinking;
+mod loop_peeling;
+mod note_lowering;
+mod panics;
+mod programmatic_launch;
+mod register_limit;
+mod remainder;
+mod speculation;
+mod store_staging;
+mod uniformity;
+mod unpacking;
+
+use anyhow::{Context, Result, ensure};
+use warpweft_device::abi::{Entry, KernelFacts, KernelKind};
+
+use super::analysis::is_open_ended;
+use super::ir::Function;
+use super::library::Library;
+use super::settings::{Optimisation, Settings};
+use super::verify::{verify, verify_finished};
+pub use panics::Deferred;
+
+/// What a kernel that calls through pointers gets unless it asks. Formatting would take them all.
+const REGISTERS_WITH_POINTER_CALLS: u32 = 64;
+
+/// Runs passes over one function.
+struct Pipeline<'a> {
+    function: &'a mut Function,
+    settings: &'a Settings,
+}
+
+impl<'a> Pipeline<'a> {
+    /// Starts with the repairs that all code needs.
+    fn start(function: &'a mut Function, settings: &'a Settings) -> Result<Self> {
+        let mut pipeline = Self { function, settings };
+        pipeline.run("parsing", |_| ())?;
+        pipeline.run("remainder", remainder::make_exact)??;
+        pipeline.run("unpacking", unpacking::shift_instead)?;
+        Ok(pipeline)
+    }
+
+    fn run<T>(&mut self, name: &str, pass: impl FnOnce(&mut Function) -> T) -> Result<T> {
+        let outcome = pass(self.function);
+        if self.settings.verifies_each_pass {
+            verify(self.function).with_context(|| self.blame(name))?;
+        }
+        Ok(outcome)
+    }
+
+    fn optimise<T: Default>(
+        &mut self,
+        which: Optimisation,
+        pass: impl FnOnce(&mut Function) -> T,
+    ) -> Result<T> {
+        if self.settings.has(which) { self.run(which.text(), pass) } else { Ok(T::default()) }
+    }
+
+    fn finish(self) -> Result<()> {
+        note_lowering::lower(self.function);
+        verify_finished(self.function).with_context(|| self.blame("the passes"))
+    }
+
+    fn blame(&self, pass: &str) -> String {
+        format!(
+            "the PTX of `{}` is wrong after {pass}, which is a fault in Warpweft",
+            self.function.signature.name
+        )
+    }
+}
+
+/// Fails unless `sample`, which holds one `%` on floats, shows that such code can be made exact.
+pub fn check_remainder(mut sample: Function) -> Result<()> {
+    ensure!(remainder::make_exact(&mut sample)? == 1, remainder::CHANGED);
+    Ok(())
+}
+
+/// For a function that kernels call.
+pub fn compile_callee(function: &mut Function, settings: &Settings) -> Result<()> {
+    let mut pipeline = Pipeline::start(function, settings)?;
+    pipeline.run("panics", panics::lower_in_callee)?;
+    pipeline.finish()
+}
+
+/// For a kernel of the device library's own. The one that describes a fault makes the `deferred` calls.
+pub fn compile_support(
+    kernel: &mut Function,
+    deferred: Option<&Deferred>,
+    settings: &Settings,
+) -> Result<()> {
+    let mut pipeline = Pipeline::start(kernel, settings)?;
+    pipeline.optimise(Optimisation::AddressSpaces, address_spaces::infer)?;
+    if let Some(deferred) = deferred {
+        pipeline.run("panics", |kernel| deferred.write_replay(kernel))?;
+    }
+    pipeline.finish()
+}
+
+/// For a kernel of a group.
+pub fn compile_kernel(
+    kernel: &mut Function,
+    entry: &Entry,
+    library: &Library,
+    deferred: &mut Deferred,
+    settings: &Settings,
+) -> Result<KernelFacts<String>> {
+    use Optimisation::*;
+    let (kind, threads) = (entry.kind(), entry.threads);
+    // With few warps on a multiprocessor, even a team's short loop is worth batching.
+    let is_resident = matches!(kind, KernelKind::Resident(_));
+    // A resident thread with one item has twice the registers for it.
+    let registers_per_item = if kind == KernelKind::Resident(1) { 128 } else { 64 };
+    // A bundle's large block is alone on its multiprocessor, and has registers to spare.
+    let most_sunk = if kind == KernelKind::Bundle { 32 } else { 12 };
+
+    let mut pipeline = Pipeline::start(kernel, settings)?;
+    pipeline.optimise(AddressSpaces, address_spaces::infer)?;
+    pipeline.optimise(BarrierElision, barrier_elision::drop_idle)?;
+    pipeline.run("panics", |kernel| deferred.lower(kernel, library))?;
+    ensure!(
+        !uniformity::has_divergent_collective(pipeline.function, library),
+        "in `{}`, threads would disagree on whether to go on, since each reads its own clock or multiprocessor: read it in a phase or a `single_task`",
+        pipeline.function.signature.name
+    );
+    let open_ended = is_open_ended(pipeline.function);
+    pipeline.optimise(AtomicAggregation, atomic_aggregation::combine_in_blocks)?;
+    pipeline.optimise(StoreStaging, |kernel| store_staging::make_room(kernel, threads, library))?;
+    pipeline
+        .optimise(LoadHoisting, |kernel| load_hoisting::start_loads_early(kernel, !is_resident))?;
+    pipeline.optimise(LoadBatching, |kernel| {
+        load_batching::batch_loads(kernel, registers_per_item, is_resident)
+    })?;
+    let kept =
+        pipeline.optimise(LoopPeeling, |kernel| loop_peeling::keep_invariants(kernel, threads))?;
+    pipeline.optimise(CheckMerging, check_merging::merge_checks)?;
+    pipeline.optimise(LoadSinking, |kernel| load_sinking::load_late(kernel, most_sunk))?;
+    let is_late = settings.has(ProgrammaticLaunch);
+    pipeline.run(ProgrammaticLaunch.text(), |kernel| {
+        programmatic_launch::place_waits(kernel, is_late)
+    })?;
+    let stack_bytes = library.hidden_stack_bytes(pipeline.function);
+    register_limit::bound(
+        pipeline.function,
+        threads,
+        stack_bytes.map(|_| REGISTERS_WITH_POINTER_CALLS),
+    );
+    pipeline.finish()?;
+    Ok(KernelFacts {
+        arm: entry.arm as usize,
+        entry: kernel.signature.name.clone(),
+        threads,
+        words: entry.words as usize,
+        layout: entry.layout,
+        parameter_bytes: kernel.signature.parameters.iter().map(|it| it.bytes() as usize).sum(),
+        shared_bytes: kept.shared_bytes,
+        kept_bytes: kept.bytes_per_thread,
+        stack_bytes: stack_bytes.unwrap_or_default() as usize,
+        open_ended,
+    })
+}
