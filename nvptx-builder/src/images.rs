@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::native::{Assembler, Assembly};
-use crate::ptx::{self, Code, Image, Settings, Source};
+use crate::ptx::{self, Code, Compiled, Image, Settings, Source};
 use crate::write_if_changed;
 
 pub struct Images {
@@ -36,7 +36,8 @@ impl Images {
         let mut hasher = DefaultHasher::new();
         let passes = std::env::current_exe()?.metadata()?.modified()?;
         (ptx, sources, settings, assembler, passes).hash(&mut hasher);
-        let (list, first) = (format!("{:016x}.list", hasher.finish()), self.wanted.len());
+        let stem = format!("{:016x}", hasher.finish());
+        let (list, first) = (format!("{stem}.list"), self.wanted.len());
         if let Ok(names) = fs::read_to_string(self.folder.join(&list)) {
             self.wanted.extend(names.lines().map(String::from).chain([list]));
             return Ok(());
@@ -44,43 +45,30 @@ impl Images {
         // If this build is cut short, no list may vouch for files that it has changed.
         self.remove_unwanted(|name| name.ends_with(".list"))?;
         // What is written in part is not wanted, so that its groups show the error.
-        self.write_all(ptx, sources, settings, assembler)
+        self.write_all(&stem, &ptx::compile(ptx, sources, settings)?, assembler)
             .inspect_err(|_| self.wanted.truncate(first))?;
         self.write(&list, &self.wanted[first..].join("\n"))
     }
 
-    fn write_all(
-        &mut self,
-        ptx: &str,
-        sources: &[Source],
-        settings: &Settings,
-        assembler: &Assembler,
-    ) -> Result<()> {
+    /// The names of the modules that the crate's groups share start with `stem`.
+    fn write_all(&mut self, stem: &str, compiled: &Compiled, assembler: &Assembler) -> Result<()> {
         let mut assemblies = Vec::new();
-        for image in ptx::split_by_group(ptx, sources, settings)? {
-            self.image(&image, assembler, &mut assemblies)?;
+        let condition = self.code(
+            &format!("{stem}.condition"),
+            &compiled.condition,
+            assembler,
+            &mut assemblies,
+        )?;
+        let describe = self.text(format!("{stem}.describe.ptx"), &compiled.describe)?;
+        for Image { id, symbol, code, kernels } in &compiled.images {
+            let code = self.code(symbol, code, assembler, &mut assemblies)?;
+            let kernels: String =
+                kernels.iter().map(|facts| format!("__warpweft::abi::{facts:?}, ")).collect();
+            let fields = format!("code: {code}, condition: {condition}, describe: {describe}");
+            let image = format!("__warpweft::Image {{ {fields}, kernels: &[{kernels}] }}\n");
+            self.write(&format!("{id:08x}.rs"), &image)?;
         }
         assembler.run(&self.folder, &assemblies)
-    }
-
-    fn image(
-        &mut self,
-        image: &Image,
-        assembler: &Assembler,
-        assemblies: &mut Vec<Assembly>,
-    ) -> Result<()> {
-        let Image { id, symbol, kernels, .. } = image;
-        let code = self.code(symbol, &image.code, assembler, assemblies)?;
-        let condition =
-            self.code(&format!("{symbol}.condition"), &image.condition, assembler, assemblies)?;
-        let describe = self.text(format!("{symbol}.describe.ptx"), &image.describe)?;
-        let kernels: String =
-            kernels.iter().map(|facts| format!("__warpweft::abi::{facts:?}, ")).collect();
-        let fields = format!("code: {code}, condition: {condition}, describe: {describe}");
-        self.write(
-            &format!("{id:08x}.rs"),
-            &format!("__warpweft::Image {{ {fields}, kernels: &[{kernels}] }}\n"),
-        )
     }
 
     /// An expression for the module. What is left to assemble joins `assemblies`.

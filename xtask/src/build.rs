@@ -16,6 +16,8 @@ pub struct Build {
     pub executables: Vec<Artifact>,
     /// Where each package's build step left its PTX.
     pub ptx_folders: Vec<PathBuf>,
+    /// The library that stands in for NVIDIA's driver.
+    pub simulator: Option<PathBuf>,
 }
 
 impl Build {
@@ -31,6 +33,9 @@ impl Build {
             match message? {
                 Message::CompilerArtifact(artifact) if artifact.executable.is_some() => {
                     build.executables.push(artifact)
+                }
+                Message::CompilerArtifact(artifact) if artifact.target.is_cdylib() => {
+                    build.simulator = artifact.filenames.first().map(Into::into);
                 }
                 Message::BuildScriptExecuted(script) => {
                     build.ptx_folders.extend(

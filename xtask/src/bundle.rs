@@ -7,9 +7,10 @@ use crate::build::{self, Build};
 use crate::test::MATRICES;
 
 /// The packages whose tests run groups. The rest test the compiler's side, and need Rust.
-const PACKAGES: [&str; 6] = [
+const PACKAGES: [&str; 7] = [
     "warpweft-applications",
     "warpweft-benches",
+    "warpweft-bodies",
     "warpweft-distributed",
     "warpweft-examples",
     "warpweft-random",

@@ -2,31 +2,49 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-use crate::build::Build;
+use crate::build::{self, Build};
 use crate::{ptx, setup};
 
 /// Names a folder of reference matrices, which some tests then use.
 pub const MATRICES: &str = "WARPWEFT_MATRICES";
+/// Is in the name of each test that needs the simulator.
+const SIMULATED: &str = "simulated";
 
 pub fn run(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
     setup::mpi(shell)?;
     cmd!(shell, "cargo clippy --workspace --all-targets -- --deny warnings").run()?;
-    ptx::assemble_all(shell, &Build::run(shell, &["--workspace", "--all-targets"])?)?;
+    let build = Build::run(shell, &["--workspace", "--all-targets"])?;
+    ptx::assemble_all(shell, &build)?;
     // The build step's test of native code finds the assembler as a user's build would.
     let toolkit = setup::ptxas(shell)?.ancestors().nth(2).map(Path::to_owned);
     let _toolkit = toolkit.map(|folder| shell.push_env("CUDA_HOME", folder));
     cmd!(shell, "cargo test --workspace --no-fail-fast").run()?;
 
-    // Tests that need a GPU or the matrices are `#[ignore]`d, and have that need in their name.
-    let needs = [("gpu", setup::has_gpu(shell)), ("reference", shell.var_os(MATRICES).is_some())];
+    simulate(shell, &build, &["--workspace", "--tests"], &[])?;
+
+    // Tests that need a GPU, the simulator or the matrices are `#[ignore]`d, and have that need in their name.
+    let needs = [
+        ("gpu", setup::has_gpu(shell)),
+        ("reference", shell.var_os(MATRICES).is_some()),
+        (SIMULATED, false),
+    ];
     if needs.iter().any(|(_, is_met)| *is_met) {
         let skipped =
             needs.iter().filter(|(_, is_met)| !is_met).flat_map(|(need, _)| ["--skip", need]);
         cmd!(shell, "cargo test --workspace --tests -- --ignored {skipped...}").run()?;
     }
     Ok(())
+}
+
+/// Runs the tests of `targets` that use the simulator, which `build` has made, in the driver's place.
+pub fn simulate(shell: &Shell, build: &Build, targets: &[&str], options: &[&str]) -> Result<()> {
+    let folder = shell.create_dir(build::target_folder(shell)?.join("simulator"))?;
+    let library = build.simulator.as_ref().context("the simulator was not built")?;
+    shell.copy_file(library, folder.join("libcuda.so.1"))?;
+    let command = cmd!(shell, "cargo test {targets...} -- --ignored {SIMULATED} {options...}");
+    Ok(command.env("LD_LIBRARY_PATH", folder).run()?)
 }

@@ -16,8 +16,13 @@ use crate::{TARGET, run, watch, write_if_changed};
 /// The folder of the excerpt, inside the device crate.
 const EXCERPT: &str = "excerpt";
 
-const LINE_FLAGS: [&str; 3] =
-    ["-Cdebuginfo=line-directives-only", "-Zverbose-asm", "--remap-path-scope=macro"];
+const LINE_FLAGS: [&str; 4] = [
+    "-Cdebuginfo=line-directives-only",
+    "-Zverbose-asm",
+    // Its table of names would be most of the PTX. The comments give the callers instead.
+    "-Cllvm-args=-line-info-inlined-at=false",
+    "--remap-path-scope=macro",
+];
 
 pub struct DeviceCrate {
     name: String,

@@ -9,6 +9,8 @@
 
 mod analysis;
 mod effects;
+#[cfg(any(test, feature = "interpreter"))]
+pub mod interpreter;
 pub mod ir;
 mod library;
 mod lines;
@@ -35,15 +37,20 @@ const CONDITION: &str = "warpweft_condition";
 const DESCRIBE: &str = "warpweft_describe";
 const REMAINDER_SAMPLE: &str = "warpweft_remainder_sample";
 
-/// The PTX of one group.
-pub struct Image {
-    pub id: u32,
-    pub symbol: String,
-    pub code: Code,
+/// The PTX of one crate.
+pub struct Compiled {
+    pub images: Vec<Image>,
     /// Apart, since a driver without WHILE nodes cannot load it.
     pub condition: Code,
     /// Loaded only after a fault, so that formatting code costs a healthy program nothing.
     pub describe: String,
+}
+
+/// That of one group.
+pub struct Image {
+    pub id: u32,
+    pub symbol: String,
+    pub code: Code,
     pub kernels: Vec<KernelFacts<String>>,
 }
 
@@ -54,7 +61,7 @@ pub struct Code {
 }
 
 /// Without `sources`, the images have no line information.
-pub fn split_by_group(ptx: &str, sources: &[Source], settings: &Settings) -> Result<Vec<Image>> {
+pub fn compile(ptx: &str, sources: &[Source], settings: &Settings) -> Result<Compiled> {
     let Module { version, variables, imports, functions } =
         Module::parse(&lines::attribute(ptx, sources))?;
     let own = |name: &str| {
@@ -95,11 +102,11 @@ pub fn split_by_group(ptx: &str, sources: &[Source], settings: &Settings) -> Res
             [Target::Sm70, Target::Sm90].map(|target| library.link(kernels, target) + &files);
         Code { sm_70, sm_90 }
     };
+    let mut deferred = Deferred::default();
     let images = groups.into_iter().map(|(id, mut entries)| {
         entries.sort_by_key(|(entry, _)| entry.arm);
         let symbol = |entry: &Entry| format!("{}_{id:08x}", text(&entry.group));
-        let (mut deferred, mut facts, mut names) =
-            (Deferred::default(), Vec::new(), HashSet::new());
+        let (mut facts, mut names) = (Vec::new(), HashSet::new());
         for (entry, kernel) in &mut entries {
             // One group may be called by way of several others.
             let name = format!("{}_{}", symbol(entry), text(&entry.label));
@@ -109,16 +116,13 @@ pub fn split_by_group(ptx: &str, sources: &[Source], settings: &Settings) -> Res
         }
         let kernels: Vec<_> =
             shared.iter().chain(entries.iter().map(|(_, kernel)| kernel)).collect();
-        Ok(Image {
-            id,
-            symbol: symbol(&entries[0].0),
-            code: code(&kernels),
-            condition: code(&[&condition]),
-            describe: library.link(&[&support(DESCRIBE, Some(&deferred))?], Target::Sm70) + &files,
-            kernels: facts,
-        })
+        Ok(Image { id, symbol: symbol(&entries[0].0), code: code(&kernels), kernels: facts })
     });
-    images.collect()
+    Ok(Compiled {
+        images: images.collect::<Result<_>>()?,
+        condition: code(&[&condition]),
+        describe: library.link(&[&support(DESCRIBE, Some(&deferred))?], Target::Sm70) + &files,
+    })
 }
 
 /// What a kernel of a group says of itself.

@@ -6,11 +6,11 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fmt, ptr};
 
-use cudarc::driver::sys::{self, CUresult};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::driver::{self, Attribute, Context, Stream, call, check, fetch, status};
+use super::driver::sys::{self, Access};
+use super::driver::{self, Attribute, Context, Handle, Status, Stream, call, check, fetch, status};
 use super::features::Features;
 use super::stamps::Stamps;
 use crate::{Error, Result};
@@ -45,22 +45,20 @@ impl Card {
             return Ok(card);
         }
         let device = driver::Device::get(ordinal)?;
-        let kilohertz = device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?;
-        let bus_bits = device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?;
+        let kilohertz = device.attribute(Attribute::MemoryKilohertz)?;
+        let bus_bits = device.attribute(Attribute::MemoryBusBits)?;
         let context = device.primary_context()?;
-        context.enter()?;
+        let _current = context.enter()?;
         open.push(Box::leak(Box::new(Self {
             ordinal,
             device,
             context,
             memory: device.memory()?,
-            architecture: 10
-                * device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-                + device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            architecture: 10 * device.attribute(Attribute::Major)?
+                + device.attribute(Attribute::Minor)?,
             features: Features::of(device)?,
-            cache_bytes: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
-            shared_bytes: device
-                .attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            cache_bytes: device.attribute(Attribute::CacheBytes)?,
+            shared_bytes: device.attribute(Attribute::MostSharedBytes)?,
             // Two transfers a cycle. A GPU that shares the host's memory may report no clock.
             bytes_per_microsecond: (2.0 * kilohertz as f64 / 1e3 * bus_bits as f64 / 8.0).max(1e5),
             idle_streams: Mutex::default(),
@@ -74,8 +72,8 @@ impl Card {
 
     /// Lets `work` use a stream of its own, and waits for that. The driver's per-thread stream would
     /// do, but for keeping its thread from ending once the context is lost.
-    pub(super) fn at_once<T>(&self, work: impl FnOnce(sys::CUstream) -> Result<T>) -> Result<T> {
-        self.context.enter()?;
+    pub(super) fn at_once<T>(&self, work: impl FnOnce(Handle) -> Result<T>) -> Result<T> {
+        let _current = self.context.enter()?;
         let idle = self.idle_streams.lock().pop();
         let stream = idle.map_or_else(Stream::new, Ok)?;
         let (outcome, finished) = (work(stream.0), stream.finish());
@@ -94,16 +92,10 @@ impl Card {
 
     /// Whether a copy from `source` need not pass through the host. The first call opens the way.
     pub fn reaches(&self, source: &Self) -> bool {
-        let access = sys::CUmemAccessDesc {
-            location: sys::CUmemLocation {
-                type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
-                id: self.ordinal as i32,
-            },
-            flags: sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
-        };
+        let access = Access::read_and_write_by(self.ordinal);
         // SAFETY: both devices are valid, and there is one description.
         let open = || unsafe {
-            self.context.enter()?;
+            let _current = self.context.enter()?;
             if fetch!(cuDeviceCanAccessPeer(self.device.0, source.device.0))? == 0 {
                 return Ok(false);
             }
@@ -134,7 +126,7 @@ impl Card {
                 place,
             )?;
             self.in_use.fetch_add(size, Ordering::Relaxed);
-            let memory = DeviceMemory { card: self, address: address as usize, bytes: size };
+            let memory = DeviceMemory { card: self, address, bytes: size };
             // It is not freed before its stream has finished.
             Ok((call!(cuMemsetD8Async(address, 0, size, stream)), memory))
         })
@@ -155,16 +147,11 @@ impl Card {
         // SAFETY: the caller vouches for the addresses.
         self.at_once(|stream| unsafe {
             if bytes > 0 {
-                call!(cuMemcpyAsync(to as u64, from as u64, bytes, stream))?;
+                call!(cuMemcpyAsync(to, from, bytes, stream))?;
             }
             // Not a memset, which is a kernel and would wait for a free multiprocessor.
             if poison != 0 {
-                call!(cuMemcpyHtoDAsync_v2(
-                    poison as u64,
-                    (&0u32 as *const u32).cast(),
-                    4,
-                    stream
-                ))?;
+                call!(cuMemcpyHtoDAsync_v2(poison, (&0u32 as *const u32).cast(), 4, stream))?;
             }
             Ok(())
         })
@@ -172,18 +159,15 @@ impl Card {
 
     /// Zeroed host memory that GPUs reach directly, at the same address.
     pub fn pinned(&'static self, bytes: u128) -> Result<SlowToFree> {
-        let flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
         // SAFETY: takes only a size and flags, and frees what that returned.
         unsafe {
             self.host_visible(
                 bytes,
-                |size| {
-                    let mut start = ptr::null_mut();
-                    let status = status!(cuMemHostAlloc(&mut start, size, flags));
-                    allocated("cuMemHostAlloc", status, bytes, "host")
-                        .map(|()| start.expose_provenance())
+                "cuMemHostAlloc",
+                |start, size| {
+                    status!(cuMemHostAlloc(start, size, sys::HOST_ALLOC_PORTABLE_AND_MAPPED))
                 },
-                |address| status!(cuMemFreeHost(ptr::with_exposed_provenance_mut(address))),
+                |address| status!(cuMemFreeHost(address)),
             )
         }
     }
@@ -194,17 +178,13 @@ impl Card {
         if bytes > self.memory as u128 {
             return Err(Error::OutOfMemory { bytes, place: "GPU" });
         }
-        let flags = sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
         // SAFETY: takes only a size and flags, and frees what that returned.
         unsafe {
             self.host_visible(
                 bytes,
-                |size| {
-                    let mut start = 0;
-                    let status = status!(cuMemAllocManaged(&mut start, size, flags));
-                    allocated("cuMemAllocManaged", status, bytes, "host").map(|()| start as usize)
-                },
-                |address| status!(cuMemFree_v2(address as u64)),
+                "cuMemAllocManaged",
+                |start, size| status!(cuMemAllocManaged(start, size, sys::MEM_ATTACH_GLOBAL)),
+                |address| status!(cuMemFree_v2(address)),
             )
         }
     }
@@ -214,32 +194,18 @@ impl Card {
     unsafe fn host_visible(
         &'static self,
         bytes: u128,
-        allocate: impl FnOnce(usize) -> Result<usize>,
-        free: fn(usize) -> CUresult,
+        call: &'static str,
+        allocate: impl FnOnce(&mut usize, usize) -> Status,
+        free: fn(usize) -> Status,
     ) -> Result<SlowToFree> {
-        self.context.enter()?;
+        let _current = self.context.enter()?;
         let size =
             isize::try_from(bytes).map_err(|_| Error::OutOfMemory { bytes, place: "host" })?;
-        let address = allocate(size.max(1) as usize)?;
+        let mut address = 0;
+        allocated(call, allocate(&mut address, size.max(1) as usize), bytes, "host")?;
         // SAFETY: the range is the one just allocated.
         unsafe { ptr::with_exposed_provenance_mut::<u8>(address).write_bytes(0, bytes as usize) };
         Ok(SlowToFree { card: self, address, free })
-    }
-
-    /// A zeroed `u64` that a stream can wait on, which it cannot in memory from the pool.
-    pub fn counter(&'static self) -> Result<SlowToFree> {
-        self.context.enter()?;
-        // SAFETY: the range that is cleared, and later freed, is the one just allocated.
-        unsafe {
-            let address = fetch!(cuMemAlloc_v2(size_of::<u64>()))?;
-            let counter = SlowToFree {
-                card: self,
-                address: address as usize,
-                free: |address| status!(cuMemFree_v2(address as u64)),
-            };
-            self.at_once(|stream| call!(cuMemsetD8Async(address, 0, size_of::<u64>(), stream)))?;
-            Ok(counter)
-        }
     }
 
     /// Moves the pages of a managed allocation to this card.
@@ -252,17 +218,15 @@ impl Card {
         }
         // SAFETY: the caller vouches for the range.
         self.at_once(|stream| unsafe {
-            call!(cuMemPrefetchAsync(address as u64, bytes, self.device.0, stream))
+            call!(cuMemPrefetchAsync(address, bytes, self.device.0, stream))
         })
     }
 }
 
-fn allocated(call: &'static str, status: CUresult, bytes: u128, place: &'static str) -> Result<()> {
+fn allocated(call: &'static str, status: Status, bytes: u128, place: &'static str) -> Result<()> {
     match status {
         // The second is the answer to a size that no machine has.
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY | CUresult::CUDA_ERROR_INVALID_VALUE => {
-            Err(Error::OutOfMemory { bytes, place })
-        }
+        Status::OUT_OF_MEMORY | Status::INVALID_VALUE => Err(Error::OutOfMemory { bytes, place }),
         _ => check(call, status),
     }
 }
@@ -289,9 +253,9 @@ pub struct DeviceMemory {
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
         self.card.in_use.fetch_sub(self.bytes, Ordering::Relaxed);
-        _ = self.card.context.enter();
+        let _current = self.card.context.enter();
         // SAFETY: nothing uses the memory any more.
-        unsafe { status!(cuMemFreeAsync(self.address as u64, self.card.freeing.0)) };
+        unsafe { status!(cuMemFreeAsync(self.address, self.card.freeing.0)) };
         // The wait lets any thread's next allocation have it.
         _ = self.card.freeing.finish();
     }
@@ -301,7 +265,7 @@ impl Drop for DeviceMemory {
 pub struct SlowToFree {
     card: &'static Card,
     pub address: usize,
-    free: fn(usize) -> CUresult,
+    free: fn(usize) -> Status,
 }
 
 impl Drop for SlowToFree {

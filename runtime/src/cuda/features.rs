@@ -54,11 +54,9 @@ impl Features {
         let driver = driver::version()?;
         Ok(Self::from(Facts {
             driver,
-            major: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
-            can_cooperate: device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)?
-                != 0,
-            is_under_mps: driver >= Version(12030)
-                && device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MPS_ENABLED)? != 0,
+            major: device.attribute(Attribute::Major)?,
+            can_cooperate: device.attribute(Attribute::CanCooperate)? != 0,
+            is_under_mps: driver >= Version(12030) && device.attribute(Attribute::IsUnderMps)? != 0,
             masked: masked()?,
         }))
     }

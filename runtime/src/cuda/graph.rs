@@ -10,12 +10,12 @@ use warpweft_device::abi::{
 };
 
 use super::arguments::Arguments;
-use super::capture::Captured;
+use super::driver::Captured;
+use super::driver::Function;
+use super::driver::graph::{self as nodes, Body, Graph, Grid};
 use super::driver::{Context, Stream};
 use super::frame::Frame;
 use super::kernels::Kernels;
-use super::module::Function;
-use super::nodes::{self, Body, Graph, Grid};
 use super::op::{Kernel, Op, Work, bundle_head};
 use super::stamps::Stamps;
 use crate::Result;

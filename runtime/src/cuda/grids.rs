@@ -2,8 +2,8 @@
 
 use warpweft_device::abi::LAYERS;
 
+use super::driver::graph::Grid;
 use super::kernels::Loaded;
-use super::nodes::Grid;
 use crate::group::{Kernel, Kind, Pattern};
 use crate::launch::Launch;
 

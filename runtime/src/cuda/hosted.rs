@@ -11,7 +11,7 @@ use std::collections::hash_map::{Entry, HashMap};
 use warpweft_device::abi::{self, Fault, RawBuffer, Slot};
 
 use super::arguments::Arguments;
-use super::driver::Stream;
+use super::driver::{Event, Stream};
 use super::frame::Frame;
 use super::graph::{Blueprint, BoundGraph};
 use super::kernels::Kernels;
@@ -173,9 +173,10 @@ impl Run<'_> {
         for phase in phases {
             if let Some(graph) = &mut phase.graph {
                 let _current = self.scope.enter()?;
+                let earlier = is_running.then(|| stream.record()).transpose()?;
                 // SAFETY: the graph was built for these sizes, and earlier phases have finished or are ahead of it.
-                let mut launch = || unsafe { graph.launch(self.arguments, stream) };
-                if is_running { stream.finish_ahead_of(launch) } else { launch() }?;
+                unsafe { graph.launch(self.arguments, stream) }?;
+                earlier.iter().try_for_each(Event::wait)?;
             } else if is_running {
                 stream.finish()?;
             }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use warpweft_device::abi::Finish;
 
 use super::arguments::Arguments;
-use super::capture::Captured;
+use super::driver::Captured;
 use super::graph::{Blueprint, BoundGraph};
 use super::hosted::Hosted;
 use super::kernels::Kernels;
@@ -136,7 +136,7 @@ impl Instance {
         let current = gpu.scope.enter()?;
         let captures = &capture(&ops, &arguments, launch)?;
         // A foreign library may have left another context current.
-        current.context.enter()?;
+        let _again = current.context.enter()?;
         let blueprint = Blueprint {
             context: current.context,
             kernels,

@@ -7,8 +7,8 @@ use warpweft_device::abi::{Fault, Header, KernelFacts};
 
 use super::Card;
 use super::driver;
+use super::driver::{Function, Module};
 use super::features::Feature;
-use super::module::{Function, Module};
 use super::partition::Scope;
 use crate::group::{Code, Group, Image};
 use crate::log::log;
@@ -48,9 +48,14 @@ fn load(card: &Card, code: &Code) -> Result<Module> {
             && (*architecture >= 90) == is_hopper
     });
     let native = fitting.max_by_key(|(architecture, _)| *architecture).and_then(|(_, cubin)| {
-        Module::native(cubin).inspect_err(|error| log!(WARN, "compiling PTX, since {error}")).ok()
+        Module::native(cubin, card.context)
+            .inspect_err(|error| log!(WARN, "compiling PTX, since {error}"))
+            .ok()
     });
-    native.map_or_else(|| Module::compile(if is_hopper { code.sm_90 } else { code.sm_70 }), Ok)
+    native.map_or_else(
+        || Module::compile(if is_hopper { code.sm_90 } else { code.sm_70 }, card.context),
+        Ok,
+    )
 }
 
 fn with_kernel(module: Module, name: &str) -> Result<(Module, Function)> {
@@ -120,7 +125,12 @@ impl Kernels {
     pub unsafe fn describe(&self, fault: *mut Fault) -> Error {
         let replay = || {
             let _current = self.scope.enter()?;
-            let load = || with_kernel(Module::compile(self.image.describe)?, "warpweft_describe");
+            let load = || {
+                with_kernel(
+                    Module::compile(self.image.describe, self.scope.card.context)?,
+                    "warpweft_describe",
+                )
+            };
             let (_, kernel) = self.describe.get_or_try_init(load)?;
             // SAFETY: the kernel takes such a fault, and was built from the same module.
             unsafe { kernel.run_alone(fault.expose_provenance()) }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 use warpweft_device::abi::REPORTS;
 
-use super::driver::Stream;
+use super::driver::{Event, Stream};
 use super::instance::{Graphs, Instance, Key};
 use super::lanes::{LANES, Reservation};
 use super::partition::Scope;
@@ -54,6 +55,8 @@ struct Pending {
     task: Arc<Task>,
     job: Job,
     instance: Arc<Instance>,
+    /// Recorded right behind it, once another lane has to wait for it.
+    end: Option<Arc<Event>>,
     _temporaries: Option<Arc<DeviceMemory>>,
     _reservation: Reservation,
 }
@@ -130,12 +133,16 @@ impl Lane {
     pub(super) fn launch(work: GraphLaunch, job: Job, task: Arc<Task>) {
         let GraphLaunch { gpu, reservation, instance, temporaries, ref launch } = work;
         let lane = &gpu.lanes[reservation.lane.index];
+        let positions = job.dependencies.iter().filter_map(|dependency| dependency.task.position());
+        let elsewhere = positions.filter(|(other, _)| *other != lane.index);
+        let awaited: SmallVec<_, 4> =
+            elsewhere.filter_map(|(other, sequence)| gpu.lanes[other].end_of(sequence)).collect();
         let mut state = lane.state.lock();
         while state.pending.len() >= REPORTS as usize {
             let oldest = state.pending[0].task.clone();
             parking_lot::MutexGuard::unlocked(&mut state, || _ = oldest.wait());
         }
-        if let Err(error) = lane.enqueue(&gpu, &instance, launch, &job) {
+        if let Err(error) = lane.enqueue(&gpu, &instance, launch, &awaited) {
             drop(state);
             return job.fail(task, error.into(), gpu.service.clone());
         }
@@ -150,6 +157,7 @@ impl Lane {
             task,
             job,
             instance,
+            end: None,
             _temporaries: temporaries,
             _reservation: reservation,
         });
@@ -157,33 +165,45 @@ impl Lane {
         gpu.watcher.ensure_running(&gpu);
     }
 
-    fn enqueue(&self, gpu: &Gpu, instance: &Instance, launch: &Launch, job: &Job) -> Result<()> {
+    fn enqueue(
+        &self,
+        gpu: &Gpu,
+        instance: &Instance,
+        launch: &Launch,
+        awaited: &[Arc<Event>],
+    ) -> Result<()> {
         let Graphs::Whole(graph) = &instance.graphs else {
             unreachable!("a host thread drives the other kind")
         };
-        let mut awaited = [0; LANES];
-        for dependency in &job.dependencies {
-            if let Some((lane, sequence)) =
-                dependency.task.position().filter(|(lane, _)| *lane != self.index)
-            {
-                awaited[lane] = sequence.max(awaited[lane]);
-            }
-        }
         let _current = gpu.scope.enter()?;
+        awaited.iter().try_for_each(|end| self.stream.wait_for(end))?;
         // SAFETY: the instance was cached under this launch's key, for this lane. The job's
-        // dependencies have finished or are in a stream that this one follows, whose counter lives
-        // as long as the GPU. The caller keeps the job until the launch is collected.
+        // dependencies have finished, or are ahead of it in this stream or in one that it waits for.
+        // The caller keeps the job until the launch is collected.
         #[expect(unsafe_code, reason = "the one place that launches a group")]
         unsafe {
-            for (other, sequence) in
-                gpu.lanes.iter().zip(awaited).filter(|(_, sequence)| *sequence > 0)
-            {
-                self.stream.wait_for(other.reports.counter(), sequence as u32)?;
-            }
             let (graph, arguments) = &mut *graph.lock();
             arguments.assign(launch);
             graph.launch(arguments, &self.stream)
         }
+    }
+
+    /// Lets other lanes wait for a launch, and says whether they can. An event after every launch
+    /// would slow them all, so one that has others behind it by now is waited for on the host.
+    pub fn mark(&self, sequence: u64, scope: &Scope) -> bool {
+        let State { launched, pending, .. } = &mut *self.state.lock();
+        let Some(launch) = pending.iter_mut().rfind(|launch| launch.sequence == sequence) else {
+            return true;
+        };
+        if launch.end.is_none() && sequence == *launched {
+            launch.end = scope.enter().and_then(|_current| self.stream.record()).ok().map(Arc::new);
+        }
+        launch.end.is_some()
+    }
+
+    /// The event of a marked launch, unless that has been collected.
+    fn end_of(&self, sequence: u64) -> Option<Arc<Event>> {
+        self.state.lock().pending.iter().rfind(|launch| launch.sequence == sequence)?.end.clone()
     }
 
     pub fn is_busy(&self) -> bool {

@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use super::driver::graph::Grid;
 use super::kernels::Loaded;
-use super::nodes::Grid;
 use crate::Plan;
 
 /// How a launch is to run.

@@ -6,7 +6,6 @@
 //! and faults by reading memory, and a submission is one driver call.
 
 mod arguments;
-mod capture;
 mod card;
 mod driver;
 mod features;
@@ -15,14 +14,10 @@ mod graph;
 mod grids;
 mod hosted;
 mod instance;
-#[cfg(feature = "intercept")]
-pub mod intercept;
 mod kernels;
 mod lane;
 mod lanes;
 mod layout;
-mod module;
-mod nodes;
 mod op;
 mod outline;
 mod partition;
@@ -47,13 +42,15 @@ use crate::{DeviceKind, Error, Explanation, Plan, Properties, Result};
 pub use card::{Card, DeviceMemory, SlowToFree};
 use driver::Attribute;
 pub use driver::has_shut_down;
+#[cfg(feature = "intercept")]
+pub use driver::intercept;
+use driver::{Function, Module};
 pub use features::check_setting;
 use features::{Feature, Features};
 use instance::{Graphs, Instance, Key};
 use kernels::Kernels;
 use lane::Lane;
 use lanes::{Lanes, Reservation};
-use module::{Function, Module};
 pub use partition::Partition;
 use partition::Scope;
 pub use waiting::Ticket;
@@ -74,27 +71,22 @@ pub fn discover() -> Result<Vec<Properties>, String> {
 fn describe(index: usize) -> Result<Properties> {
     let device = driver::Device::get(index)?;
     let name = device.name()?;
-    if device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-        < OLDEST_ARCHITECTURE
-    {
+    if device.attribute(Attribute::Major)? < OLDEST_ARCHITECTURE {
         return Err(Error::NoDevice(format!("the {name} is older than sm_70")));
     }
-    if device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? == 0 {
+    if device.attribute(Attribute::HasMemoryPools)? == 0 {
         return Err(Error::NoDevice(format!("the driver offers no memory pools on the {name}")));
     }
-    let multiprocessors = device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+    let multiprocessors = device.attribute(Attribute::Multiprocessors)?;
     Ok(Properties {
         name,
         kind: DeviceKind::Gpu,
         index,
         memory: device.memory()? as u64,
         multiprocessors,
-        resident_blocks: multiprocessors
-            * device.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR)?,
+        resident_blocks: multiprocessors * device.attribute(Attribute::BlocksPerMultiprocessor)?,
         resident_kernels: RESIDENT_KERNELS,
-        shared_allocations: device
-            .attribute(Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)?
-            != 0,
+        shared_allocations: device.attribute(Attribute::SharesManagedMemory)? != 0,
         driver: Some(driver::version()?.to_string()),
         lacks: Features::of(device)?.reasons(),
     })
@@ -259,6 +251,8 @@ impl Work for GraphLaunch {
 
     fn can_queue_behind(&self, ticket: &Ticket) -> bool {
         Arc::ptr_eq(&ticket.gpu, &self.gpu)
+            && (ticket.lane == self.reservation.lane.index
+                || self.gpu.lanes[ticket.lane].mark(ticket.sequence, &self.gpu.scope))
     }
 
     fn start(self, job: Job, task: Arc<Task>) {

@@ -2,9 +2,9 @@
 
 use warpweft_device::abi::{Bundle, BundledStage};
 
+use super::driver::graph::Grid;
 use super::frame::Spot;
 use super::kernels::Loaded;
-use super::nodes::Grid;
 use crate::group::HostTask;
 
 pub struct Op {

@@ -5,52 +5,44 @@
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUresult::{
-    CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION, CUDA_ERROR_INVALID_VALUE,
-};
-use cudarc::driver::sys::{self, CUdevResource, CUdevResourceType::CU_DEV_RESOURCE_TYPE_SM};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::Card;
-use super::driver::{Context, call, check, fetch, status};
+use super::driver::sys::{self, RESOURCE_MULTIPROCESSORS, Resource};
+use super::driver::{self, Context, Handle, Status, call, check, fetch, status};
 use super::features::Feature;
 use crate::{Error, Result};
 
 pub struct Partition {
     pub multiprocessors: usize,
-    green: sys::CUgreenCtx,
+    green: Handle,
     /// A green context may be current on one thread at a time.
     context: Mutex<Context>,
     _parent: Option<Arc<Self>>,
 }
-
-// SAFETY: the handle works from any thread, and `context` is locked while it is in use.
-unsafe impl Send for Partition {}
-// SAFETY: as above.
-unsafe impl Sync for Partition {}
 
 impl Partition {
     /// Divides a GPU, or `parent`, into `parts` that are as large as the driver allows.
     pub fn split(ordinal: usize, parent: Option<&Arc<Self>>, parts: usize) -> Result<Vec<Self>> {
         let card = Card::open(ordinal)?;
         card.features.require(Feature::Partitions).map_err(Error::Unsupported)?;
-        card.context.enter()?;
-        // SAFETY: zeros are valid resources, and the driver is told how many there is room for.
+        let _current = card.context.enter()?;
+        // SAFETY: the driver is told how many resources there is room for.
         unsafe {
-            let mut whole: CUdevResource = std::mem::zeroed();
+            let mut whole = Resource::default();
             match parent.map(|parent| (parent.green, parent.context.lock())) {
                 Some((green, _unused)) => {
-                    call!(cuGreenCtxGetDevResource(green, &mut whole, CU_DEV_RESOURCE_TYPE_SM))?
+                    call!(cuGreenCtxGetDevResource(green, &mut whole, RESOURCE_MULTIPROCESSORS))?
                 }
                 None => call!(cuDeviceGetDevResource(
                     card.device.0,
                     &mut whole,
-                    CU_DEV_RESOURCE_TYPE_SM
+                    RESOURCE_MULTIPROCESSORS
                 ))?,
             }
-            let mut pieces = vec![std::mem::zeroed::<CUdevResource>(); parts];
+            let mut pieces = vec![Resource::default(); parts];
             // The driver rounds a size up to one that it can make, which may leave too few parts.
-            for size in (1..=whole.__bindgen_anon_1.sm.smCount / parts as u32).rev() {
+            for size in (1..=whole.multiprocessors / parts as u32).rev() {
                 let mut made = parts as u32;
                 let split = status!(cuDevSmResourceSplitByCount(
                     pieces.as_mut_ptr(),
@@ -60,10 +52,8 @@ impl Partition {
                     0,
                     size
                 ));
-                let is_refused = matches!(
-                    split,
-                    CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION | CUDA_ERROR_INVALID_VALUE
-                );
+                let is_refused =
+                    matches!(split, Status::INVALID_RESOURCE_CONFIGURATION | Status::INVALID_VALUE);
                 if !is_refused
                     && check("cuDevSmResourceSplitByCount", split).map(|()| made)? == parts as u32
                 {
@@ -76,21 +66,17 @@ impl Partition {
 
     /// # Safety
     /// `piece` is a set of the card's multiprocessors.
-    unsafe fn new(
-        card: &Card,
-        piece: &mut CUdevResource,
-        parent: Option<&Arc<Self>>,
-    ) -> Result<Self> {
+    unsafe fn new(card: &Card, piece: &mut Resource, parent: Option<&Arc<Self>>) -> Result<Self> {
         // SAFETY: the caller vouches for the resource.
         unsafe {
             let description = fetch!(cuDevResourceGenerateDesc(piece, 1))?;
             let green = fetch!(cuGreenCtxCreate(
                 description,
                 card.device.0,
-                sys::CUgreenCtxCreate_flags::CU_GREEN_CTX_DEFAULT_STREAM as u32
+                sys::GREEN_CTX_DEFAULT_STREAM
             ))?;
             let mut partition = Self {
-                multiprocessors: piece.__bindgen_anon_1.sm.smCount as usize,
+                multiprocessors: piece.multiprocessors as usize,
                 green,
                 context: Mutex::new(card.context),
                 _parent: parent.cloned(),
@@ -118,20 +104,15 @@ pub struct Scope {
 /// A scope's context is current on this thread until this is dropped.
 pub struct Current<'a> {
     pub context: Context,
-    leave_for: Option<(Context, MutexGuard<'a, Context>)>,
+    _entered: driver::Current,
+    /// Last, since a green context must have been left before another thread enters it.
+    _turn: Option<MutexGuard<'a, Context>>,
 }
 
 impl Scope {
     pub fn enter(&self) -> Result<Current<'_>> {
-        let green = self.partition.as_ref().map(|partition| partition.context.lock());
-        let context = green.as_deref().copied().unwrap_or(self.card.context);
-        context.enter()?;
-        Ok(Current { context, leave_for: green.map(|guard| (self.card.context, guard)) })
-    }
-}
-
-impl Drop for Current<'_> {
-    fn drop(&mut self) {
-        self.leave_for.iter().for_each(|(primary, _)| _ = primary.enter());
+        let turn = self.partition.as_ref().map(|partition| partition.context.lock());
+        let context = turn.as_deref().copied().unwrap_or(self.card.context);
+        Ok(Current { context, _entered: context.enter()?, _turn: turn })
     }
 }

@@ -5,10 +5,10 @@
 
 use warpweft_device::abi::{self, RESIDENT_BLOCKS, STAGE_THREADS};
 
+use super::driver::graph::Grid;
 use super::features::Feature;
 use super::kernels::{Kernels, Loaded};
 use super::layout::{GraphLayout, Layout};
-use super::nodes::Grid;
 use super::{Gpu, grids};
 use crate::group::{Kind, ResidentKernel};
 use crate::launch::Launch;

@@ -1,5 +1,5 @@
 //! What the last kernel of each launch on a lane writes to: a ring of reports in host memory, and
-//! a count for other lanes to wait on.
+//! a count of the launches.
 
 #![expect(unsafe_code, reason = "reads memory that the GPU writes")]
 
@@ -9,21 +9,21 @@ use std::time::Duration;
 use warpweft_device::abi::{Fault, REPORTS, Report};
 
 use super::Card;
-use super::card::SlowToFree;
+use super::card::{DeviceMemory, SlowToFree};
 use super::kernels::Kernels;
 use crate::task::Finish;
 use crate::{Error, Result};
 
 pub struct Reports {
     ring: SlowToFree,
-    counter: SlowToFree,
+    counter: DeviceMemory,
 }
 
 impl Reports {
     pub fn new(card: &'static Card) -> Result<Self> {
         Ok(Self {
             ring: card.pinned(u128::from(REPORTS) * size_of::<Report>() as u128)?,
-            counter: card.counter()?,
+            counter: card.zeroed(size_of::<u64>() as u128)?,
         })
     }
 

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use warpweft_device::abi::{STAMPS, Stamp};
 
 use super::card::SlowToFree;
-use super::module::Function;
+use super::driver::Function;
 use super::{Card, DeviceMemory};
 use crate::{Result, trace};
 

@@ -16,6 +16,8 @@ pub struct Group {
     pub options: String,
     /// The group's, and the twin's.
     pub bodies: [String; 2],
+    /// The plans that depend on the group, and that it is sure to have.
+    pub plans: Vec<&'static str>,
 }
 
 /// The group `program_SEED`, after the one that it calls, if any.
@@ -57,7 +59,10 @@ fn group(mut random: Rng, name: String, callee: Option<String>, budget: usize) -
     writer.statements(2);
     writer.call("x", "y");
     writer.line("(a, b)".into());
-    Group { name, options, bodies: writer.texts }
+    let can_reside = !uses_every_step && writer.callee.is_none() && !options.contains("residence");
+    let resident = ["Resident", "Block", "Streaming"].into_iter().filter(|_| can_reside);
+    let plans = resident.chain((!options.contains("bundles")).then_some("Bundled")).collect();
+    Group { name, options, bodies: writer.texts, plans }
 }
 
 struct Writer {

@@ -15,7 +15,7 @@ use crate::scenario::{self, LEN};
 const OWNERSHIP: [(&[&str], &str); 9] = [
     (&["cuMemAllocAsync"], "cuMemFreeAsync"),
     (&["cuMemHostAlloc"], "cuMemFreeHost"),
-    (&["cuMemAlloc_v2", "cuMemAllocManaged"], "cuMemFree_v2"),
+    (&["cuMemAllocManaged"], "cuMemFree_v2"),
     (&["cuStreamCreate"], "cuStreamDestroy_v2"),
     (&["cuEventCreate"], "cuEventDestroy_v2"),
     (&["cuGraphCreate", "cuStreamEndCapture"], "cuGraphDestroy"),

@@ -84,7 +84,7 @@ impl<'a> Code<'a> {
 
 impl Function {
     pub fn copy(&self, result: Value, source: Operand) -> Instruction {
-        let opcode = Opcode { ty: self.class(result).ty(), ..Opcode::from("mov") };
+        let opcode = Opcode { ty: self.class(result).ty(), ..Opcode::new(Mnemonic::Mov) };
         Instruction { results: vec![result], ..Instruction::new(Op::Known(opcode), vec![source]) }
     }
 

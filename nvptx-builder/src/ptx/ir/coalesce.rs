@@ -19,7 +19,9 @@ impl Function {
         };
         for pair in copies {
             let [first, second] = pair.map(|value| find(&leaders, value));
-            if first != second && conflicts[first.index()].iter().all(|it| find(&leaders, *it) != second) {
+            if first != second
+                && conflicts[first.index()].iter().all(|it| find(&leaders, *it) != second)
+            {
                 leaders[first.index()] = Some(second);
                 let inherited = std::mem::take(&mut conflicts[first.index()]);
                 conflicts[second.index()].extend(inherited);
@@ -30,7 +32,11 @@ impl Function {
                 instruction.rename_uses(|used| find(&leaders, used));
                 instruction.results.iter_mut().for_each(|result| *result = find(&leaders, *result));
             }
-            block.code.retain(|it| it.copied().is_none_or(|source| source != Operand::Undefined && source != it.results[0].into()));
+            block.code.retain(|it| {
+                it.copied().is_none_or(|source| {
+                    source != Operand::Undefined && source != it.results[0].into()
+                })
+            });
             block.exit.rename_uses(|used| find(&leaders, used));
         }
         self
@@ -53,8 +59,13 @@ impl Function {
         };
         for block in 0..self.blocks.len() {
             let parameters = std::mem::take(&mut self.blocks[block].parameters);
-            let seconds: Vec<_> = parameters.iter().map(|parameter| self.value_like(*parameter)).collect();
-            let mut code: Vec<_> = parameters.iter().zip(&seconds).map(|(to, from)| copy(self, *to, (*from).into())).collect();
+            let seconds: Vec<_> =
+                parameters.iter().map(|parameter| self.value_like(*parameter)).collect();
+            let mut code: Vec<_> = parameters
+                .iter()
+                .zip(&seconds)
+                .map(|(to, from)| copy(self, *to, (*from).into()))
+                .collect();
             for mut instruction in std::mem::take(&mut self.blocks[block].code) {
                 let Instruction { op, results, operands, guard, .. } = &mut instruction;
                 let earlier = match (op, guard) {
@@ -74,7 +85,8 @@ impl Function {
         for block in self.forward_order().into_iter().rev() {
             for side in 0..self.blocks[block].exit.edges().len() {
                 let edge = &mut self.blocks[block].exit.edges_mut()[side];
-                for (to, from) in incoming[edge.to].iter().zip(std::mem::take(&mut edge.arguments)) {
+                for (to, from) in incoming[edge.to].iter().zip(std::mem::take(&mut edge.arguments))
+                {
                     let instruction = copy(self, *to, from);
                     self.blocks[block].code.push(instruction);
                 }
@@ -88,7 +100,8 @@ impl Function {
         let mut is_copied = self.for_each_value(false);
         copies.as_flattened().iter().for_each(|value| is_copied[value.index()] = true);
         let matters = |value: &Value| is_copied[value.index()];
-        let (live_in, mut conflicts) = (self.live_in(|value| matters(&value)), self.for_each_value(Vec::new()));
+        let (live_in, mut conflicts) =
+            (self.live_in(|value| matters(&value)), self.for_each_value(Vec::new()));
         for block in &self.blocks {
             let onwards = block.exit.targets().flat_map(|next| &live_in[next]).copied();
             let mut live: HashSet<_> = onwards.chain(block.exit.uses().filter(matters)).collect();

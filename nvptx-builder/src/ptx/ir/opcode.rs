@@ -154,12 +154,8 @@ pub struct Opcode {
 }
 
 impl Opcode {
-    /// `None` unless every part is known.
-    pub fn parse(text: &str) -> Option<Self> {
-        let ends = text.match_indices('.').map(|(dot, _)| dot).chain([text.len()]);
-        let (mnemonic, end) =
-            ends.rev().find_map(|end| Some((Mnemonic::parse(&text[..end])?, end)))?;
-        let mut opcode = Self {
+    pub fn new(mnemonic: Mnemonic) -> Self {
+        Self {
             mnemonic,
             order: None,
             scope: None,
@@ -172,7 +168,15 @@ impl Opcode {
             lanes: 1,
             ty: None,
             source: None,
-        };
+        }
+    }
+
+    /// `None` unless every part is known.
+    pub fn parse(text: &str) -> Option<Self> {
+        let ends = text.match_indices('.').map(|(dot, _)| dot).chain([text.len()]);
+        let (mnemonic, end) =
+            ends.rev().find_map(|end| Some((Mnemonic::parse(&text[..end])?, end)))?;
+        let mut opcode = Self::new(mnemonic);
         text[end..].split('.').skip(1).all(|modifier| opcode.add(modifier)).then_some(opcode)
     }
 

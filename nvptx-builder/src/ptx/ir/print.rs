@@ -54,7 +54,9 @@ impl Function {
     pub fn print(&self, target: Target) -> String {
         let function = &self.clone().into_registers();
         let (mut numbers, mut classes) = (function.for_each_value(None), Vec::new());
-        for value in function.blocks.iter().flat_map(|block| block.definitions().chain(block.uses())) {
+        for value in
+            function.blocks.iter().flat_map(|block| block.definitions().chain(block.uses()))
+        {
             let class = function.class(value);
             if classes.iter().all(|(known, _)| *known != class) {
                 classes.push((class, 0));

@@ -25,7 +25,7 @@ const NUMERIC: [&str; 4] = [
     "warpweft_device::grid::outside_grid_",
 ];
 
-/// The functions whose calls a group's kernels defer, each with the form of its call.
+/// The functions whose calls a crate's kernels defer, each with the form of its call.
 #[derive(Default)]
 pub struct Deferred(Vec<(String, Call)>);
 

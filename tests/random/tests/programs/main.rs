@@ -2,8 +2,8 @@
 
 mod serial;
 
-use warpweft::{Buffer, Command, Queue, Result};
-use warpweft_tests::{each_plan, is_gpu};
+use warpweft::{Buffer, Command, Plan, Queue, Result};
+use warpweft_tests::{is_gpu, is_simulated, plans_that_run};
 
 #[allow(unused, clippy::all, reason = "generated")]
 mod groups {
@@ -54,8 +54,14 @@ const CASES: [(usize, u32); 9] = [
     (300_007, 3),
 ];
 
-fn check(queue: &Queue, group: Group, twin: Twin) -> Result<()> {
-    for (n, trips) in CASES.into_iter().filter(|(n, _)| *n < 10_000 || is_gpu(queue)) {
+/// `plans` are those that a GPU must not refuse for the smallest case, beyond those that it never may.
+fn check(queue: &Queue, group: Group, twin: Twin, plans: &[Plan]) -> Result<()> {
+    let most = match is_gpu(queue) {
+        true if is_simulated(queue) => 2000,
+        true => usize::MAX,
+        false => 10_000,
+    };
+    for (n, trips) in CASES.into_iter().filter(|(n, _)| *n < most) {
         let mut random = fastrand::Rng::with_seed(n as u64);
         let mut values = |below: u32| -> Vec<u32> { (0..n).map(|_| random.u32(..below)).collect() };
         let (table, x, y) = (values(n as u32), values(u32::MAX), values(u32::MAX));
@@ -64,7 +70,7 @@ fn check(queue: &Queue, group: Group, twin: Twin) -> Result<()> {
         let results =
             twin(&table, &mut expected.0, &mut expected.1, &mut expected.2, m, trips, salt);
         let table = Buffer::from(table);
-        each_plan(queue, |plan| {
+        let ran = plans_that_run(queue, |plan| {
             let (mut x, mut y, mut w) =
                 (Buffer::from(&x[..]), Buffer::from(&y[..]), Buffer::from(&w[..]));
             let got = queue
@@ -82,16 +88,19 @@ fn check(queue: &Queue, group: Group, twin: Twin) -> Result<()> {
             );
             Ok(())
         })?;
+        if is_gpu(queue) && n == CASES[0].0 {
+            assert!(plans.iter().all(|plan| ran.contains(plan)), "of {plans:?}, only {ran:?} ran");
+        }
     }
     Ok(())
 }
 
 macro_rules! check_program {
-    ($name:ident) => {
+    ($name:ident $(, $plan:ident)*) => {
         fn $name(queue: &Queue) -> Result<()> {
-            check(queue, groups::$name, twins::$name)
+            check(queue, groups::$name, twins::$name, &[$(Plan::$plan),*])
         }
-        warpweft_tests::on_both_devices!($name);
+        warpweft_tests::on_all_devices!($name);
     };
 }
 include!(concat!(env!("OUT_DIR"), "/tests.rs"));

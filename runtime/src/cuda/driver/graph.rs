@@ -1,13 +1,9 @@
-//! Owned handles over the driver's graphs and their nodes. They need a context, as `driver`'s do.
+//! Graphs and their nodes.
 
-#![expect(unsafe_code, reason = "the driver is a C library")]
+use std::ptr::null;
 
-use std::ptr::{null, null_mut};
-
-use cudarc::driver::sys;
-
-use super::driver::{Context, Stream, call, fetch, status, thread_safe};
-use super::module::Function;
+use super::sys::{self, ConditionalNode, EdgeData, KernelNode, LaunchAttribute};
+use super::{Context, Function, Handle, Stream, call, fetch, status};
 use crate::Result;
 
 /// A kernel with the shape of its launch.
@@ -21,35 +17,24 @@ pub struct Grid {
 
 impl Grid {
     /// Calls `call` with the driver's description of a launch. The driver copies the parameter.
-    fn described<T>(
-        &self,
-        parameter: &[u8],
-        call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> T,
-    ) -> T {
-        let mut parameters = [parameter.as_ptr().cast_mut().cast()];
-        call(&sys::CUDA_KERNEL_NODE_PARAMS {
-            func: self.function.0,
-            gridDimX: self.blocks,
-            gridDimY: 1,
-            gridDimZ: 1,
-            blockDimX: self.threads,
-            blockDimY: 1,
-            blockDimZ: 1,
-            sharedMemBytes: self.shared_bytes,
-            kernelParams: parameters.as_mut_ptr(),
-            extra: null_mut(),
-            kern: null_mut(),
-            ctx: null_mut(),
+    fn described<T>(&self, parameter: &[u8], call: impl FnOnce(&KernelNode) -> T) -> T {
+        call(&KernelNode {
+            function: self.function.0,
+            grid: [self.blocks, 1, 1],
+            block: [self.threads, 1, 1],
+            shared_bytes: self.shared_bytes,
+            parameters: &parameter.as_ptr(),
+            unused: [0; 3],
         })
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Node(pub(super) sys::CUgraphNode);
+pub struct Node(pub(super) Handle);
 
 /// The top level of a [`Graph`], or the body of one of its loops.
 #[derive(Clone, Copy)]
-pub struct Body(pub(super) sys::CUgraph);
+pub struct Body(pub(super) Handle);
 
 impl Body {
     /// # Safety
@@ -63,16 +48,16 @@ impl Body {
 
     /// With `programmatic`, `to` may start early, and must itself wait for `from`.
     pub fn add_edge(self, from: Node, to: Node, programmatic: bool) -> Result<()> {
-        let (kind, port) = (
-            sys::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC as u8,
-            sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8,
-        );
-        let early =
-            sys::CUgraphEdgeData { from_port: port, to_port: 0, type_: kind, reserved: [0; 5] };
         // SAFETY: each pointer is to one element, and the nodes are of this graph.
         unsafe {
             match programmatic {
-                true => call!(cuGraphAddDependencies_v2(self.0, &from.0, &to.0, &early, 1)),
+                true => call!(cuGraphAddDependencies_v2(
+                    self.0,
+                    &from.0,
+                    &to.0,
+                    &EdgeData::PROGRAMMATIC,
+                    1
+                )),
                 false => call!(cuGraphAddDependencies(self.0, &from.0, &to.0, 1)),
             }
         }
@@ -80,20 +65,20 @@ impl Body {
 
     /// Adds a WHILE node, and returns it with its body and the handle that decides it.
     pub fn add_while(self, context: Context) -> Result<(Node, Self, u64)> {
-        // SAFETY: zeros are valid for the parameters, and the driver fills in one body.
+        // SAFETY: the graph is valid, and the driver fills in one body.
         unsafe {
             let handle = fetch!(cuGraphConditionalHandleCreate(self.0, context.0, 0, 0))?;
-            let mut parameters: sys::CUgraphNodeParams = std::mem::zeroed();
-            parameters.type_ = sys::CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL;
-            parameters.__bindgen_anon_1.conditional = sys::CUDA_CONDITIONAL_NODE_PARAMS {
+            let mut parameters = ConditionalNode {
+                node_type: [sys::NODE_CONDITIONAL, 0, 0, 0],
                 handle,
-                type_: sys::CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_WHILE,
+                condition_type: sys::CONDITION_WHILE,
                 size: 1,
-                phGraph_out: null_mut(),
-                ctx: context.0,
+                bodies: null(),
+                context: context.0,
+                unused: [0; _],
             };
             let node = fetch!(cuGraphAddNode_v2(self.0, null(), null(), 0, &mut parameters))?;
-            Ok((Node(node), Self(*parameters.__bindgen_anon_1.conditional.phGraph_out), handle))
+            Ok((Node(node), Self(*parameters.bodies), handle))
         }
     }
 }
@@ -101,28 +86,24 @@ impl Body {
 impl Node {
     /// Makes the driver start all of the kernel's blocks together, or refuse.
     pub fn make_cooperative(self) -> Result<()> {
-        // SAFETY: zeros are valid for the value, and the node is a kernel's.
+        let mut value = LaunchAttribute([0; _]);
+        value.0[0] = 1;
+        // SAFETY: the node is a kernel's.
         unsafe {
-            let mut value: sys::CUlaunchAttributeValue = std::mem::zeroed();
-            value.cooperative = 1;
-            call!(cuGraphKernelNodeSetAttribute(
-                self.0,
-                sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
-                &value
-            ))
+            call!(cuGraphKernelNodeSetAttribute(self.0, sys::LAUNCH_ATTRIBUTE_COOPERATIVE, &value))
         }
     }
 }
 
 pub struct Graph {
     pub top: Body,
-    executable: sys::CUgraphExec,
+    executable: Handle,
 }
 
 impl Graph {
     pub fn new() -> Result<Self> {
         // SAFETY: takes only flags.
-        Ok(Self { top: Body(unsafe { fetch!(cuGraphCreate(0)) }?), executable: null_mut() })
+        Ok(Self { top: Body(unsafe { fetch!(cuGraphCreate(0)) }?), executable: Handle::default() })
     }
 
     pub fn instantiate(&mut self) -> Result<()> {
@@ -155,12 +136,10 @@ impl Drop for Graph {
     fn drop(&mut self) {
         // SAFETY: the handles are not used again, and the driver lets a running launch finish.
         unsafe {
-            if !self.executable.is_null() {
+            if self.executable != Handle::default() {
                 status!(cuGraphExecDestroy(self.executable));
             }
             status!(cuGraphDestroy(self.top.0));
         }
     }
 }
-
-thread_safe!(Node, Graph);

@@ -1,32 +1,33 @@
-//! Owned handles over the driver's modules and their kernels. They need a context, as `driver`'s do.
-
-#![expect(unsafe_code, reason = "the driver is a C library")]
+//! Modules and their kernels.
 
 use std::ffi::{CString, c_void};
 use std::ptr::{self, null_mut};
 
-use cudarc::driver::sys;
-
-use super::driver::{Stream, call, fetch, status, text, thread_safe};
+use super::{Context, Handle, Stream, call, fetch, status, sys, text};
 use crate::{Error, Result};
 
-pub struct Module(sys::CUmodule);
+pub struct Module {
+    handle: Handle,
+    /// A context of its GPU, in which to unload it.
+    context: Context,
+}
 
 impl Module {
     /// Loads what `ptxas` made.
-    pub fn native(cubin: &[u8]) -> Result<Self> {
+    pub fn native(cubin: &[u8], context: Context) -> Result<Self> {
         let aligned: Vec<u64> = bytemuck::pod_collect_to_vec(cubin);
         // SAFETY: the build step wrote a whole file, which the driver copies.
-        unsafe { fetch!(cuModuleLoadData(aligned.as_ptr().cast())).map(Self) }
+        unsafe {
+            fetch!(cuModuleLoadData(aligned.as_ptr().cast())).map(|handle| Self { handle, context })
+        }
     }
 
-    pub fn compile(ptx: &str) -> Result<Self> {
-        use sys::CUjit_option::*;
+    pub fn compile(ptx: &str, context: Context) -> Result<Self> {
         let mut log = [0u8; 2048];
         let mut options = [
-            CU_JIT_ERROR_LOG_BUFFER,
-            CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-            CU_JIT_GENERATE_LINE_INFO,
+            sys::JIT_ERROR_LOG_BUFFER,
+            sys::JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+            sys::JIT_GENERATE_LINE_INFO,
         ];
         let mut values: [*mut c_void; 3] = [
             log.as_mut_ptr().cast(),
@@ -43,7 +44,7 @@ impl Module {
                 values.as_mut_ptr()
             ))
         };
-        loaded.map(Self).map_err(|error| match error {
+        loaded.map(|handle| Self { handle, context }).map_err(|error| match error {
             Error::Lost(_) => error,
             _ => Error::System {
                 call: "compiling PTX",
@@ -56,14 +57,15 @@ impl Module {
     /// module is.
     pub fn kernel(&self, name: &str) -> Result<Function> {
         // SAFETY: the module is valid, and the name ends in a zero.
-        unsafe { fetch!(cuModuleGetFunction(self.0, c_string(name).as_ptr())).map(Function) }
+        unsafe { fetch!(cuModuleGetFunction(self.handle, c_string(name).as_ptr())).map(Function) }
     }
 }
 
 impl Drop for Module {
     fn drop(&mut self) {
+        let _current = self.context.enter();
         // SAFETY: whatever uses its kernels keeps the module alive.
-        unsafe { status!(cuModuleUnload(self.0)) };
+        unsafe { status!(cuModuleUnload(self.handle)) };
     }
 }
 
@@ -72,20 +74,19 @@ fn c_string(text: &str) -> CString {
 }
 
 #[derive(Clone, Copy)]
-pub struct Function(pub(super) sys::CUfunction);
+pub struct Function(pub(super) Handle);
 
 impl Function {
     /// Lets a block have all the `bytes` of shared memory that the GPU offers, and returns how many
     /// are not taken by the kernel's own variables.
     pub fn allow_shared_memory(self, bytes: usize) -> Result<usize> {
-        use sys::CUfunction_attribute::*;
         // SAFETY: the function is valid.
         unsafe {
             let left = bytes as i32
-                - fetch!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, self.0))?;
+                - fetch!(cuFuncGetAttribute(sys::FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, self.0))?;
             call!(cuFuncSetAttribute(
                 self.0,
-                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                sys::FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                 left
             ))?;
             Ok(left as usize)
@@ -109,8 +110,8 @@ impl Function {
     ///
     /// # Safety
     /// `parameter` is what the kernel expects.
-    pub unsafe fn run_alone<T>(self, mut parameter: T) -> Result<()> {
-        let (mut parameters, stream) = ([(&raw mut parameter).cast()], Stream::new()?);
+    pub unsafe fn run_alone<T>(self, parameter: T) -> Result<()> {
+        let (parameters, stream) = ([(&raw const parameter).cast()], Stream::new()?);
         // SAFETY: the caller vouches for the parameter.
         unsafe {
             call!(cuLaunchKernel(
@@ -123,12 +124,10 @@ impl Function {
                 1,
                 0,
                 stream.0,
-                parameters.as_mut_ptr(),
+                parameters.as_ptr(),
                 null_mut()
             ))?
         };
         stream.finish()
     }
 }
-
-thread_safe!(Module, Function);

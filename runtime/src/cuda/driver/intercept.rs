@@ -2,7 +2,9 @@
 
 use std::sync::OnceLock;
 
-use cudarc::driver::sys::CUresult;
+use super::Status;
+
+const OPERATING_SYSTEM: Status = Status(304);
 
 /// What becomes of a call.
 pub enum Interception {
@@ -23,11 +25,11 @@ pub fn intercept(hook: fn(&'static str) -> Interception) {
     HOOK.get_or_init(|| hook);
 }
 
-pub(super) fn around(name: &'static str, call: impl FnOnce() -> CUresult) -> CUresult {
+pub(crate) fn around(name: &'static str, call: impl FnOnce() -> Status) -> Status {
     match HOOK.get().map_or(Interception::Pass, |hook| hook(name)) {
         Interception::Pass => call(),
-        Interception::Refuse => CUresult::CUDA_ERROR_OPERATING_SYSTEM,
-        Interception::Exhaust => CUresult::CUDA_ERROR_OUT_OF_MEMORY,
-        Interception::Disown => (call(), CUresult::CUDA_ERROR_OPERATING_SYSTEM).1,
+        Interception::Refuse => OPERATING_SYSTEM,
+        Interception::Exhaust => Status::OUT_OF_MEMORY,
+        Interception::Disown => (call(), OPERATING_SYSTEM).1,
     }
 }
