@@ -77,8 +77,11 @@ macro_rules! notes {
 notes! {
     /// The function is the kernel that the static [`Entry`](super::Entry) at `entry` describes.
     Entry entry(entry: *const u8 as reg64) [readonly];
-    /// A thread should have about `count` registers, and more if it cannot do without.
+    /// A thread should have about `count` registers.
     Registers registers(count: usize as reg64) [nomem];
+    /// Gives zero if the code that only this leads to would spill from so many `registers`.
+    /// Otherwise it asks for them, as `Registers` does.
+    FitsIn fits_in(registers: usize as reg64) -> u32 as reg32 [nomem];
 
     /// Gives a pointer to the global memory at `address`.
     Global global(address: usize as reg64) -> *mut u8 as reg64 [pure, nomem];

@@ -187,7 +187,7 @@ pub fn leave_on_fault() {
 }
 
 /// Says how many registers a thread should have: those of a `T`, and some to work with. Left alone,
-/// the assembler takes too many for a tile, and too few to have several layers' loads on their way.
+/// the assembler takes too many for a tile.
 #[inline(always)]
 pub fn want_registers_for<T>() {
     notes::registers(size_of::<T>() / 4 + 48);

@@ -8,6 +8,9 @@ use crate::space::Item;
 use crate::{Accumulator, Columns, Items, Point, Space, Width};
 
 const TILE: usize = STAGE_THREADS as usize;
+/// Three blocks' worth. Left alone, the assembler takes too few to have several layers' loads on their
+/// way. A stencil that needs more has enough loads in one layer.
+const LAYERED_REGISTERS: usize = 80;
 
 #[allow(clippy::missing_safety_doc, reason = "documented on the CPU's context")]
 impl Context<'_> {
@@ -60,9 +63,8 @@ impl Context<'_> {
                 done = n - n % N;
             } else if const { N == 1 && S::HAS_LAYERS }
                 && n > ptx::blocks() as usize * TILE * (LAYERS - 1)
+                && notes::fits_in(LAYERED_REGISTERS) != 0
             {
-                // What a stencil loads for each layer.
-                ptx::want_registers_for::<[[u32; 8]; LAYERS]>();
                 let [layers, each] = sweep.items.0.layers();
                 self.deal_runs(
                     [layers / LAYERS, each].count() as u32,

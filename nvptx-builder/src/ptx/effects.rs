@@ -119,7 +119,7 @@ impl Effects {
             }
             // These only mark a place.
             Entry | Registers | Item | GroupLoop | TeamLoop => Self::PURE,
-            Frame | CurrentFrame | CurrentItem => Self::ORDERED,
+            Frame | CurrentFrame | CurrentItem | FitsIn => Self::ORDERED,
             BlockBarrier | WarpBarrier => Self::COLLECTIVE,
             AtomicsStart | AtomicsEnd => Self { is_collective: true, ..Self::FENCE },
             FollowsKernel | FollowsStage | HasFollowed => Self { may_leave: true, ..Self::ORDERED },

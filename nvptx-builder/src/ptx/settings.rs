@@ -14,6 +14,7 @@ keywords! {
         AtomicAggregation "atomic_aggregation",
         BarrierElision "barrier_elision",
         CheckMerging "check_merging",
+        IndexNarrowing "index_narrowing",
         LoadBatching "load_batching",
         LoadHoisting "load_hoisting",
         LoadSinking "load_sinking",

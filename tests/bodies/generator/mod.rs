@@ -104,9 +104,11 @@ impl Writer {
 
     /// Declares the ends of a range of up to 20 indices, which may be empty.
     fn row(&mut self) -> String {
+        // The deeper it is, the more often it runs.
+        let bound = [21, 11, 4, 3][self.loops.len()];
         let (start, end) = (self.name("start"), self.name("end"));
         let (first, len, skew) = (self.index(1), self.index(0), self.skew());
-        self.line(format!("let {start} = {first};\nlet {end} = ({start} + keys[{len}] as usize % 21).min(n){skew};"));
+        self.line(format!("let {start} = {first};\nlet {end} = ({start} + keys[{len}] as usize % {bound}).min(n){skew};"));
         format!("{start}..{end}")
     }
 

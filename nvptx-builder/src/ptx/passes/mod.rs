@@ -4,6 +4,7 @@ mod address_spaces;
 mod atomic_aggregation;
 mod barrier_elision;
 mod check_merging;
+mod index_narrowing;
 mod load_batching;
 mod load_hoisting;
 mod load_sinking;
@@ -139,7 +140,9 @@ pub fn compile_kernel(
     })?;
     let kept =
         pipeline.optimise(LoopPeeling, |kernel| loop_peeling::keep_invariants(kernel, threads))?;
+    pipeline.optimise(IndexNarrowing, index_narrowing::narrow_indices)?;
     pipeline.optimise(CheckMerging, check_merging::merge_checks)?;
+    pipeline.run("register_limit", register_limit::answer_questions)?;
     pipeline.optimise(LoadSinking, |kernel| load_sinking::load_late(kernel, most_sunk))?;
     let is_late = settings.has(ProgrammaticLaunch);
     pipeline.run(ProgrammaticLaunch.text(), |kernel| {
