@@ -60,6 +60,62 @@ inline void redblack(const Device& device, int sweeps) {
     });
 }
 
+__global__ void lattice_kernel(const float* __restrict__ from, float* __restrict__ to, int height,
+                               int width) {
+    // A row's cells leave through shared memory, so that the stores are contiguous.
+    __shared__ float cells[BLOCK_THREADS * 9];
+    const int first = blockIdx.x * BLOCK_THREADS, x = first + threadIdx.x, y = blockIdx.y;
+    if (x < width) {
+        const int rows[] = {y == 0 ? height - 1 : y - 1, y, y + 1 == height ? 0 : y + 1};
+        const int columns[] = {x == 0 ? width - 1 : x - 1, x, x + 1 == width ? 0 : x + 1};
+        float cell[9], total = 0;
+        for (int k = 0; k < 9; ++k) {
+            total += cell[k] = from[(rows[k / 3] * width + columns[k % 3]) * 9 + k];
+        }
+        for (int k = 0; k < 9; ++k) {
+            cells[threadIdx.x * 9 + k] = cell[k] + 0.5f * (total * (1.0f / 9) - cell[k]);
+        }
+    }
+    __syncthreads();
+    for (int k = threadIdx.x; k < 9 * min(BLOCK_THREADS, width - first); k += BLOCK_THREADS) {
+        to[(y * width + first) * 9 + k] = cells[k];
+    }
+}
+
+inline void lattice(const Device& device, int repeats) {
+    const int height = read_count("n"), width = height + 32;
+    const auto from = noise<float>(device, size_t(height) * width * 9, 0);
+    const DeviceArray<float> to(device, from.size());
+    const dim3 grid(covering(width, BLOCK_THREADS), height);
+    trial::measure(device, repeats, to, [&] {
+        lattice_kernel<<<grid, BLOCK_THREADS, 0, device.stream()>>>(from.data(), to.data(), height, width);
+    });
+}
+
+constexpr int KEYS = 64;
+
+__global__ void counts_kernel(int n, const unsigned* __restrict__ keys, unsigned* counts) {
+    __shared__ unsigned own[KEYS];
+    if (threadIdx.x < KEYS) own[threadIdx.x] = 0;
+    __syncthreads();
+#pragma unroll 4
+    for (int i = thread_index(); i < n; i += gridDim.x * BLOCK_THREADS) {
+        atomicAdd(&own[keys[i] % KEYS], 1);
+    }
+    __syncthreads();
+    if (threadIdx.x < KEYS) atomicAdd(&counts[threadIdx.x], own[threadIdx.x]);
+}
+
+inline void counts(const Device& device, int repeats) {
+    const int n = read_count("n");
+    const auto keys = noise<unsigned>(device, n, 0);
+    DeviceArray<unsigned> counts(device, KEYS);
+    trial::measure(device, repeats, counts, [&] {
+        enqueue_zero(device, counts);
+        device.launch(counts_kernel, device.resident_grid(n), n, keys.data(), counts.data());
+    });
+}
+
 // `call` takes CUB's scratch memory and its size.
 template <class T, class Call>
 void measure_cub(const Device& device, int repeats, const DeviceArray<T>& output, Call call) {

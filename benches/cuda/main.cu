@@ -59,6 +59,8 @@ Workload find_workload(const std::string& name) {
     if (name == "nbody") return tiled::nbody;
     if (name == "stencil3d") return elementwise::stencil3d;
     if (name == "redblack") return elementwise::redblack;
+    if (name == "lattice") return elementwise::lattice;
+    if (name == "counts") return elementwise::counts;
     if (name == "reduce") return elementwise::reduce;
     if (name == "scan") return elementwise::scan;
     if (name == "compact") return elementwise::compact;

@@ -6,6 +6,26 @@ use warpweft::prelude::*;
 
 const RATE: f32 = 0.02;
 const VOLATILITY: f32 = 0.3;
+pub const KEYS: usize = 64;
+
+/// The populations of one cell of a D2Q9 lattice.
+pub type Cell = [f32; 9];
+
+/// The cell at `[y, x]` after its populations stream in over periodic edges, and relax to their mean.
+#[inline(always)]
+pub fn streamed(
+    [y, x]: [usize; 2],
+    [height, width]: [usize; 2],
+    population: impl Fn([usize; 2], usize) -> f32,
+) -> Cell {
+    let around = |at: usize, len: usize| {
+        [if at == 0 { len - 1 } else { at - 1 }, at, if at + 1 == len { 0 } else { at + 1 }]
+    };
+    let (rows, columns) = (around(y, height), around(x, width));
+    let cell: Cell = core::array::from_fn(|k| population([rows[k / 3], columns[k % 3]], k));
+    let mean = cell.iter().sum::<f32>() * (1.0 / 9.0);
+    cell.map(|part| part + 0.5 * (mean - part))
+}
 
 #[inline(always)]
 pub fn is_kept(value: u32) -> bool {
@@ -62,6 +82,23 @@ command_group! {
                     mine[[y, x]] = 0.25 * (around + f[[y, x]]);
                 });
             }
+        }
+    }
+
+    #[without(residence)]
+    pub fn lattice(from: &Grid2<Cell>, to: &mut Grid2<Cell>, repeats: u32) {
+        let shape = from.shape();
+        for _ in 0..repeats {
+            parallel_for(shape, |p| to[p] = streamed(p, shape, |q, k| from[q][k]));
+        }
+    }
+
+    /// A histogram with nothing but atomics on the result.
+    #[without(residence)]
+    pub fn count_keys(keys: &[u32], counts: &mut [u32], repeats: u32) {
+        for _ in 0..repeats {
+            fill(counts, 0);
+            parallel_for(keys.len(), |i| atomic(counts)[keys[i] as usize % KEYS].add(1));
         }
     }
 

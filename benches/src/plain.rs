@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use warpweft::Real;
 
-use crate::elementwise::{is_kept, prices, transcendental};
+use crate::elementwise::{Cell, KEYS, is_kept, prices, streamed, transcendental};
 use crate::tiled::{BINS, Body, Packet, SOFTENING};
 
 /// Keeps rayon from splitting a loop into pieces too small to pay for themselves.
@@ -39,16 +39,39 @@ pub fn spmv(row: &[u32], col: &[u32], val: &[f64], x: &[f64], y: &mut [f64]) {
     });
 }
 
-pub fn histogram(packets: &[Packet], bins: &mut [u32]) {
-    let count = |packets: &[Packet]| {
-        let mut own = [0; BINS];
-        bytemuck::cast_slice::<_, u8>(packets).iter().for_each(|byte| own[usize::from(*byte)] += 1);
+/// Each chunk is counted apart, and the counts are added.
+fn count<T: Sync, const N: usize>(
+    values: &[T],
+    chunk: usize,
+    bin: impl Fn(&T) -> usize + Sync,
+) -> [u32; N] {
+    let count = |values: &[T]| {
+        let mut own = [0; N];
+        values.iter().for_each(|value| own[bin(value)] += 1);
         own
     };
-    let merge = |first: [u32; BINS], second: [u32; BINS]| {
-        std::array::from_fn(|bin| first[bin] + second[bin])
-    };
-    bins.copy_from_slice(&packets.par_chunks(GRAIN).map(count).reduce(|| [0; BINS], merge));
+    let merge =
+        |first: [u32; N], second: [u32; N]| std::array::from_fn(|bin| first[bin] + second[bin]);
+    values.par_chunks(chunk).map(count).reduce(|| [0; N], merge)
+}
+
+pub fn histogram(packets: &[Packet], bins: &mut [u32]) {
+    let bytes: &[u8] = bytemuck::cast_slice(packets);
+    bins.copy_from_slice(&count::<_, BINS>(bytes, GRAIN * size_of::<Packet>(), |byte| {
+        usize::from(*byte)
+    }));
+}
+
+pub fn count_keys(keys: &[u32], counts: &mut [u32]) {
+    counts.copy_from_slice(&count::<_, KEYS>(keys, GRAIN, |key| *key as usize % KEYS));
+}
+
+pub fn lattice(from: &[Cell], to: &mut [Cell], shape @ [_, width]: [usize; 2]) {
+    to.par_chunks_mut(width).enumerate().for_each(|(y, row)| {
+        for (x, cell) in row.iter_mut().enumerate() {
+            *cell = streamed([y, x], shape, |[y, x], k| from[y * width + x][k]);
+        }
+    });
 }
 
 /// Without `mul_add`, which is a call unless the program is compiled for FMA.

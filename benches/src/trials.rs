@@ -7,6 +7,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use warpweft::{Buffer, Command, Element, Point, Queue, Real, Result};
 
+use crate::elementwise::{Cell, KEYS};
 use crate::tiled::{BINS, Body, Packet};
 use crate::{elementwise, plain, tiled};
 
@@ -43,6 +44,8 @@ workloads! {
     "spmv" spmv, [4096, 1 << 20], [4096, 1 << 18], [1, 37, 3001], 1e-12;
     "stencil3d" stencil3d, [48, 400], [32, 200], [2, 7, 45], 1e-6;
     "redblack" redblack, [256, 8192], [128, 3000], [2, 9, 302], 1e-6;
+    "lattice" lattice, [256, 4096], [128, 1500], [1, 9, 302], 1e-6;
+    "counts" counts, LONG, CPU_LONG, AWKWARD, 0.0;
     "histogram" histogram, [1 << 16, 1 << 25], [1 << 14, 1 << 21], [1, 4097, 30_011], 0.0;
     "nbody" nbody, [2048, 1 << 16], [512, 4096], [1, 255, 777], 1e-3;
     "reduce" reduce, LONG, CPU_LONG, AWKWARD, 1e-4;
@@ -71,7 +74,7 @@ fn noise<T: Real>(len: usize, stream: u32, Range { start, end }: Range<f64>) -> 
     made(len, |index| T::from_f64(start + (end - start) * f64::from(unit(index, stream))))
 }
 
-fn shaped<P: Point>(elements: Vec<f32>, shape: P) -> Buffer<f32, P> {
+fn shaped<T: Element, P: Point>(elements: Vec<T>, shape: P) -> Buffer<T, P> {
     Buffer::from(elements).reshape(shape).expect("the elements were made for the shape")
 }
 
@@ -178,6 +181,33 @@ fn redblack(queue: Option<&Queue>, n: usize) -> Trial<'_> {
             })
         }
         None => repeated::<f32, _>(u, move |u| plain::redblack(u, &f, shape)),
+    }
+}
+
+fn lattice(queue: Option<&Queue>, n: usize) -> Trial<'_> {
+    let shape = [n, n + 32];
+    let from: Vec<Cell> = made(shape.volume(), |at| std::array::from_fn(|k| unit(9 * at + k, 0)));
+    match queue {
+        Some(queue) => group::<f32, _, _, _>(
+            queue,
+            shaped(from, shape),
+            Buffer::zeroed(shape),
+            |from, to, repeats| elementwise::lattice(from, to, repeats),
+        ),
+        None => repeated::<f32, _>(from.clone(), move |to| plain::lattice(&from, to, shape)),
+    }
+}
+
+fn counts(queue: Option<&Queue>, n: usize) -> Trial<'_> {
+    let keys = made(n, |k| hash(k, 0));
+    match queue {
+        Some(queue) => group::<u32, _, _, _>(
+            queue,
+            Buffer::from(keys),
+            Buffer::zeroed(KEYS),
+            |keys, counts, repeats| elementwise::count_keys(keys, counts, repeats),
+        ),
+        None => repeated::<u32, _>(vec![0; KEYS], move |counts| plain::count_keys(&keys, counts)),
     }
 }
 
