@@ -22,9 +22,18 @@ pub struct Build {
 
 impl Build {
     pub fn run(shell: &Shell, arguments: &[&str]) -> Result<Self> {
+        Self::by("build", shell, arguments)
+    }
+
+    /// Makes the PTX, and no programs.
+    pub fn check(shell: &Shell, arguments: &[&str]) -> Result<Self> {
+        Self::by("check", shell, arguments)
+    }
+
+    fn by(subcommand: &str, shell: &Shell, arguments: &[&str]) -> Result<Self> {
         let mut cargo = Command::from(cmd!(
             shell,
-            "cargo build --message-format=json-render-diagnostics {arguments...}"
+            "cargo {subcommand} --message-format=json-render-diagnostics {arguments...}"
         ));
         let output = cargo.stderr(Stdio::inherit()).output()?;
         ensure!(output.status.success(), "the build failed");

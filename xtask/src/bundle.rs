@@ -7,13 +7,14 @@ use crate::build::{self, Build};
 use crate::test::MATRICES;
 
 /// The packages whose tests run groups. The rest test the compiler's side, and need Rust.
-const PACKAGES: [&str; 7] = [
+const PACKAGES: [&str; 8] = [
     "warpweft-applications",
     "warpweft-benches",
     "warpweft-bodies",
     "warpweft-distributed",
     "warpweft-examples",
     "warpweft-random",
+    "warpweft-stencils",
     "warpweft-tests",
 ];
 /// Tests of those packages that run Cargo.

@@ -5,6 +5,7 @@ mod bundle;
 mod example;
 mod explain;
 mod ptx;
+mod resources;
 mod sanitize;
 mod setup;
 mod test;
@@ -28,7 +29,7 @@ enum Task {
     Explain(Example),
     /// Checks the toolchain, the driver and the devices, and gives the remedy for what is missing.
     Doctor,
-    /// Lints, runs every test, and assembles all PTX.
+    /// Lints, runs every test, assembles all PTX, and checks for spills.
     Test,
     /// Runs the tests of the CPU device under a sanitizer.
     Sanitize { sanitizer: sanitize::Sanitizer },

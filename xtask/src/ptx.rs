@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use xshell::{Shell, cmd};
 
 use crate::build::{self, Build};
+use crate::resources::Resources;
 use crate::setup;
 
 fn files(shell: &Shell, build: &Build) -> Result<Vec<PathBuf>> {
@@ -21,7 +22,7 @@ fn files(shell: &Shell, build: &Build) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn is_for(file: &Path, target: &str) -> bool {
+pub fn is_for(file: &Path, target: &str) -> bool {
     file.to_string_lossy().ends_with(&format!(".{target}.ptx"))
 }
 
@@ -30,49 +31,40 @@ fn is_support(file: &Path) -> bool {
     ["describe", "condition.sm_70", "condition.sm_90"].iter().any(|target| is_for(file, target))
 }
 
+/// The modules of the examples, the benchmarks and the test stencils, as a release has them.
+fn released(shell: &Shell) -> Result<Vec<PathBuf>> {
+    let packages =
+        ["warpweft-benches", "warpweft-distributed", "warpweft-examples", "warpweft-stencils"];
+    let arguments = packages.into_iter().flat_map(|package| ["--package", package]);
+    let build = Build::check(shell, &arguments.chain(["--release"]).collect::<Vec<_>>())?;
+    Ok(files(shell, &build)?.into_iter().filter(|file| !is_support(file)).collect())
+}
+
 pub fn write_readable(shell: &Shell) -> Result<()> {
-    let build = Build::run(
-        shell,
-        &["--release", "--package", "warpweft-examples", "--package", "warpweft-applications"],
-    )?;
     let folder = build::target_folder(shell)?.join("ptx");
     shell.remove_path(&folder)?;
     shell.create_dir(&folder)?;
-    for file in files(shell, &build)?.iter().filter(|file| !is_support(file)) {
-        shell.copy_file(file, &folder)?;
-    }
-    let mut files = shell.read_dir(&folder)?;
+    released(shell)?.iter().try_for_each(|file| shell.copy_file(file, &folder))?;
+    let files = shell.read_dir(&folder)?;
     files.iter().for_each(|file| println!("{}", file.display()));
     match setup::ptxas(shell) {
         Ok(ptxas) => {
-            files.retain(|file| is_for(file, "sm_90"));
-            let tables = files.par_iter().map(|file| resources(&ptxas, file));
-            println!(
-                "\nFor sm_90, with sizes in bytes:\nregisters  spill stores  spill loads  stack  kernel"
-            );
-            print!("{}", tables.collect::<Result<String>>()?);
+            println!("\nFor sm_90, with sizes in bytes:\n{}", Resources::HEADING);
+            Resources::of_all(&ptxas, &files)?.iter().for_each(|kernel| println!("{kernel}"));
         }
         Err(error) => println!("Registers and spills are not listed: {error:#}"),
     }
     Ok(())
 }
 
-/// A line for each of the group's kernels.
-fn resources(ptxas: &Path, file: &Path) -> Result<String> {
-    let shell = Shell::new()?;
-    let scratch = shell.create_temp_dir()?;
-    let cubin = scratch.path().join("kernels.cubin");
-    let log = cmd!(shell, "{ptxas} --verbose --gpu-name sm_90 {file} -o {cubin}").read_stderr()?;
-    let kernels = log.split("Compiling entry function '").skip(1);
-    let line = |report: &str| {
-        let number = |unit: &str| report.split_once(unit)?.0.split_whitespace().next_back();
-        let [registers, stores, loads, stack] =
-            ["registers", "bytes spill stores", "bytes spill loads", "bytes stack frame"]
-                .map(|unit| number(unit).unwrap_or("?"));
-        let name = report.split('\'').next().unwrap_or_default();
-        format!("{registers:>9}  {stores:>12}  {loads:>11}  {stack:>5}  {name}\n")
-    };
-    Ok(kernels.filter(|report| !report.starts_with("warpweft_")).map(line).collect())
+/// Fails if a kernel of an example or a benchmark spills more than its budget.
+pub fn check_spills(shell: &Shell) -> Result<()> {
+    let kernels = Resources::of_all(&setup::ptxas(shell)?, &released(shell)?)?;
+    let over = kernels.iter().filter(|kernel| kernel.spill_stores > kernel.spill_budget());
+    let over: String = over.map(|kernel| format!("\n{kernel}")).collect();
+    ensure!(over.is_empty(), "these kernels spill too much:\n{}{over}", Resources::HEADING);
+    println!("{} kernels are within the budget for spills", kernels.len());
+    Ok(())
 }
 
 /// Checks that NVIDIA's assembler accepts every module.

@@ -19,6 +19,7 @@ pub fn run(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo clippy --workspace --all-targets -- --deny warnings").run()?;
     let build = Build::run(shell, &["--workspace", "--all-targets"])?;
     ptx::assemble_all(shell, &build)?;
+    ptx::check_spills(shell)?;
     // The build step's test of native code finds the assembler as a user's build would.
     let toolkit = setup::ptxas(shell)?.ancestors().nth(2).map(Path::to_owned);
     let _toolkit = toolkit.map(|folder| shell.push_env("CUDA_HOME", folder));

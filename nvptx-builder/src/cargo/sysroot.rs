@@ -11,12 +11,9 @@ use anyhow::{Context, Result};
 use crate::{TARGET, run, rustc};
 
 /// What `core` and every crate above it are compiled with.
-pub const FLAGS: [&str; 6] = [
-    "-Ctarget-cpu=sm_70",
+pub const FLAGS: [&str; 4] = [
     // PTX 8.1 lifts the limit on parameters from 4 KiB to 32 KiB.
     "-Ctarget-feature=+ptx81",
-    // It duplicates barriers into the arms of a branch.
-    "-Zmir-enable-passes=-JumpThreading",
     // The PTX passes follow two-way branches only.
     "-Cjump-tables=no",
     // An array stays in registers only if each loop over it is unrolled.

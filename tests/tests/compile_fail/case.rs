@@ -17,10 +17,6 @@ fn main() -> Result<()> {
 ";
 const MAIN_END: &str = "    Ok(())\n}\n";
 
-/// rustc writes a type's path only if another has its name, and since 1.96 `core` has an `Atomic`.
-/// With this one, each toolchain gives the same messages.
-const NAMESAKE: &str = "\nmod namesake {\n    struct Atomic;\n}\n";
-
 pub struct Case {
     pub name: String,
     pub why: String,
@@ -74,9 +70,7 @@ impl Case {
             true => "fn main() {}\n".into(),
             false => [MAIN_START, &code(&self.host), MAIN_END].concat(),
         };
-        let items = code(&self.items);
-        let namesake = if items.contains("atomic(") { NAMESAKE } else { "" };
-        format!("#![allow(unused)]\n\n{items}\n{main}{namesake}")
+        format!("#![allow(unused)]\n\n{}\n{main}", code(&self.items))
     }
 
     pub fn mistake_path(&self, extension: &str) -> String {
