@@ -1,7 +1,7 @@
 //! Atomics in global and shared memory.
 
 use warpweft::{Buffer, Queue, Result};
-use warpweft_tests::{each_plan, noise, on_both_devices, panic_of, ptx_of};
+use warpweft_tests::{each_plan, noise, on_all_devices, on_both_devices, panic_of, ptx_of};
 
 mod kernels {
     use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
@@ -75,24 +75,23 @@ mod kernels {
     }
 }
 
-on_both_devices!(
+on_all_devices!(
     a_kernel_scatters,
-    operations_commute,
-    one_operation_on_a_buffer_of_any_length,
     fetching_operations_see_each_value_once,
-    a_team_has_atomics_of_its_own,
+    a_team_has_atomics_of_its_own
 );
+on_both_devices!(operations_commute, one_operation_on_a_buffer_of_any_length,);
 
 #[test]
 fn orderings_reach_the_ptx() {
     let ptx = ptx_of::<kernels::tickets, _>();
     for instruction in [
-        "acquire.gpu.add.u32",
-        "acq_rel.gpu.cas.b32",
-        "release.gpu.exch.b32",
-        "relaxed.gpu.add.f64",
+        "acquire.gpu.global.add.u32",
+        "acq_rel.gpu.global.cas.b32",
+        "release.gpu.global.exch.b32",
+        "relaxed.gpu.global.add.f64",
     ] {
-        assert!(ptx.contains(&format!("atom.global.{instruction}")), "{instruction}");
+        assert!(ptx.contains(&format!("atom.{instruction}")), "{instruction}");
     }
     assert!(ptx.contains("fence.sc.gpu"));
 }
@@ -101,13 +100,13 @@ fn orderings_reach_the_ptx() {
 fn blocks_combine_only_what_no_item_can_observe() {
     let combined = ptx_of::<kernels::tallies, _>();
     for operation in ["add.f32", "min.s64", "max.s32", "and.b32"] {
-        assert!(combined.contains(&format!("atom.shared.relaxed.cta.{operation}")), "{operation}");
+        assert!(combined.contains(&format!("atom.relaxed.cta.shared.{operation}")), "{operation}");
     }
     let observed = ptx_of::<kernels::tickets, _>();
-    assert!(!ptx_of::<kernels::operations, _>().contains("atom.shared.relaxed.cta.xor"));
+    assert!(!ptx_of::<kernels::operations, _>().contains("atom.relaxed.cta.shared.xor"));
     assert!(
-        observed.contains("atom.shared.relaxed.cta.add.f64")
-            && !observed.contains("atom.shared.relaxed.cta.add.u32")
+        observed.contains("atom.relaxed.cta.shared.add.f64")
+            && !observed.contains("atom.relaxed.cta.shared.add.u32")
     );
 }
 
@@ -151,7 +150,7 @@ fn one_operation_on_a_buffer_of_any_length(queue: &Queue) -> Result<()> {
 #[test]
 fn shared_memory_has_its_own_instructions() {
     let ptx = ptx_of::<kernels::partition, _>();
-    assert!(ptx.contains("atom.shared.relaxed.cta.add.u32") && !ptx.contains("cvta.shared"));
+    assert!(ptx.contains("atom.relaxed.cta.shared.add.u32") && !ptx.contains("cvta.shared"));
 }
 
 fn a_kernel_scatters(queue: &Queue) -> Result<()> {

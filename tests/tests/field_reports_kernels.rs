@@ -1,7 +1,7 @@
 //! Faults that users of other GPU libraries have met, in what kernels compute.
 
 use warpweft::{Buffer, Event, Queue, Result};
-use warpweft_tests::{each_plan, on_both_devices, panic_of};
+use warpweft_tests::{each_plan, on_all_devices, on_both_devices, panic_of};
 
 mod kernels {
     use core::mem::offset_of;
@@ -103,8 +103,8 @@ on_both_devices!(
     both_sides_agree_on_a_wide_layout,
     no_load_overtakes_the_stage_or_submission_before_it,
     loops_decided_on_the_device_nest_with_temporaries,
-    every_kind_of_check_survives_optimisation,
 );
+on_all_devices!(every_kind_of_check_survives_optimisation);
 
 fn overlapping_reductions_share_no_scratch(queue: &Queue) -> Result<()> {
     let queues = [queue, &Queue::on(queue.device())?, &Queue::on(queue.device())?];

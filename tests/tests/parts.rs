@@ -1,7 +1,7 @@
 //! Parts of a buffer, and fields of a struct, as resources of their own.
 
 use warpweft::{Buffer, Colouring, Error, Queue, Result};
-use warpweft_tests::{each_plan, noise, on_both_devices, panic_of};
+use warpweft_tests::{each_plan, noise, on_all_devices, on_both_devices, panic_of};
 
 mod kernels {
     use warpweft::prelude::*;
@@ -83,9 +83,9 @@ on_both_devices!(
     a_halo_and_its_core_cover_the_buffer,
     a_halo_is_filled_from_its_core,
     a_checkerboard_updates_in_place,
-    listed_colours_take_turns,
     a_field_is_gathered_while_another_is_written,
 );
+on_all_devices!(listed_colours_take_turns);
 
 #[test]
 fn disjoint_parts_have_no_edge() {

@@ -104,4 +104,6 @@ pub struct KernelFacts<Name = &'static str> {
     pub stack_bytes: usize,
     /// Whether an item may work for longer than its data suggests.
     pub open_ended: bool,
+    /// Whether each block combines its atomics on a small buffer, and applies them as it ends.
+    pub aggregates_atomics: bool,
 }

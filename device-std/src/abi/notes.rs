@@ -107,10 +107,6 @@ notes! {
     AtomicsStart atomics_start(pointer: *mut u8 as reg64, bytes: usize as reg64) -> *mut u8 as reg64 [];
     /// Ends the `AtomicsStart` that gave `pointer`.
     AtomicsEnd atomics_end(pointer: *mut u8 as reg64) [];
-    /// The block's barrier, which is needed only after an access to memory.
-    BlockBarrier block_barrier() [];
-    /// The same for these `lanes` of a warp.
-    WarpBarrier warp_barrier(lanes: u32 as reg32) [];
 
     /// From here on, a fault is recorded in the [`Frame`](super::Frame) at `frame`.
     Frame frame(frame: usize as reg64) [nomem];

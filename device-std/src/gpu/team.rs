@@ -32,8 +32,6 @@ impl Context<'_> {
             _ => (1, 0),
         };
         let memory = notes::shared().wrapping_add(place as usize * shared_bytes);
-        // Then the first phase needs no barrier before it, either for this team or for the next.
-        wait_for_readers::<SIZE>();
         self.deal(
             items.0.items(),
             teams,
@@ -55,7 +53,7 @@ impl Context<'_> {
                     );
                     C::set(&mut lanes, 0, row);
                     if C::WIDEST > 0 {
-                        wait_for_readers::<SIZE>();
+                        synchronise::<SIZE>();
                     }
                     if item::<SIZE>() == 0 {
                         columns.store::<1, false>(found.offset, 0, lanes);
@@ -74,12 +72,15 @@ fn item<const SIZE: usize>() -> usize {
     item
 }
 
-/// A barrier that the build step drops if nothing has touched memory since the last one.
+/// Waits for the team's live items, and orders their accesses.
 #[inline(always)]
-fn wait_for_readers<const SIZE: usize>() {
+fn synchronise<const SIZE: usize>() {
     match SIZE {
-        ..=32 => notes::warp_barrier(warp::mask::<SIZE>()),
-        _ => notes::block_barrier(),
+        // SAFETY: only synchronises.
+        ..=32 => unsafe {
+            asm!("bar.warp.sync {};", in(reg32) warp::mask::<SIZE>(), options(nostack))
+        },
+        _ => ptx::barrier(),
     }
 }
 
@@ -110,14 +111,13 @@ pub fn values<T, const SIZE: usize>(value: impl Fn(usize) -> T) -> [T; 1] {
 #[inline(always)]
 pub fn phase<const SIZE: usize>(writes_memory: bool, run: impl FnOnce()) {
     if writes_memory {
-        wait_for_readers::<SIZE>();
+        synchronise::<SIZE>();
     }
     run();
     if writes_memory && SIZE > 32 {
         block::meet();
     } else if writes_memory {
-        // SAFETY: only synchronises.
-        unsafe { asm!("bar.warp.sync {};", in(reg32) warp::mask::<SIZE>(), options(nostack)) };
+        synchronise::<SIZE>();
         call_the_roll::<SIZE>();
     }
 }
@@ -146,7 +146,7 @@ pub fn deal<const SIZE: usize>(range: Range<usize>, mut visit: impl FnMut(usize)
 /// Gives a whole block what one thread passes, which must be the only one to pass anything.
 #[inline(always)]
 fn announce<T: Scalar>(value: T, is_source: bool) -> T {
-    wait_for_readers::<1024>();
+    synchronise::<1024>();
     if is_source {
         map_words(value, 0, &mut |index, word| block::write_word(RESULT_COLUMN, index, word));
     }
@@ -157,7 +157,7 @@ fn announce<T: Scalar>(value: T, is_source: bool) -> T {
 /// The combination of the warps before this one, and of all, from each warp's own.
 #[inline(always)]
 fn across_warps<const SIZE: usize, A: Accumulator>(own: A) -> (A, A) {
-    wait_for_readers::<SIZE>();
+    synchronise::<SIZE>();
     block::scan_warps(own, SIZE / WARP as usize)
 }
 
@@ -216,7 +216,7 @@ pub fn shuffle<T: Scalar, const SIZE: usize>(
         // SAFETY: the array has a word for each thread, and barriers part the writes from the reads.
         unsafe {
             asm!("mov.u32 {}, warpweft_shuffled;", out(reg32) base, options(pure, nomem, nostack));
-            wait_for_readers::<SIZE>();
+            synchronise::<SIZE>();
             block::write_shared(base + 4 * ptx::thread(), word);
             block::meet();
             block::read_shared(base + 4 * source)

@@ -120,7 +120,6 @@ impl Effects {
             // These only mark a place.
             Entry | Registers | Item | GroupLoop | TeamLoop => Self::PURE,
             Frame | CurrentFrame | CurrentItem | FitsIn => Self::ORDERED,
-            BlockBarrier | WarpBarrier => Self::COLLECTIVE,
             AtomicsStart | AtomicsEnd => Self { is_collective: true, ..Self::FENCE },
             FollowsKernel | FollowsStage | HasFollowed => Self { may_leave: true, ..Self::ORDERED },
             Replay => Self::ANYTHING,
@@ -161,14 +160,6 @@ impl Instruction {
     /// Whether nothing at all may move across it.
     pub fn is_opaque(&self) -> bool {
         matches!(self.op, Op::Opaque(_))
-    }
-
-    /// Whether threads meet at it, so that each then sees what the others did before.
-    pub fn is_barrier(&self) -> bool {
-        use Mnemonic::*;
-        matches!(self.mnemonic(), Some(Barrier | CountingBarrier | WarpBarrier))
-            || self.is_note(NoteKind::BlockBarrier)
-            || self.is_note(NoteKind::WarpBarrier)
     }
 }
 

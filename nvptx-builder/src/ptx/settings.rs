@@ -12,7 +12,6 @@ keywords! {
     Optimisation {
         AddressSpaces "address_spaces",
         AtomicAggregation "atomic_aggregation",
-        BarrierElision "barrier_elision",
         CheckMerging "check_merging",
         IndexNarrowing "index_narrowing",
         LoadBatching "load_batching",

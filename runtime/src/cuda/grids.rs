@@ -48,7 +48,11 @@ pub fn of_stage(launch: &Launch, kernel: &Kernel, loaded: &Loaded, multiprocesso
     let wave = multiprocessors * occupancy.max(1);
     let tiles = launch.items(kernel).map_or(wave, |items| items.div_ceil(at_a_time));
     let aside = usize::from(matches!(kernel.kind, Kind::Parallel { has_aside: true, .. }));
-    let blocks = (tiles + aside).clamp(1, most_blocks(&kernel.kind, tiles, wave).min(MOST_BLOCKS));
+    let most = match loaded.facts.aggregates_atomics {
+        true => wave,
+        false => most_blocks(&kernel.kind, tiles, wave),
+    };
+    let blocks = (tiles + aside).clamp(1, most.min(MOST_BLOCKS));
     Grid { function, blocks: blocks as u32, threads, shared_bytes }
 }
 

@@ -135,7 +135,7 @@ pub struct Call {
 }
 
 /// A part of a call's parameter, or of what it returns.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Slot {
     pub parameter: usize,
     pub offset: i64,

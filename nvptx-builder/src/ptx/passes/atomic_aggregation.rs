@@ -39,7 +39,8 @@ struct Aggregate {
     identity: i64,
 }
 
-pub fn combine_in_blocks(kernel: &mut Function) {
+/// Returns whether any buffer got a copy.
+pub fn combine_in_blocks(kernel: &mut Function) -> bool {
     let starts = kernel.points().filter(|(_, note)| note.is_note(NoteKind::AtomicsStart));
     let starts: Vec<_> = starts.map(|(point, note)| (point, note.results[0])).collect();
     let (mut aggregates, mut bytes) = (Vec::new(), 0);
@@ -82,6 +83,7 @@ pub fn combine_in_blocks(kernel: &mut Function) {
             _ => code.push(instruction),
         }
     });
+    !aggregates.is_empty()
 }
 
 /// The one atomic operation that is done through these pointers, if nothing else is and none of its

@@ -2,7 +2,6 @@
 
 mod address_spaces;
 mod atomic_aggregation;
-mod barrier_elision;
 mod check_merging;
 mod index_narrowing;
 mod load_batching;
@@ -123,7 +122,6 @@ pub fn compile_kernel(
 
     let mut pipeline = Pipeline::start(kernel, settings)?;
     pipeline.optimise(AddressSpaces, address_spaces::infer)?;
-    pipeline.optimise(BarrierElision, barrier_elision::drop_idle)?;
     pipeline.run("panics", |kernel| deferred.lower(kernel, library))?;
     ensure!(
         !uniformity::has_divergent_collective(pipeline.function, library),
@@ -131,7 +129,8 @@ pub fn compile_kernel(
         pipeline.function.signature.name
     );
     let open_ended = is_open_ended(pipeline.function);
-    pipeline.optimise(AtomicAggregation, atomic_aggregation::combine_in_blocks)?;
+    let aggregates_atomics =
+        pipeline.optimise(AtomicAggregation, atomic_aggregation::combine_in_blocks)?;
     pipeline.optimise(StoreStaging, |kernel| store_staging::make_room(kernel, threads, library))?;
     pipeline
         .optimise(LoadHoisting, |kernel| load_hoisting::start_loads_early(kernel, !is_resident))?;
@@ -166,5 +165,6 @@ pub fn compile_kernel(
         kept_bytes: kept.bytes_per_thread,
         stack_bytes: stack_bytes.unwrap_or_default() as usize,
         open_ended,
+        aggregates_atomics,
     })
 }

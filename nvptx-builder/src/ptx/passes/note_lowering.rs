@@ -21,8 +21,6 @@ pub fn lower(function: &mut Function) {
             Some(Note::StagingRoom { .. }) => ptx!("mov.b32", -1),
             Some(Note::TruncateF32 { x }) => ptx!("cvt.rzi.f32.f32", x),
             Some(Note::TruncateF64 { x }) => ptx!("cvt.rzi.f64.f64", x),
-            Some(Note::BlockBarrier {}) => ptx!("barrier.sync", 0),
-            Some(Note::WarpBarrier { lanes }) => ptx!("bar.warp.sync", lanes),
             Some(
                 Note::Entry { .. }
                 | Note::Registers { .. }

@@ -25,7 +25,7 @@ const NUMERIC: [&str; 4] = [
     "warpweft_device::grid::outside_grid_",
 ];
 
-/// The functions whose calls a crate's kernels defer, each with the form of its call.
+/// The calls that a crate's kernels defer: each function, with each form of its call.
 #[derive(Default)]
 pub struct Deferred(Vec<(String, Call)>);
 
@@ -55,11 +55,14 @@ impl Deferred {
                 let may_panic = library.may_panic(&callee);
                 return noted.lower(code, instruction, may_panic);
             }
-            let number =
-                self.0.iter().position(|(known, _)| *known == callee).unwrap_or_else(|| {
-                    self.0.push((callee, (**call).clone()));
-                    self.0.len() - 1
-                });
+            // Calls of one function differ in the order of their arguments, and in which they leave out.
+            let is_alike = |(known, form): &(String, Call)| {
+                *known == callee && form.arguments == call.arguments
+            };
+            let number = self.0.iter().position(is_alike).unwrap_or_else(|| {
+                self.0.push((callee, (**call).clone()));
+                self.0.len() - 1
+            });
             noted.record(
                 code,
                 Fault::DEFERRED + number as u32,
