@@ -4,6 +4,7 @@ mod build;
 mod bundle;
 mod example;
 mod explain;
+mod planted;
 mod ptx;
 mod resources;
 mod sanitize;
@@ -31,6 +32,8 @@ enum Task {
     Doctor,
     /// Lints, runs every test, assembles all PTX, and checks for spills.
     Test,
+    /// Plants faults in these PTX passes, or in all that move code, and says which tests catch each.
+    Plant { passes: Vec<String> },
     /// Runs the tests of the CPU device under a sanitizer.
     Sanitize { sanitizer: sanitize::Sanitizer },
     /// Writes the examples' PTX to target/ptx/, and with `ptxas` lists each kernel's registers and spills.
@@ -85,6 +88,7 @@ fn perform(task: Task) -> Result<ExitCode> {
             return hand_over(benchmarks.args(arguments));
         }
         Task::Test => test::run(&shell)?,
+        Task::Plant { passes } => planted::run(&shell, &passes)?,
         Task::Sanitize { sanitizer } => sanitize::run(&shell, sanitizer)?,
         Task::BuildPtx => ptx::write_readable(&shell)?,
         Task::Bundle => bundle::write(&shell)?,

@@ -175,3 +175,37 @@ impl Function {
                 .any(|name| CHANGING.iter().any(|start| name.starts_with(start)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::Sample;
+
+    /// Of the last instruction.
+    fn effects(body: &str) -> Effects {
+        Sample::new(&format!("{body}; st.b32 [%own], %r1")).0.blocks[0]
+            .code
+            .iter()
+            .nth_back(1)
+            .unwrap()
+            .effects()
+    }
+
+    #[test]
+    fn what_is_not_understood_may_do_anything() {
+        let unknown_modifier = "ld.global.L2::128B.b32 %r1, [%out]";
+        let unknown_class = ".reg .b128 %q1; mov.b128 {%rd1, %rd2}, %q1";
+        for body in ["membar.gl", unknown_modifier, unknown_class, "{ add.s32 %r1, %r1, 1; }"] {
+            assert_eq!(effects(body), Effects::ANYTHING, "{body}");
+        }
+    }
+
+    #[test]
+    fn an_access_names_its_memory_and_its_alignment() {
+        let load = effects("ld.v2.b32 {%r1, %r2}, [%keys]");
+        assert_eq!((load.reads, load.needs_aligned_bytes), (Memory::INVARIANT, Some(8)));
+        let atomic = effects("atom.relaxed.gpu.add.u32 %r1, [%out], 1");
+        assert!(atomic.is_atomic && atomic.writes == Memory::GLOBAL);
+        assert_eq!(effects("div.u32 %r1, %word, 0"), Effects::PURE);
+    }
+}

@@ -15,6 +15,8 @@ pub mod ir;
 mod library;
 mod lines;
 mod passes;
+#[cfg(test)]
+mod sample;
 mod settings;
 mod verify;
 

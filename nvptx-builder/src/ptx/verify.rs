@@ -75,3 +75,41 @@ pub fn verify_finished(function: &Function) -> Result<()> {
     }
     verify(function)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::Sample;
+
+    fn problem(spoil: impl FnOnce(&mut Function)) -> String {
+        let mut kernel = Sample::new("get %rd1, keys, %i; put %rd1").0;
+        spoil(&mut kernel);
+        verify(&kernel).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_definition_must_be_the_only_one_and_reach_its_uses() {
+        assert!(problem(|it| it.blocks[0].code.reverse()).contains("before its definition"));
+        assert!(problem(|it| it.blocks[0].code.extend_from_within(..1)).contains("twice"));
+        let to_one_side = |kernel: &mut Function| {
+            let (side, code) =
+                (kernel.blocks[0].exit.edges()[0].to, kernel.blocks[0].code.remove(0));
+            kernel.blocks[side].code.insert(0, code);
+        };
+        assert!(problem(to_one_side).contains("before its definition"));
+        let argument =
+            |it: &mut Function| it.blocks[0].exit.edges_mut()[0].arguments.push(1.into());
+        assert!(problem(argument).contains("does not fit"));
+    }
+
+    #[test]
+    fn no_note_may_be_left_even_in_unknown_text() {
+        let left = |body| {
+            let sample = Sample::new(body).after(crate::ptx::passes::note_lowering::lower);
+            verify_finished(&sample.0).map_err(|error| error.to_string())
+        };
+        assert_eq!(left("warpweft.item %i; put %i"), Ok(()));
+        assert_eq!(left("warpweft.has_followed"), Err("the note HasFollowed is left".into()));
+        assert!(left("warpweft.newer %i").unwrap_err().contains("not understood"));
+    }
+}

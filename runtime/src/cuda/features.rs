@@ -9,15 +9,18 @@ const VARIABLE: &str = "WARPWEFT_WITHOUT";
 pub enum Feature {
     Sm90,
     Programmatic,
+    /// A launch may last as long as a whole loop does.
+    LongLaunches,
     Conditional,
     Cooperative,
     Partitions,
 }
 
 /// Each feature with its name in the variable, its title, and the first driver that has it.
-const FEATURES: [(Feature, &str, &str, Version); 5] = [
+const FEATURES: [(Feature, &str, &str, Version); 6] = [
     (Feature::Sm90, "sm_90", "code for sm_90", Version::OLDEST),
     (Feature::Programmatic, "programmatic", "programmatic edges", Version(12030)),
+    (Feature::LongLaunches, "long_launches", "loops in one launch", Version::OLDEST),
     (Feature::Conditional, "conditional", "conditional nodes", Version(12040)),
     (Feature::Cooperative, "cooperative", "cooperative launches", Version::OLDEST),
     (Feature::Partitions, "partitions", "green contexts", Version(12040)),
@@ -32,6 +35,7 @@ struct Facts {
     major: usize,
     can_cooperate: bool,
     is_under_mps: bool,
+    has_watchdog: bool,
     masked: Vec<Feature>,
 }
 
@@ -57,6 +61,7 @@ impl Features {
             major: device.attribute(Attribute::Major)?,
             can_cooperate: device.attribute(Attribute::CanCooperate)? != 0,
             is_under_mps: driver >= Version(12030) && device.attribute(Attribute::IsUnderMps)? != 0,
+            has_watchdog: device.attribute(Attribute::HasWatchdog)? != 0,
             masked: masked()?,
         }))
     }
@@ -85,6 +90,12 @@ impl From<Facts> for Features {
                 // Only that code waits for a predecessor.
                 Feature::Programmatic if !features.has(Feature::Sm90) => "they need sm_90".into(),
                 _ if facts.driver < since => format!("they need a driver for {since}"),
+                Feature::LongLaunches if facts.has_watchdog => {
+                    "a display's watchdog ends long ones".into()
+                }
+                Feature::Conditional if !features.has(Feature::LongLaunches) => {
+                    "they make a loop one launch".into()
+                }
                 // The body of a loop may have a cooperative kernel, which MPS forbids there.
                 Feature::Conditional if facts.is_under_mps => "MPS is on".into(),
                 Feature::Cooperative if !facts.can_cooperate => "the GPU has none".into(),
@@ -107,6 +118,7 @@ mod tests {
             major: 9,
             can_cooperate: true,
             is_under_mps: false,
+            has_watchdog: false,
             masked: Vec::new(),
         };
         change(&mut facts);
@@ -124,6 +136,7 @@ mod tests {
         assert_eq!(missing(|facts| facts.major = 8), [Sm90, Programmatic]);
         assert_eq!(missing(|facts| facts.masked = vec![Sm90]), [Sm90, Programmatic]);
         assert_eq!(missing(|facts| facts.is_under_mps = true), [Conditional]);
+        assert_eq!(missing(|facts| facts.has_watchdog = true), [LongLaunches, Conditional]);
         assert_eq!(missing(|facts| facts.can_cooperate = false), [Cooperative]);
     }
 }

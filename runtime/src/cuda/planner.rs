@@ -250,6 +250,7 @@ impl<'a> Planner<'a> {
     }
 
     fn resident(&self, most_blocks: usize, streams: bool) -> Verdict {
+        self.gpu.card.features.require(Feature::LongLaunches)?;
         let group = self.launch.group;
         let resident = group.resident.as_ref().map_err(|reason| (*reason).to_owned())?;
         // The most items of a step, and the most threads that a step's teams could use.

@@ -13,7 +13,7 @@ const DEEPEST: usize = 3;
 pub fn body(seed: u64) -> String {
     let mut random = Rng::with_seed(seed);
     // Short bodies are those that the passes do most to.
-    let budget = [2, 3, 4, 6, 9][random.usize(..5)];
+    let budget = [1, 2, 2, 3, 4, 8][random.usize(..6)];
     let mut writer = Writer {
         random,
         text: "let Data { up, keys, bytes, halves, wide, real } = data;\nlet n = up.len();\n"

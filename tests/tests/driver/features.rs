@@ -5,16 +5,17 @@ use std::sync::Mutex;
 
 use warpweft::__private::{Interception, intercept};
 use warpweft::{Buffer, Device, Error, Plan, Queue, Result};
-use warpweft_tests::each_plan;
 use warpweft_tests::programs::in_own_process;
+use warpweft_tests::{RESIDENT_PLANS, each_plan, plans_that_run, simulated_queue};
 
 use crate::kernels;
 use crate::scenario::{self, LEN};
 
 /// Each feature, the plans that need it, and the calls that only it may make.
-const FEATURES: [(&str, &[Plan], &[&str]); 5] = [
+const FEATURES: [(&str, &[Plan], &[&str]); 6] = [
     ("sm_90", &[Plan::Overlapped], &["cuGraphAddDependencies_v2"]),
     ("programmatic", &[Plan::Overlapped], &["cuGraphAddDependencies_v2"]),
+    ("long_launches", &RESIDENT_PLANS, &["cuGraphConditionalHandleCreate"]),
     ("conditional", &[], &["cuGraphConditionalHandleCreate", "cuGraphAddNode_v2"]),
     ("cooperative", &[Plan::Resident, Plan::Streaming], &["cuGraphKernelNodeSetAttribute"]),
     ("partitions", &[], &["cuDeviceGetDevResource", "cuGreenCtxCreate"]),
@@ -34,6 +35,25 @@ fn a_gpu_works_without_each_and_without_all() {
             break;
         }
     }
+}
+
+#[test]
+#[ignore = "needs the simulator"]
+fn a_simulated_watchdog_sees_no_loop_in_one_launch() {
+    let name = "features::a_simulated_watchdog_sees_no_loop_in_one_launch";
+    in_own_process(name, "export WARPWEFT_SIMULATED_WATCHDOG=1", || {
+        intercept(|name| (CALLED.lock().unwrap().insert(name), Interception::Pass).1);
+        let queue = simulated_queue();
+        let ran = plans_that_run(&queue, |plan| {
+            let mut x = Buffer::zeroed(20);
+            queue.submit(kernels::climb(&mut x, 250).plan(plan))?;
+            assert_eq!(x.read()?, [300; 20]);
+            Ok(())
+        })?;
+        assert!(!ran.iter().any(|plan| RESIDENT_PLANS.contains(plan)), "{ran:?}");
+        assert!(!CALLED.lock().unwrap().contains("cuGraphConditionalHandleCreate"));
+        Ok(())
+    });
 }
 
 fn work() -> Result<()> {

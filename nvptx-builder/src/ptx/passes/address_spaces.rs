@@ -89,3 +89,40 @@ fn lets_shared_escape(kernel: &Function, provenance: &Facts<Provenance>) -> bool
         || passed
             .any(|(parameter, argument)| is_shared(*argument) && !is_shared((*parameter).into()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::Sample;
+
+    #[test]
+    fn an_access_gets_the_space_of_its_buffer() {
+        let before = Sample::generic(
+            "get %rd1, keys, %i; warpweft.shared %rd2; shl.b64 %rd3, %i, 3; add.s64 %rd2, %rd2, %rd3;
+            st.b64 [%rd2], %rd1; ld.b64 %rd4, [%rd2]; put %rd4",
+        );
+        let after = before.after(infer);
+        assert!(after.has_in_order(["ld.global.nc", "st.shared", "ld.shared", "st.global"]));
+        assert_eq!(after.count("cvta"), 0);
+        after.assert_means_the_same_as(&before);
+    }
+
+    #[test]
+    fn a_pointer_that_may_be_to_changing_memory_is_not_invariant() {
+        let after = Sample::new(
+            "setp.lt.u64 %p1, %i, 9; selp.b64 %rd1, %keys, %out, %p1; ld.u32 %rd2, [%rd1]; put %rd2",
+        );
+        assert_eq!((after.count("ld.global.u32"), after.count(".nc")), (1, 0));
+    }
+
+    #[test]
+    fn a_pointer_into_either_of_two_spaces_stays_generic() {
+        let before = Sample::generic(
+            "warpweft.shared %rd1; st.b32 [%rd1], 7; setp.lt.u64 %p1, %i, 9;
+            selp.b64 %rd2, %rd1, %own, %p1; ld.u32 %rd3, [%rd2]; put %rd3",
+        );
+        let after = before.after(infer);
+        assert_eq!(after.count("ld.u32"), 1);
+        after.assert_means_the_same_as(&before);
+    }
+}

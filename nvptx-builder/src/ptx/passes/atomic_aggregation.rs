@@ -200,3 +200,43 @@ impl Aggregate {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::Sample;
+
+    /// Whether `%out` gets a copy, in a kernel that must mean the same afterwards. `%rd3` is a bin.
+    fn is_combined(bytes: u32, atomics: &str) -> bool {
+        let before = Sample::new(&format!(
+            "warpweft.atomics_start %rd1, %out, {bytes}; and.b64 %rd2, %i, 12; add.s64 %rd3, %rd1, %rd2;
+            cvt.u32.u64 %r1, %i; {} warpweft.atomics_end %rd1",
+            atomics.replace("atom.", "atom.relaxed.gpu.")
+        ));
+        let after = before.after(combine_in_blocks);
+        after.assert_means_the_same_as(&before);
+        after.count("atom.relaxed.cta.shared") > 0
+    }
+
+    #[test]
+    fn one_operation_goes_through_a_copy_if_the_buffer_is_small() {
+        for operation in ["add.u32", "max.s32", "or.b32", "xor.b32"] {
+            for bytes in [16, 1 << 20] {
+                let atomics = format!("add.u32 %r1, %r1, 1; atom.{operation} %r2, [%rd3], %r1;");
+                assert!(is_combined(bytes, &atomics), "{operation}");
+            }
+        }
+    }
+
+    #[test]
+    fn what_an_item_could_observe_does_not() {
+        let add = "atom.add.u32 %r2, [%rd3], %r1;";
+        for more in [
+            "st.b32 [%own+0], %r2;",
+            "atom.or.b32 %r3, [%rd3], 64;",
+            "ld.b32 %r3, [%rd3]; st.b32 [%own], %r3;",
+        ] {
+            assert!(!is_combined(16, &format!("{add} {more}")), "{more}");
+        }
+    }
+}

@@ -98,3 +98,34 @@ fn merge(kernel: &mut Function, run: &[Check]) {
     }
     code.end(Exit::branch(all.expect("a run has checks"), passed, failed), passed);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::Sample;
+
+    /// How many tests share a branch, in a kernel that must mean the same afterwards.
+    fn merged(body: &str) -> usize {
+        let before = Sample::new(&format!("{body} add.s64 %rd1, %rd1, %rd2; put %rd1"));
+        let after = before.after(merge_checks);
+        after.assert_means_the_same_as(&before);
+        after.count("and.pred") + 1
+    }
+
+    #[test]
+    fn independent_checks_share_a_branch() {
+        let stencil = "add.s64 %rd4, %i, 3; get %rd1, keys, %i; get %rd2, table, %i;
+            get %rd3, keys, %rd4; add.s64 %rd2, %rd2, %rd3;";
+        assert_eq!(merged(stencil), 3);
+    }
+
+    #[test]
+    fn a_check_of_what_was_loaded_comes_after_the_load() {
+        assert_eq!(merged("get %rd1, keys, %i; get %rd2, table, %rd1;"), 1);
+    }
+
+    #[test]
+    fn a_check_stays_after_a_store() {
+        assert_eq!(merged("get %rd1, keys, %i; put %rd1; get %rd2, table, %i;"), 1);
+    }
+}

@@ -150,3 +150,27 @@ impl Narrower {
         half.into()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::Sample;
+
+    fn narrowed(mask: u64) -> Sample {
+        let before = Sample::new(&format!(
+            "mad.lo.s64 %rd1, %i, 4294967296, %i; shr.u64 %rd2, %rd1, 35; shl.b64 %rd3, %i, 32;
+            add.s64 %rd3, %rd3, %rd2; and.b64 %rd4, %rd3, {mask}; shl.b64 %rd5, %rd4, 2;
+            add.s64 %rd6, %keys, %rd5; setp.ge.u64 %p1, %rd4, %keys_len; @%p1 bra $PANIC;
+            ld.u32 %rd7, [%rd6]; add.s64 %rd7, %rd7, 1; put %rd7"
+        ));
+        let after = before.after(narrow_indices);
+        after.assert_means_the_same_as(&before);
+        after
+    }
+
+    #[test]
+    fn only_an_index_of_32_bits_is_scaled_by_a_widening_product() {
+        let [narrow, wide] = [LOW_HALF, 2 * LOW_HALF + 1].map(|it| narrowed(it).count("mad.wide"));
+        assert_eq!(narrow, wide + 1);
+    }
+}

@@ -287,3 +287,38 @@ impl Batch {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::Sample;
+
+    /// Sums a row of as many elements as the thread's number, and does `more` on each trip.
+    fn row(more: &str) -> Sample {
+        Sample::new(&format!(
+            "mov.b64 %rd1, 0; mov.b64 %rd2, 0;
+            $ROW: get %rd3, keys, %rd1; get %rd4, table, %rd3; add.s64 %rd2, %rd2, %rd4; {more}
+            add.s64 %rd1, %rd1, 1; setp.le.u64 %p1, %rd1, %i; @%p1 bra $ROW;
+            mad.lo.s64 %rd2, %rd2, 100, %rd1; put %rd2"
+        ))
+    }
+
+    fn batched(sample: &Sample) -> Sample {
+        sample.after(|kernel| batch_loads(kernel, 64, false))
+    }
+
+    #[test]
+    fn a_checked_gather_loads_several_trips_at_once() {
+        let (before, after) = (row(""), batched(&row("")));
+        assert_eq!(after.count("ld.global.nc"), 2 * (8 + 4 + 1));
+        after.assert_means_the_same_as(&before);
+    }
+
+    #[test]
+    fn a_loop_with_an_effect_or_a_second_end_stays() {
+        let leave = "setp.eq.u64 %p2, %rd4, 3; @!%p2 bra $ON; ret; $ON:";
+        for more in ["put %rd2;", "membar.gl;", leave, "warpweft.team_loop;"] {
+            assert_eq!(batched(&row(more)).count("ld.global.nc"), 2, "{more}");
+        }
+    }
+}

@@ -162,3 +162,47 @@ impl Hoister<'_> {
         Some(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::Sample;
+
+    const GATHER: &str = "warpweft.item %i; get %rd1, keys, %i; get %rd2, table, %rd1;";
+
+    /// How many loads move, in a kernel that must mean the same afterwards.
+    fn hoisted(rest: &str) -> usize {
+        let before = Sample::new(&format!("{GATHER} {rest}"));
+        let after = before.after(|kernel| start_loads_early(kernel, true));
+        after.assert_means_the_same_as(&before);
+        let count = after.count("ld.relaxed.cta");
+        assert!(count == 0 || after.has_in_order(["ld.relaxed.cta", "bra"]));
+        count
+    }
+
+    #[test]
+    fn a_load_that_needs_no_other_starts_with_its_item() {
+        assert_eq!(hoisted("get %rd3, table, %i; add.s64 %rd3, %rd3, %rd2; put %rd3"), 1);
+    }
+
+    #[test]
+    fn a_load_at_the_last_index_of_a_loop_stays() {
+        let walk = "mov.b64 %rd3, %i;
+            $UP: mov.b64 %rd4, %rd3; get %rd3, keys, %rd4; setp.ne.u64 %p1, %rd3, %rd4; @%p1 bra $UP;
+            get %rd5, table, %rd4; add.s64 %rd5, %rd5, %rd2; put %rd5";
+        assert_eq!(hoisted(walk), 0);
+    }
+
+    #[test]
+    fn a_load_that_may_be_misaligned_stays() {
+        let cast = "and.b64 %rd3, %i, 3; setp.ne.u64 %p1, %rd3, 0; @%p1 bra $PANIC;
+            add.s64 %rd4, %keys, %i; ld.u32 %rd5, [%rd4]; add.s64 %rd5, %rd5, %rd2; put %rd5";
+        assert_eq!(hoisted(cast), 0);
+    }
+
+    #[test]
+    fn no_load_passes_an_unknown_instruction() {
+        let sample = Sample::new(&format!("{GATHER} membar.gl; get %rd3, table, %i; put %rd3"));
+        assert_eq!(sample.after(|it| start_loads_early(it, true)).count("ld.relaxed"), 0);
+    }
+}

@@ -95,3 +95,42 @@ fn carry(
             Edge::from(kernel.add_block(code.to_vec(), Exit::Jump(edge)));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::Sample;
+
+    fn sunk(between: &str) -> [Sample; 2] {
+        let sample = Sample::new(&format!(
+            "warpweft.follows_kernel %frame; ld.b32 %r1, [%own]; {between} get %rd1, keys, %i;
+            cvt.u64.u32 %rd2, %r1; add.s64 %rd2, %rd2, %rd1; put %rd2"
+        ));
+        let after = sample.after(|kernel| load_late(kernel, 12));
+        [sample, after]
+            .map(|it| it.after(|it| super::super::programmatic_launch::place_waits(it, false)))
+    }
+
+    fn is_last(sample: &Sample) -> bool {
+        let kernel = &sample.0;
+        let reads =
+            |block: &BlockId| kernel.blocks[*block].code.iter().map(|it| it.effects().reads);
+        let block = (0..kernel.blocks.len()).find(|it| reads(it).any(|it| it == Memory::INVARIANT));
+        let mut later = reads(&block.unwrap()).skip_while(|it| *it != Memory::INVARIANT);
+        later.any(|it| it == Memory::GLOBAL)
+    }
+
+    #[test]
+    fn a_load_of_changing_memory_passes_checks_and_invariant_loads() {
+        let [before, after] = sunk("");
+        assert!(!is_last(&before) && is_last(&after), "{after}");
+        after.assert_means_the_same_as(&before);
+    }
+
+    #[test]
+    fn it_passes_no_store_and_no_unknown_instruction() {
+        let [before, after] = sunk("st.b32 [%own], 5;");
+        after.assert_means_the_same_as(&before);
+        assert!(!is_last(&after) && !is_last(&sunk("membar.gl;")[1]));
+    }
+}

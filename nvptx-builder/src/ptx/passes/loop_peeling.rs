@@ -193,3 +193,37 @@ fn peel(
         bytes_per_thread: if stashes { stash_bytes / threads } else { batched },
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::{Sample, THREADS};
+
+    /// The invariant loads of a loop of three trips, which must mean the same afterwards.
+    fn loads_after_peeling(trip: &str) -> usize {
+        let before = Sample::new(&format!(
+            "mov.b64 %rd1, 0; mov.b64 %rd2, 1; $TRIP: warpweft.group_loop; {trip}
+            add.s64 %rd1, %rd1, 1; setp.lt.u64 %p1, %rd1, 3; @%p1 bra $TRIP; put %rd2"
+        ));
+        let after = before.after(|kernel| keep_invariants(kernel, THREADS));
+        after.assert_means_the_same_as(&before);
+        after.count("ld.global")
+    }
+
+    #[test]
+    fn later_trips_keep_what_the_first_loaded() {
+        let trip = "get %rd3, keys, %i; get %rd4, table, %rd3; mad.lo.s64 %rd2, %rd2, 3, %rd4;";
+        assert_eq!(loads_after_peeling(trip), 2);
+    }
+
+    #[test]
+    fn a_load_that_can_change_is_made_again() {
+        let at_the_trip = "get %rd3, table, %rd1; add.s64 %rd2, %rd2, %rd3;";
+        let of_a_store = "ld.u32 %rd3, [%own]; add.s64 %rd2, %rd2, %rd3; put %rd2;";
+        let on_later_trips = "setp.eq.u64 %p2, %rd1, 0; @%p2 bra $SKIP;
+            get %rd3, table, %i; add.s64 %rd2, %rd2, %rd3; $SKIP:";
+        for trip in [at_the_trip, of_a_store, on_later_trips] {
+            assert_eq!(loads_after_peeling(trip), 2, "{trip}");
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! The passes, and their order.
 
-mod address_spaces;
+pub(super) mod address_spaces;
 mod atomic_aggregation;
 mod check_merging;
 mod index_narrowing;
@@ -8,7 +8,7 @@ mod load_batching;
 mod load_hoisting;
 mod load_sinking;
 mod loop_peeling;
-mod note_lowering;
+pub(super) mod note_lowering;
 mod panics;
 mod programmatic_launch;
 mod register_limit;

@@ -195,3 +195,44 @@ impl Noted {
         code.end(Exit::Stop, unreachable);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::{Sample, library};
+
+    const LIBRARY: &str = ".global .align 1 .b8 text[2] = {104, 105};
+        .func fail(.param .b64 first, .param .b64 second) .noreturn
+        {
+        trap;
+        }";
+
+    /// Whether a call of `fail` with these `stores` of its arguments is deferred.
+    fn defers(deferred: &mut Deferred, code: &str, stores: [&str; 2]) -> bool {
+        let sample = Sample::new(&format!(
+            "warpweft.frame %frame; {code} {{ .param .b64 a; .param .b64 b;
+            st.param.b64 {}; st.param.b64 {}; call.uni fail, (a, b); }} trap",
+            stores[0], stores[1]
+        ));
+        sample.after(|kernel| deferred.lower(kernel, &library(LIBRARY))).count("call") == 0
+    }
+
+    #[test]
+    fn a_panic_is_deferred_only_if_its_arguments_outlast_the_kernel() {
+        let defers = |code| defers(&mut Deferred::default(), code, ["[a], %rd1", "[b], %i"]);
+        assert!(defers("get %rd1, keys, %i;") && defers("cvta.global.u64 %rd1, text;"));
+        let on_the_stack = ".local .align 8 .b8 depot[8]; cvta.local.u64 %rd1, depot;";
+        for pointer in [on_the_stack, "warpweft.shared %rd1;", "add.s64 %rd1, %keys, 4;"] {
+            assert!(!defers(pointer), "{pointer}");
+        }
+    }
+
+    #[test]
+    fn each_order_of_arguments_has_a_replay_of_its_own() {
+        let mut deferred = Deferred::default();
+        for stores in [["[a], 1", "[b], 2"], ["[b], 2", "[a], 1"], ["[a], 3", "[b], 4"]] {
+            assert!(defers(&mut deferred, "", stores));
+        }
+        assert_eq!(deferred.0.len(), 2);
+    }
+}

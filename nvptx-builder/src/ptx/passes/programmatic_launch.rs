@@ -159,3 +159,40 @@ impl Wait {
         Checked
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::Sample;
+
+    const WAIT: &str = "griddepcontrol.wait";
+    const CHECK: &str = "setp.ne.u32";
+
+    fn placed(body: &str, is_late: bool) -> Sample {
+        Sample::new(&format!("warpweft.follows_kernel %frame; {body}"))
+            .after(|kernel| place_waits(kernel, is_late))
+    }
+
+    #[test]
+    fn the_wait_is_before_a_changing_load_and_the_check_before_a_store() {
+        let body = "ld.u32 %rd1, [%keys]; ld.u32 %rd2, [%own]; add.s64 %rd1, %rd1, %rd2; put %rd1";
+        let [invariant, changing, store] = ["ld.global.nc", "ld.global.u32", "st.global"];
+        let late = placed(body, true);
+        assert!(late.has_in_order(["launch_dependents", invariant, WAIT, changing, CHECK, store]));
+        assert!(placed(body, false).has_in_order([WAIT, CHECK, invariant]));
+        assert_eq!(late.run(&[7], &[]).unwrap(), [7; 32]);
+    }
+
+    #[test]
+    fn an_unknown_instruction_and_a_clock_come_after_both() {
+        for text in ["membar.gl", "%globaltimer"] {
+            let body = text.replace('%', "mov.u64 %rd1, %") + "; put %rd1";
+            assert!(placed(&body, true).has_in_order([WAIT, CHECK, text]), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_kernel_that_does_nothing_still_waits() {
+        assert!(placed("", true).has_in_order([WAIT, "ret"]));
+    }
+}

@@ -57,3 +57,28 @@ pub fn bound(kernel: &mut Function, threads: u32, otherwise: Option<u32>) {
     kernel.signature.most_threads = Some(threads);
     kernel.signature.fewest_blocks = blocks.map(|blocks| blocks.clamp(1, MOST_BLOCKS));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::Sample;
+
+    /// The fewest blocks that a kernel asks for, if so many values are live behind its question.
+    fn blocks_asked_for(live: usize) -> Option<u32> {
+        let each = |line: &dyn Fn(usize) -> String| (1..=live).map(line).collect::<String>();
+        let sample = Sample::new(&format!(
+            "warpweft.fits_in %r1, 16; setp.eq.b32 %p1, %r1, 0; @%p1 bra $PLAIN; {} {} $PLAIN:",
+            each(&|k| format!("ld.volatile.b64 %rd{k}, [%out];")),
+            each(&|k| format!("st.b64 [%out], %rd{k};")),
+        ));
+        let mut kernel = sample.after(answer_questions);
+        bound(&mut kernel.0, 256, None);
+        assert_eq!(kernel.count("ld.volatile") > 0, kernel.0.signature.fewest_blocks.is_some());
+        kernel.0.signature.fewest_blocks
+    }
+
+    #[test]
+    fn code_that_would_spill_is_dropped_with_its_limit() {
+        assert_eq!([3, 15].map(blocks_asked_for), [Some(MOST_BLOCKS), None]);
+    }
+}

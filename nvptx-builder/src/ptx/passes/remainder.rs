@@ -204,3 +204,32 @@ impl Remainder {
         );
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::Sample;
+
+    const QUOTIENT: &str = "ld.b32 %r1, [%keys]; ld.b32 %r2, [%table];
+        div.rn.f32 %r3, %r1, %r2; cvt.rzi.f32.f32 %r4, %r3;";
+
+    #[test]
+    fn only_the_test_for_infinity_of_a_remainder_goes() {
+        let sample = Sample::new(&format!(
+            "{QUOTIENT} neg.f32 %r5, %r4; fma.rn.f32 %r6, %r5, %r2, %r1;
+            testp.infinite.f32 %p1, %r2; selp.f32 %r7, %r1, %r6, %p1;
+            testp.infinite.f32 %p2, %r7; selp.f32 %r8, %r2, %r7, %p2; st.b32 [%own], %r8"
+        ));
+        let after = sample.after(|kernel| assert_eq!(make_exact(kernel).unwrap(), 1));
+        assert!(after.has_in_order(["warpweft_remainder_f32", "testp.infinite", "selp"]));
+        assert_eq!((after.count("testp"), after.count("div.")), (1, 0));
+    }
+
+    #[test]
+    fn another_expansion_fails_the_build() {
+        let body = format!("{QUOTIENT} max.f32 %r5, %r4, %r2; st.b32 [%own], %r5");
+        assert_eq!(make_exact(&mut Sample::new(&body).0).unwrap_err().to_string(), CHANGED);
+        let none = Sample::new("put %i").0;
+        assert_eq!(super::super::check_remainder(none).unwrap_err().to_string(), CHANGED);
+    }
+}

@@ -38,3 +38,24 @@ pub fn make_room(kernel: &mut Function, threads: u32, library: &Library) {
         _ => code.push(note),
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::{Sample, library};
+
+    fn has_room(bytes: u32, more: &str) -> bool {
+        let sample =
+            Sample::new(&format!("{more} warpweft.staging_room %r1, {bytes}; st.b32 [%own], %r1"));
+        let after = sample.after(|kernel| make_room(kernel, 256, &library("")));
+        let has_room = after.run(&[], &[]).unwrap()[0] != u32::MAX;
+        assert_eq!(after.count(&format!("{NAME}[{}]", 256 * bytes)), usize::from(has_room));
+        has_room
+    }
+
+    #[test]
+    fn a_block_gets_room_up_to_a_limit_that_is_lower_in_a_resident_loop() {
+        assert!(has_room(192, "") && !has_room(196, ""));
+        assert!(has_room(108, "warpweft.group_loop;") && !has_room(112, "warpweft.group_loop;"));
+    }
+}

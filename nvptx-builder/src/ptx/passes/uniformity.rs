@@ -59,3 +59,21 @@ pub fn has_divergent_collective(kernel: &Function, library: &Library) -> bool {
     }
     false
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::{Sample, library};
+
+    #[test]
+    fn a_barrier_may_not_depend_on_a_clock() {
+        let diverges = |source: &str, decided: &str| {
+            let sample = Sample::new(&format!(
+                "mov.u64 %rd1, {source}; setp.eq.u64 %p1, %rd1, 0; @%p1 bra $SKIP; {decided}; $SKIP: barrier.sync 0"
+            ));
+            has_divergent_collective(&sample.0, &library(""))
+        };
+        assert!(diverges("%globaltimer", "barrier.sync 0"));
+        assert!(!diverges("%globaltimer", "put %i") && !diverges("%keys_len", "barrier.sync 0"));
+    }
+}

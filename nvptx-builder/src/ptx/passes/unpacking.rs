@@ -16,3 +16,19 @@ pub fn shift_instead(function: &mut Function) {
         _ => code.push(unpack),
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::sample::Sample;
+
+    #[test]
+    fn halves_come_from_a_shift() {
+        let before = Sample::new(
+            "mul.lo.s64 %rd1, %i, 30064771075; mov.b64 {%r1, %r2}, %rd1; sub.s32 %r1, %r2, %r1; st.b32 [%own], %r1",
+        );
+        let after = before.after(shift_instead);
+        assert_eq!([&before, &after].map(|it| it.count("mov.b64 {")), [1, 0]);
+        after.assert_means_the_same_as(&before);
+    }
+}
