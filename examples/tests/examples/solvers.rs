@@ -12,6 +12,7 @@ use crate::{error_of, example, number, on_device_of, output_of, program, value};
 
 on_both_devices!(
     poisson_is_the_default,
+    a_residual_may_rise_before_it_falls,
     jacobi_is_a_serial_loop_to_the_bit,
     an_exact_start_needs_no_iteration,
     bad_input_is_explained
@@ -28,6 +29,19 @@ fn poisson_is_the_default(queue: &Queue) -> Result<()> {
         value(&output_of(example(queue, "jacobi").args(["--sweeps", "0"])), "residual"),
         "1.0000000000e0"
     );
+    Ok(())
+}
+
+fn a_residual_may_rise_before_it_falls(queue: &Queue) -> Result<()> {
+    let name =
+        format!("warpweft-star-{}-{}.mtx", std::process::id(), warpweft_tests::is_gpu(queue));
+    let file = std::env::temp_dir().join(name);
+    let rays: String = (2..=9).map(|k| format!("{k} {k} 2\n{k} 1 -1\n")).collect();
+    let header = "%%MatrixMarket matrix coordinate real symmetric\n9 9 17\n1 1 8.25\n";
+    std::fs::write(&file, format!("{header}{rays}")).unwrap();
+    let output = output_of(example(queue, "jacobi").args(["--sweeps", "1", "--matrix"]).arg(&file));
+    std::fs::remove_file(&file).unwrap();
+    assert_eq!(value(&output, "residual"), "1.1661785372e0");
     Ok(())
 }
 
