@@ -9,6 +9,9 @@ use warpweft::{Error, Handle, Result};
 
 use crate::World;
 
+/// MPI counts in an `int`.
+const MOST_MESSAGE_BYTES: usize = 1 << 30;
+
 /// Which pieces of two buffers an [`exchange`](crate::exchange()) sends and receives.
 #[derive(Debug)]
 pub struct Halo {
@@ -73,16 +76,17 @@ impl Halo {
         communicator: &SimpleCommunicator,
     ) {
         mpi::request::scope(|scope| {
-            let receives = self.receives.iter().map(|(rank, piece)| {
+            // Messages between two ranks arrive in the order in which they were sent.
+            let receives = self.receives.iter().flat_map(|(rank, piece)| {
                 let room = incoming.split_off_mut(..piece.len()).expect("the length was checked");
-                communicator
-                    .process_at_rank(*rank)
-                    .immediate_receive_into(scope, cast_slice_mut::<T, u8>(room))
+                let messages = cast_slice_mut::<T, u8>(room).chunks_mut(MOST_MESSAGE_BYTES);
+                messages
+                    .map(|it| communicator.process_at_rank(*rank).immediate_receive_into(scope, it))
             });
-            let sends = self.sends.iter().map(|(rank, piece)| {
-                communicator
-                    .process_at_rank(*rank)
-                    .immediate_send(scope, cast_slice::<T, u8>(&outgoing[piece.clone()]))
+            let sends = self.sends.iter().flat_map(|(rank, piece)| {
+                let messages =
+                    cast_slice::<T, u8>(&outgoing[piece.clone()]).chunks(MOST_MESSAGE_BYTES);
+                messages.map(|it| communicator.process_at_rank(*rank).immediate_send(scope, it))
             });
             let requests: Vec<_> = receives.chain(sends).collect();
             requests.into_iter().for_each(|request| request.wait_without_status());
