@@ -4,7 +4,7 @@
 mod files;
 mod generator;
 
-const QUICK_SET: u64 = 48;
+const QUICK_SET: u64 = 32;
 const PARAMETERS: &str = "data: Data, x: &mut [u32], y: &mut [u32], mode: u32, skew: u32";
 
 fn main() -> std::io::Result<()> {

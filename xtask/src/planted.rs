@@ -136,7 +136,7 @@ fn failures(shell: &Shell) -> Result<Vec<&'static str>> {
     let with = |targets: &[&'static str]| [packages, targets].concat();
     let build = Build::run(shell, &with(&["--lib", "--tests"]))?;
     let own = cmd!(shell, "cargo test {packages...} --lib").run();
-    let bodies = test::simulate(shell, &build, &with(&["--test", "bodies"]), &[]);
+    let bodies = test::simulate(shell, &build, &with(&["--test", "bodies"]));
     let outcomes = [("the passes' tests", own.is_ok()), ("the random bodies", bodies.is_ok())];
     Ok(outcomes.into_iter().filter(|(_, passed)| !passed).map(|(name, _)| name).collect())
 }

@@ -32,11 +32,16 @@ fn is_support(file: &Path) -> bool {
 }
 
 /// The modules of the examples, the benchmarks and the test stencils, as a release has them.
-fn released(shell: &Shell) -> Result<Vec<PathBuf>> {
-    let packages =
-        ["warpweft-benches", "warpweft-distributed", "warpweft-examples", "warpweft-stencils"];
-    let arguments = packages.into_iter().flat_map(|package| ["--package", package]);
-    let build = Build::check(shell, &arguments.chain(["--release"]).collect::<Vec<_>>())?;
+pub fn released(shell: &Shell) -> Result<Vec<PathBuf>> {
+    // With only these changes to the profile, the build step and the macros are not built again.
+    let packages = ["applications", "benches", "distributed", "examples", "solvers", "stencils"];
+    let arguments = packages.into_iter().flat_map(|package| {
+        let off = |key| format!("--config=profile.dev.package.warpweft-{package}.{key}=false");
+        let settings = ["debug", "debug-assertions", "overflow-checks"].map(off);
+        settings.into_iter().chain([format!("--package=warpweft-{package}")])
+    });
+    let arguments: Vec<_> = arguments.collect();
+    let build = Build::check(shell, &arguments.iter().map(String::as_str).collect::<Vec<_>>())?;
     Ok(files(shell, &build)?.into_iter().filter(|file| !is_support(file)).collect())
 }
 
@@ -58,8 +63,8 @@ pub fn write_readable(shell: &Shell) -> Result<()> {
 }
 
 /// Fails if a kernel of an example or a benchmark spills more than its budget.
-pub fn check_spills(shell: &Shell) -> Result<()> {
-    let kernels = Resources::of_all(&setup::ptxas(shell)?, &released(shell)?)?;
+pub fn check_spills(ptxas: &Path, released: &[PathBuf]) -> Result<()> {
+    let kernels = Resources::of_all(ptxas, released)?;
     let over = kernels.iter().filter(|kernel| kernel.spill_stores > kernel.spill_budget());
     let over: String = over.map(|kernel| format!("\n{kernel}")).collect();
     ensure!(over.is_empty(), "these kernels spill too much:\n{}{over}", Resources::HEADING);
@@ -67,22 +72,20 @@ pub fn check_spills(shell: &Shell) -> Result<()> {
     Ok(())
 }
 
-/// Checks that NVIDIA's assembler accepts every module.
-pub fn assemble_all(shell: &Shell, build: &Build) -> Result<()> {
-    let (ptxas, files, scratch) =
-        (setup::ptxas(shell)?, files(shell, build)?, shell.create_temp_dir()?);
+/// Checks that NVIDIA's assembler accepts every module. Those for sm_90 differ by two instructions,
+/// and `check_spills` assembles some.
+pub fn assemble_all(ptxas: &Path, build: &Build) -> Result<()> {
+    let shell = Shell::new()?;
+    let (mut files, scratch) = (files(&shell, build)?, shell.create_temp_dir()?);
+    files.retain(|file| !is_for(file, "sm_90"));
     files.par_iter().enumerate().try_for_each(|(number, file)| {
         let (shell, cubin) = (Shell::new()?, scratch.path().join(format!("{number}.cubin")));
         // The oldest GPU that this assembler knows stands in for sm_70. Without optimisation it
         // checks just as much, in a fraction of the time.
-        let architecture = if is_for(file, "sm_90") { "sm_90" } else { "sm_75" };
-        cmd!(
-            shell,
-            "{ptxas} --compile-only --opt-level 0 --gpu-name {architecture} {file} -o {cubin}"
-        )
-        .quiet()
-        .run()
-        .with_context(|| format!("cannot assemble {}", file.display()))
+        cmd!(shell, "{ptxas} --compile-only --opt-level 0 --gpu-name sm_75 {file} -o {cubin}")
+            .quiet()
+            .run()
+            .with_context(|| format!("cannot assemble {}", file.display()))
     })?;
     println!("assembled {} PTX modules", files.len());
     Ok(())
