@@ -12,6 +12,30 @@ pub const fn fits_a_slot<T>() -> bool {
     size_of::<T>() <= size_of::<Slot>()
 }
 
+/// A hash of the constant size of a view or of shared memory.
+pub const fn hash_of<L: crate::Layout>(layout: L) -> usize {
+    // SAFETY: a layout is made of `usize`s.
+    let words = unsafe {
+        core::slice::from_raw_parts((&raw const layout).cast(), size_of::<L>() / size_of::<usize>())
+    };
+    crate::abi::layout(words) as usize
+}
+
+/// What a section's slot holds while the prelude computes one of its expressions.
+pub const ATTEMPTING: usize = usize::MAX;
+/// The message of [`raise`].
+pub const RAISED: &str = "this code failed at submit";
+
+/// Panics as the work-item `failure`, in whose place the runtime gives the error with that number.
+#[inline(always)]
+pub fn raise(context: &crate::Context, failure: usize) {
+    context.play(
+        failure,
+        #[inline(always)]
+        || panic!("this code failed at submit"),
+    );
+}
+
 /// The end of a range whose last index is `last`.
 #[inline(always)]
 #[track_caller]

@@ -1,11 +1,10 @@
 //! Printing from a kernel, and inline PTX.
 
-/// Prints a line to the program's standard output from any step, on either device.
-///
-/// A GPU keeps the first 255 bytes of each line, and its lines appear when the submission is
-/// collected. A team's own code prints once on the CPU, and once for each item on a GPU.
+/// Prints a line to the program's standard output. The host has `std`'s macro in its place.
+#[cfg(target_arch = "nvptx64")]
 #[macro_export]
 macro_rules! println {
+    () => { $crate::println!("") };
     ($($format:tt)*) => { $crate::Context::print_line(::core::format_args!($($format)*)) };
 }
 

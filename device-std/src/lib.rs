@@ -71,7 +71,7 @@ pub use team::{Over, Private, Team};
 pub use {
     arg::{Arg, Arguments, Extent, Field},
     call::{Call, Held, Returned},
-    checks::{fits_a_slot, is_team_size, past},
+    checks::{ATTEMPTING, RAISED, fits_a_slot, hash_of, is_team_size, past, raise},
     columns::{Column, Columns},
     point::limited,
     reduce::{Accumulator, Combined, Max, Min, Sum},

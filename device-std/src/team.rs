@@ -28,10 +28,12 @@ pub trait Over<const SIZE: usize>: Sealed {
     /// What the collective's closure is given.
     type Value;
 
+    /// Combines the parts that this thread has.
+    ///
     /// # Safety
-    /// The team's own code learns nothing from `visit` that differs between the items.
+    /// The team's own code learns nothing from them that differs between the items.
     #[doc(hidden)]
-    unsafe fn visit(self, visit: impl FnMut(Self::Value));
+    unsafe fn fold<A: Accumulator>(self, part: impl Fn(Self::Value) -> A) -> A;
 }
 
 impl Sealed for Range<usize> {}
@@ -41,8 +43,8 @@ impl<const SIZE: usize> Over<SIZE> for Range<usize> {
     type Value = usize;
 
     #[inline(always)]
-    unsafe fn visit(self, visit: impl FnMut(usize)) {
-        team::deal::<SIZE>(self, visit);
+    unsafe fn fold<A: Accumulator>(self, part: impl Fn(usize) -> A) -> A {
+        team::fold::<SIZE, A>(self, part)
     }
 }
 
@@ -50,8 +52,8 @@ impl<T: Copy, const SIZE: usize> Over<SIZE> for &Private<T, SIZE> {
     type Value = T;
 
     #[inline(always)]
-    unsafe fn visit(self, visit: impl FnMut(T)) {
-        self.0.iter().copied().for_each(visit);
+    unsafe fn fold<A: Accumulator>(self, part: impl Fn(T) -> A) -> A {
+        team::fold_values::<T, SIZE, A>(&self.0, part)
     }
 }
 
@@ -189,15 +191,8 @@ impl<const SIZE: usize> Team<SIZE> {
 
     #[inline(always)]
     fn total<O: Over<SIZE>, A: Accumulator>(over: O, part: impl Fn(O::Value) -> A) -> A {
-        let mut total = A::identity();
         // SAFETY: only the team's total gets out.
-        unsafe {
-            over.visit(
-                #[inline(always)]
-                |value| total = total.combine(part(value)),
-            )
-        };
-        team::total::<SIZE, A>(total)
+        team::total::<SIZE, A>(unsafe { over.fold(part) })
     }
 
     /// The sum of the closure's values.
@@ -287,15 +282,14 @@ impl<const SIZE: usize> Team<SIZE> {
         over: O,
         vote: impl Fn(O::Value) -> bool + Unchanging,
     ) -> bool {
-        let mut any = false;
         // SAFETY: only the team's verdict gets out.
-        unsafe {
-            over.visit(
+        let Max(any) = unsafe {
+            over.fold(
                 #[inline(always)]
-                |each| any |= vote(each),
+                |each| Max(u32::from(vote(each))),
             )
         };
-        team::any::<SIZE>(any)
+        team::any::<SIZE>(any != 0)
     }
 
     /// Whether the closure always votes `true`.

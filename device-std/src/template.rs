@@ -13,7 +13,7 @@ pub unsafe trait Template {
     const BUFFERS: usize;
     /// How many slots a launch has.
     const SLOTS: usize;
-    /// A hash of the sizes of its elements, arguments and teams, on which both targets must agree.
+    /// A hash of the sizes of its elements, arguments, teams and views, on which both targets must agree.
     const LAYOUT: u32;
 
     /// Where the arms of each group that it calls start, after its own, and where the last one's end.
@@ -25,6 +25,10 @@ pub unsafe trait Template {
     /// The largest block of a stage's kernel.
     #[cfg(target_arch = "nvptx64")]
     const THREADS: &[u32];
+
+    /// What recursion may take of a thread's stack.
+    #[cfg(target_arch = "nvptx64")]
+    const STACK_BYTES: u32;
 
     /// Makes the compiler keep the group's kernels, and those of the groups that it calls.
     #[cfg(target_arch = "nvptx64")]

@@ -2,12 +2,13 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
+use syn::visit_mut::VisitMut;
 use syn::{Expr, FnArg, Ident, ItemFn, ReturnType, Type};
 
 use crate::group::{self, Errors, Parameter, ParameterKind, overwrites_first, point};
 
 pub fn expand(options: TokenStream, input: TokenStream) -> TokenStream {
-    let function: ItemFn = match group::admitted(input.clone()).and_then(syn::parse2) {
+    let mut function: ItemFn = match group::admitted(input.clone()).and_then(syn::parse2) {
         Ok(function) => function,
         Err(error) => return [error.into_compile_error(), input].into_iter().collect(),
     };
@@ -15,8 +16,12 @@ pub fn expand(options: TokenStream, input: TokenStream) -> TokenStream {
     if !options.is_empty() {
         errors.at(options, "`#[kernel]` takes no options");
     }
-    let entry = entry_group(&function, &mut errors);
+    let mut entry = entry_group(&function, &mut errors);
+    entry.attrs.extend(group::take(&mut function.attrs, "stack"));
     check_atomics(&function, &mut errors);
+    if function.sig.constness.is_none() {
+        group::Polling.visit_block_mut(&mut function.block);
+    }
     let entry = match (errors.into_result(), &function.sig.output) {
         (Err(error), _) => error.into_compile_error(),
         (Ok(()), ReturnType::Default) => group::expand(entry, Some(&function.sig.ident)),

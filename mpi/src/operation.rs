@@ -23,27 +23,19 @@ pub trait Reducible: Number + Equivalence + private::Named {}
 
 mod private {
     pub trait Named {
-        #[cfg(all(feature = "nccl", not(target_arch = "nvptx64")))]
-        const IN_NCCL: cudarc::nccl::sys::ncclDataType_t;
+        /// Its `ncclDataType_t`.
+        const IN_NCCL: i32;
     }
 }
 
 macro_rules! reducible {
-    ($($number:ident $in_nccl:ident,)*) => {$(
+    ($($number:ident $in_nccl:literal,)*) => {$(
         impl Reducible for $number {}
 
         impl private::Named for $number {
-            #[cfg(all(feature = "nccl", not(target_arch = "nvptx64")))]
-            const IN_NCCL: cudarc::nccl::sys::ncclDataType_t = cudarc::nccl::sys::ncclDataType_t::$in_nccl;
+            const IN_NCCL: i32 = $in_nccl;
         }
     )*};
 }
 
-reducible! {
-    f32 ncclFloat32,
-    f64 ncclFloat64,
-    i32 ncclInt32,
-    i64 ncclInt64,
-    u32 ncclUint32,
-    u64 ncclUint64,
-}
+reducible! { i32 2, u32 3, i64 4, u64 5, f32 7, f64 8, }

@@ -1,8 +1,7 @@
 //! The groups that talk to other ranks.
 //!
-//! A rank that has faulted must send nothing more, or it could wait for a message that never comes
-//! and so never report. Foreign kernels do not look for a fault, but a branch that the device decides
-//! does, so each NCCL step is inside one.
+//! NCCL's steps are not captured. A graph that holds them must come from a capture that all ranks made
+//! together, and each rank decides alone when it needs a new graph.
 
 #![cfg_attr(feature = "nccl", expect(unsafe_code, reason = "NCCL's steps are foreign"))]
 
@@ -11,7 +10,7 @@ use warpweft::prelude::*;
 use crate::{Operation, Reducible};
 
 macro_rules! groups {
-    ($(if $is_built:ident)?) => { command_group! {
+    ($($foreign:ident)?) => { command_group! {
         /// Sends the pieces of `outgoing` to this rank's neighbours, and fills `incoming` with theirs.
         pub fn exchange<T: Element>(
             world: &mut Handle<crate::World>,
@@ -21,11 +20,8 @@ macro_rules! groups {
         ) {
             if halo.checked(outgoing.len(), incoming.len()) && world.uses_nccl() {
                 $(
-                    let mut $is_built = true;
-                    if $is_built {
-                        // SAFETY: the lengths are the halo's, and NCCL touches nothing else.
-                        unsafe { foreign(|stream| world.nccl().exchange(&halo, reads(outgoing), writes(incoming), stream)) }
-                    }
+                    // SAFETY: the lengths are the halo's, and NCCL touches nothing else.
+                    unsafe { $foreign(|stream| world.nccl().exchange(&halo, reads(outgoing), writes(incoming), stream)) }
                 )?
             } else {
                 host_task(|| halo.exchange(outgoing, incoming, world.communicator()));
@@ -36,11 +32,8 @@ macro_rules! groups {
         pub fn all_reduce<T: Reducible>(world: &mut Handle<crate::World>, values: &mut [T], operation: Operation) {
             if world.uses_nccl() {
                 $(
-                    let mut $is_built = true;
-                    if $is_built {
-                        // SAFETY: NCCL touches these elements and nothing else.
-                        unsafe { foreign(|stream| world.nccl().all_reduce(writes(values), values.len(), operation, stream)) }
-                    }
+                    // SAFETY: NCCL touches these elements and nothing else.
+                    unsafe { $foreign(|stream| world.nccl().all_reduce(writes(values), values.len(), operation, stream)) }
                 )?
             } else {
                 host_task(|| world.all_reduce(values, operation));
@@ -58,6 +51,6 @@ macro_rules! groups {
 }
 
 #[cfg(feature = "nccl")]
-groups!(if is_healthy);
+groups!(foreign_uncaptured);
 #[cfg(not(feature = "nccl"))]
 groups!();

@@ -1,4 +1,4 @@
-//! What to say of a GPU build that failed. Every group repeats one line; the rest is said once.
+//! What to say of a GPU build that failed. A group gives one line, and a log has the rest.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use std::path::Path;
 const GPU_ONLY: [&str; 8] =
     ["`std`", "`alloc`", "`crate`", "crate::", "super::", "cannot find macro", "Frozen", "asm"];
 
-/// The line for each group's error. It names a file in `folder` that has the rest.
+/// The line for a group's error. It names a file in `folder` that has the rest.
 pub fn reason(error: &anyhow::Error, folder: &Path) -> String {
     let (output, log) = (format!("{error:#}"), folder.join("gpu-build.log"));
     let line = format!("the GPU build failed: {}", summary(&output));
@@ -14,6 +14,16 @@ pub fn reason(error: &anyhow::Error, folder: &Path) -> String {
         return format!("{line} (all of it is in {})", log.display());
     }
     line
+}
+
+/// One line in place of the thousands that a dependency gives if it needs `std`.
+pub fn of_dependency(error: &anyhow::Error, own_crate: &str) -> Option<anyhow::Error> {
+    let output = format!("{error:#}");
+    let (_, rest) = output.split_once("can't find crate for `std`")?;
+    let (name, _) = rest.split_once("could not compile `")?.1.split_once('`')?;
+    (name != own_crate).then(|| anyhow::anyhow!(
+        "the crate `{name}` needs `std`, which a GPU lacks: give it, or the dependency that brings it in, `default-features = false`, or keep it out of the kernel modules"
+    ))
 }
 
 pub fn print_unless_repeated(error: &anyhow::Error) {

@@ -6,6 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use cargo_metadata::{CrateType, Target};
 
 use crate::native::{Assembler, Assembly};
 use crate::ptx::{self, Code, Compiled, Image, Settings, Source};
@@ -28,6 +29,7 @@ impl Images {
     /// Writes the image of each group in `ptx`, unless the last build did so from the same.
     pub fn add(
         &mut self,
+        target: &Target,
         ptx: &str,
         sources: &[Source],
         settings: &Settings,
@@ -35,7 +37,15 @@ impl Images {
     ) -> Result<()> {
         let mut hasher = DefaultHasher::new();
         let passes = std::env::current_exe()?.metadata()?.modified()?;
-        (ptx, sources, settings, assembler, passes).hash(&mut hasher);
+        // Two targets may have one group's text, with other code behind it. The macro knows this much of its own.
+        let kind =
+            if target.is_bin() || target.is_example() && target.crate_types == [CrateType::Bin] {
+                "-bin"
+            } else {
+                ""
+            };
+        let owner = format!("{}{kind}", target.name.replace('-', "_"));
+        (&owner, ptx, sources, settings, assembler, passes).hash(&mut hasher);
         let stem = format!("{:016x}", hasher.finish());
         let (list, first) = (format!("{stem}.list"), self.wanted.len());
         if let Ok(names) = fs::read_to_string(self.folder.join(&list)) {
@@ -45,13 +55,19 @@ impl Images {
         // If this build is cut short, no list may vouch for files that it has changed.
         self.remove_unwanted(|name| name.ends_with(".list"))?;
         // What is written in part is not wanted, so that its groups show the error.
-        self.write_all(&stem, &ptx::compile(ptx, sources, settings)?, assembler)
+        self.write_all(&owner, &stem, &ptx::compile(ptx, sources, settings)?, assembler)
             .inspect_err(|_| self.wanted.truncate(first))?;
         self.write(&list, &self.wanted[first..].join("\n"))
     }
 
     /// The names of the modules that the crate's groups share start with `stem`.
-    fn write_all(&mut self, stem: &str, compiled: &Compiled, assembler: &Assembler) -> Result<()> {
+    fn write_all(
+        &mut self,
+        owner: &str,
+        stem: &str,
+        compiled: &Compiled,
+        assembler: &Assembler,
+    ) -> Result<()> {
         let mut assemblies = Vec::new();
         let condition = self.code(
             &format!("{stem}.condition"),
@@ -61,12 +77,12 @@ impl Images {
         )?;
         let describe = self.text(format!("{stem}.describe.ptx"), &compiled.describe)?;
         for Image { id, symbol, code, kernels } in &compiled.images {
-            let code = self.code(symbol, code, assembler, &mut assemblies)?;
+            let code = self.code(&format!("{symbol}.{owner}"), code, assembler, &mut assemblies)?;
             let kernels: String =
                 kernels.iter().map(|facts| format!("__warpweft::abi::{facts:?}, ")).collect();
             let fields = format!("code: {code}, condition: {condition}, describe: {describe}");
             let image = format!("__warpweft::Image {{ {fields}, kernels: &[{kernels}] }}\n");
-            self.write(&format!("{id:08x}.rs"), &image)?;
+            self.write(&format!("{id:08x}.{owner}.rs"), &image)?;
         }
         assembler.run(&self.folder, &assemblies)
     }

@@ -19,7 +19,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 
 pub use cargo::sysroot::rust_src;
-use cargo::{DeviceCrate, sysroot};
+use cargo::{Checks, DeviceCrate, Project, sysroot};
 use images::Images;
 use native::Assembler;
 pub use native::ptxas;
@@ -51,7 +51,9 @@ pub fn build<'a>(modules: impl IntoIterator<Item = &'a str>) {
         PathBuf::from(std::env::var_os("OUT_DIR").expect("`build` runs in a build script"));
     let mut images = Images::new(&out_dir).expect("OUT_DIR is writable");
     let modules: Vec<_> = modules.into_iter().collect();
-    let (fails_build, reason) = match build_images(&modules, &out_dir, &mut images) {
+    // This function is generic, so it is compiled in the build script.
+    let checks = Checks::of_the_caller(u8::MAX);
+    let (fails_build, reason) = match build_images(&modules, checks, &out_dir, &mut images) {
         Ok(Outcome::Built) => (
             true,
             format!(
@@ -85,7 +87,12 @@ enum Outcome {
     Linted,
 }
 
-fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result<Outcome> {
+fn build_images(
+    modules: &[&str],
+    checks: Checks,
+    out_dir: &Path,
+    images: &mut Images,
+) -> Result<Outcome> {
     let wrapper = PathBuf::from(std::env::var_os("RUSTC_WORKSPACE_WRAPPER").unwrap_or_default());
     if wrapper.file_stem().is_some_and(|name| name == "clippy-driver") {
         watch(Path::new("build.rs"));
@@ -96,16 +103,10 @@ fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result
         watch(&library);
         return Ok(Outcome::NoRustSrc);
     }
-    let manifest_path =
-        PathBuf::from(std::env::var_os("CARGO_MANIFEST_PATH").context("no CARGO_MANIFEST_PATH")?);
-    watch(&manifest_path);
-    let metadata =
-        cargo_metadata::MetadataCommand::new().manifest_path(&manifest_path).no_deps().exec()?;
-    let package = metadata
-        .packages
-        .iter()
-        .find(|package| package.manifest_path == manifest_path)
-        .context("the package is not in its workspace")?;
+    let manifest = std::env::var("CARGO_MANIFEST_PATH").context("no CARGO_MANIFEST_PATH")?;
+    watch(manifest.as_ref());
+    let project = Project::of(manifest.as_str().into(), out_dir)?;
+    project.watch_for_targets(out_dir)?;
 
     // Every package that builds into this target folder shares `core` and the dependencies.
     let shared = out_dir
@@ -117,7 +118,7 @@ fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result
     let sysroot = sysroot::prepare(&library, &shared)?;
     // One target's mistake leaves the others their PTX.
     let (mut missing, mut failure, mut unneeded_failure) = (modules.to_vec(), None, None);
-    for target in package.targets.iter().filter(|target| !target.is_custom_build()) {
+    for target in project.package.targets.iter().filter(|target| !target.is_custom_build()) {
         let root = target.src_path.as_std_path();
         watch(root);
         let excerpt = cargo::excerpt(root, modules).unwrap_or_else(|error| {
@@ -126,12 +127,14 @@ fn build_images(modules: &[&str], out_dir: &Path, images: &mut Images) -> Result
         });
         let Some(excerpt) = excerpt else { continue };
         missing.retain(|module| !excerpt.modules.iter().any(|found| found == module));
-        let device_crate = DeviceCrate::write(&metadata, package, target, &excerpt, out_dir)?;
+        let device_crate = DeviceCrate::write(&project, target, &excerpt, checks, out_dir)?;
         let compiled = device_crate
             .compile(&sysroot, &shared)
             .inspect_err(|_| excerpt.files.iter().for_each(|file| watch(file)));
         let has_kernels = KERNEL_MACROS.iter().any(|name| excerpt.words.contains(*name));
-        match compiled.map(|ptx| images.add(&ptx, &device_crate.sources, &settings, &assembler)) {
+        match compiled
+            .map(|ptx| images.add(target, &ptx, &device_crate.sources, &settings, &assembler))
+        {
             Ok(Ok(())) => {}
             Err(error) if !has_kernels => _ = unneeded_failure.get_or_insert(error),
             Err(error) | Ok(Err(error)) => _ = failure.get_or_insert(error),

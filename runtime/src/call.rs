@@ -11,6 +11,7 @@ use warpweft_device::{Call, Extent, GroupBuffer, Held, Point, Returned};
 use crate::command::{Bindings, HostArg, Values};
 use crate::group::{CallSite, Group};
 use crate::launch::Launch;
+use crate::sections::{Allowance, Postponed};
 use crate::{Error, Result};
 
 /// Limits on one submission. Recursion that never ends meets one of them.
@@ -91,14 +92,25 @@ impl Brand {
 /// What a submission's calls have used so far.
 pub struct Tally {
     pub slots: usize,
+    pub postponed: Postponed,
+    pub allowance: Option<Allowance>,
+    pub largest_optional: usize,
     calls: usize,
     depth: usize,
     brand: Brand,
 }
 
 impl Tally {
-    pub fn new(bindings: &Bindings) -> Self {
-        Self { slots: bindings.group.frame_slots, calls: 0, depth: 0, brand: bindings.brand }
+    pub fn new(bindings: &Bindings, allowance: Option<Allowance>) -> Self {
+        Self {
+            slots: bindings.group.frame_slots,
+            postponed: Postponed::default(),
+            allowance,
+            largest_optional: 0,
+            calls: 0,
+            depth: 0,
+            brand: bindings.brand,
+        }
     }
 }
 
@@ -125,7 +137,7 @@ impl Calls {
     }
 
     /// Runs the prelude of each call in turn.
-    pub fn launches(self, caller: &Launch, tally: &mut Tally) -> Result<Vec<Called>> {
+    pub fn launches(self, caller: &mut Launch, tally: &mut Tally) -> Result<Vec<Called>> {
         if self.bound.len() > self.room || (tally.depth == DEEPEST && !self.bound.is_empty()) {
             return Err(Error::Unsupported(format!(
                 "`{}` passes the limit of {MOST_CALLS} calls in a submission, {DEEPEST} deep: recursion must end by an `if` on the arguments",
@@ -135,6 +147,7 @@ impl Calls {
         let first = tally.calls + 1;
         (tally.slots, tally.calls) = (self.next_slot, tally.calls + self.bound.len());
         tally.depth += 1;
+        let depth = tally.depth;
         // A plain loop, since an unoptimised build's iterators would add to the stack that recursion takes.
         let mut launches = Vec::with_capacity(self.bound.len());
         for (callee, number) in self.bound.into_iter().zip(first..) {
@@ -149,12 +162,21 @@ impl Calls {
                 Launch::unprepared(callee.group, callee.buffers.into_iter(), &callee.values);
             (launch.links, launch.number) = (callee.links, number);
             launch.first_arm = caller.first_arm + callee.site.first_arm;
-            launch.prepare(&callee.values, tally)?;
+            let guards = caller.group.kernels[callee.site.stage].guards;
+            if !caller.passes(guards) {
+                continue;
+            }
+            if let Err(error) = launch.prepare(&callee.values, tally) {
+                caller.postpone(caller.section_of(guards), error, &mut tally.postponed)?;
+                tally.depth = depth;
+                continue;
+            }
             // The brand would make each submission look new to the cache of graphs.
             launch.buffers.iter_mut().for_each(|buffer| buffer.address = 0);
             launches.push(Called { stage: callee.site.stage, launch, origins: callee.origins });
         }
         tally.depth -= 1;
+        launches.retain(|called| caller.passes(caller.group.kernels[called.stage].guards));
         Ok(launches)
     }
 }

@@ -45,6 +45,8 @@ pub struct Properties {
     pub kind: DeviceKind,
     /// Its number among the devices of its kind, as in `gpu:1`.
     pub index: usize,
+    /// What tells a GPU from any other, in any process.
+    pub uuid: Option<[u8; 16]>,
     /// Its memory, in bytes.
     pub memory: u64,
     /// A GPU's multiprocessors, or the CPU's threads.
@@ -233,6 +235,15 @@ impl Device {
     }
 
     /// Whether the two are the same device, or parts of it.
+    /// Calls `work` with a GPU's CUDA context current, as another library may need for its set-up.
+    pub fn in_context<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        let _current = match self.engine()? {
+            Engine::Gpu(gpu) => Some(gpu.card.enter()?),
+            Engine::Cpu(_) => None,
+        };
+        Ok(work())
+    }
+
     pub(crate) fn shares_memory_with(&self, other: &Self) -> bool {
         (self.properties().kind, self.properties().index)
             == (other.properties().kind, other.properties().index)

@@ -30,13 +30,14 @@ pub enum Error {
         /// The cause, with its remedy.
         reason: &'static str,
     },
-    /// A buffer's length does not fit the step or command that uses it. Nothing has run.
+    /// A buffer's length does not fit the step or command that uses it. If `submit` says so,
+    /// nothing has run.
     #[error("{0}")]
     Length(String),
     /// The device cannot do this: it lacks a feature, or a limit is passed. Nothing has run.
     #[error("{0}")]
     Unsupported(String),
-    /// A foreign step's closure gave this error. Nothing has run.
+    /// A foreign step's closure gave this error. If `submit` says so, nothing has run.
     #[error("{0}")]
     Foreign(String),
     /// Code in a group panicked.

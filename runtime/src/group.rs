@@ -35,6 +35,8 @@ pub struct Group {
     /// The arm of the kernel that runs several small stages, if there is one.
     pub bundle_arm: Option<usize>,
     pub checks: &'static [Check],
+    /// The slot of each [section](crate::sections).
+    pub sections: &'static [usize],
     /// How many of a launch's slots the prelude fills.
     pub host_slots: usize,
     pub frame_slots: usize,
@@ -99,6 +101,8 @@ pub struct CallSite {
 pub struct Temporary {
     pub region: usize,
     pub len: Size,
+    /// Otherwise it needs no memory.
+    pub guards: Guards,
     pub element: Layout,
 }
 
@@ -192,6 +196,8 @@ pub enum Kind {
     /// What it enqueues may depend on these slots of the launch, and on the buffers' addresses.
     Foreign {
         slots: &'static [std::ops::Range<usize>],
+        /// Otherwise a host thread runs its closure each time.
+        is_captured: bool,
     },
 }
 

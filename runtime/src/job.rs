@@ -17,7 +17,7 @@ const SERVICE_THREADS: usize = 4;
 const HOST_THREADS: usize = 8;
 /// A worker holds the private values of a whole team, and an unoptimised build several copies of
 /// them. Only the pages that are touched take memory.
-const WORKER_STACK_BYTES: usize = 64 << 20;
+pub const WORKER_STACK_BYTES: usize = 64 << 20;
 
 type Pool = LazyLock<Result<Arc<ThreadPool>>>;
 
@@ -47,8 +47,9 @@ pub fn service() -> Result<&'static Arc<ThreadPool>> {
 
 /// The threads that drive a GPU through groups with host tasks.
 pub fn host_tasks() -> Result<&'static Arc<ThreadPool>> {
-    static POOL: Pool =
-        LazyLock::new(|| start_pool(ThreadPoolBuilder::new(), "host", HOST_THREADS));
+    static POOL: Pool = LazyLock::new(|| {
+        start_pool(ThreadPoolBuilder::new().stack_size(WORKER_STACK_BYTES), "host", HOST_THREADS)
+    });
     POOL.as_ref().map_err(Clone::clone)
 }
 

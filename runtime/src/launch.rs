@@ -10,8 +10,9 @@ use warpweft_device::abi::{Links, RawBuffer, Slot};
 
 use crate::call::{Called, Calls, Tally};
 use crate::command::{Bindings, Values};
-use crate::group::{Check, Group, Guards, Kernel, Kind, Need, Size};
+use crate::group::{Check, Group, Guards, Kernel, Kind, Need, Size, Temporary};
 use crate::memory::{Access, Storage};
+use crate::sections::{Allowance, Postponed};
 use crate::task::Results;
 use crate::{Error, Result, cpu};
 
@@ -36,6 +37,10 @@ pub struct Launch {
     pub offset: usize,
     /// The numbers of the submission's handles.
     pub handles: Vec<usize>,
+    /// For the submission as a whole, like the next.
+    pub postponed: Postponed,
+    /// The size of the largest temporary that only a section needs.
+    pub largest_optional: usize,
 }
 
 /// Whether each of a group's pairs is the other way round by now.
@@ -55,15 +60,17 @@ impl Drop for Launch {
 }
 
 impl Launch {
-    pub fn new(bindings: &Bindings) -> Result<Self> {
+    pub fn new(bindings: &Bindings, allowance: Option<Allowance>) -> Result<Self> {
         let numbered = bindings.buffers.iter().zip(bindings.group.temporaries.len()..);
         let buffers = numbered.map(|(storage, number)| {
             (bindings.brand.unplaced(number, storage.len), storage.bytes())
         });
         let mut launch = Self::unprepared(bindings.group, buffers, &bindings.values);
         launch.handles.extend(bindings.handles.iter().map(|turn| turn.id));
-        let mut tally = Tally::new(bindings);
-        launch.prepare(&bindings.values, &mut tally).map(|()| launch)
+        let mut tally = Tally::new(bindings, allowance);
+        launch.prepare(&bindings.values, &mut tally)?;
+        (launch.postponed, launch.largest_optional) = (tally.postponed, tally.largest_optional);
+        Ok(launch)
     }
 
     /// `given` has each buffer that is not a temporary, with its size.
@@ -97,27 +104,58 @@ impl Launch {
             end_slot: 0,
             offset: 0,
             handles: Vec::new(),
+            postponed: Postponed::default(),
+            largest_optional: 0,
         }
     }
 
     /// Runs the prelude, checks the lengths, and does the same for each call.
     pub fn prepare(&mut self, values: &Values, tally: &mut Tally) -> Result<()> {
         let (group, mut calls) = (self.group, Calls::new(self, tally));
-        if group.host_slots > 0 || !group.sites.is_empty() {
-            cpu::run_prelude(self, &mut calls)?;
+        while (group.host_slots > 0 || !group.sites.is_empty())
+            && let Err(error) = cpu::run_prelude(self, &mut calls)
+        {
+            self.postpone(self.attempted_section(), error, &mut tally.postponed)?;
+            calls = Calls::new(self, tally);
         }
         // A list's address would make every submission's arguments look new.
         values
             .lists
             .iter()
             .for_each(|(slot, _)| self.slots[group.host_slots + slot] = Slot::default());
-        for (index, temporary) in group.temporaries.iter().enumerate() {
-            self.buffers[index].len = self.size(temporary.len).unwrap_or_default();
-            self.bytes[index] = self.buffers[index].len.saturating_mul(temporary.element.size());
+        for check in group.checks {
+            if let Err(error) = self.check(check) {
+                self.postpone(self.section_of(check.guards), error, &mut tally.postponed)?;
+            }
         }
-        group.checks.iter().try_for_each(|check| self.check(check))?;
+        self.size_temporaries(tally)?;
         self.calls = calls.launches(self, tally)?;
         self.end_slot = tally.slots;
+        Ok(())
+    }
+
+    fn size_temporaries(&mut self, tally: &mut Tally) -> Result<()> {
+        let temporaries = self.group.temporaries;
+        let measure = |launch: &Self, Temporary { len, guards, element, .. }: &Temporary| {
+            let len = launch.size(*len).filter(|_| launch.passes(guards)).unwrap_or_default();
+            (len, len.saturating_mul(element.size()))
+        };
+        if let Some(Allowance { bytes: most, place }) = tally.allowance {
+            for temporary in temporaries {
+                let ((_, bytes), section) =
+                    (measure(self, temporary), self.section_of(temporary.guards));
+                if bytes > most && section.is_some() {
+                    let error = Error::OutOfMemory { bytes: bytes as u128, place };
+                    self.postpone(section, error, &mut tally.postponed)?;
+                }
+            }
+        }
+        for (index, temporary) in temporaries.iter().enumerate() {
+            (self.buffers[index].len, self.bytes[index]) = measure(self, temporary);
+            if self.section_of(temporary.guards).is_some() {
+                tally.largest_optional = tally.largest_optional.max(self.bytes[index]);
+            }
+        }
         Ok(())
     }
 

@@ -33,8 +33,14 @@ pub use warpweft_device::{
     Atomic, AtomicGrid, AtomicInteger, AtomicNumber, Atomics, Element, Elements, Grid, Grid2,
     Grid3, GroupBuffer, Index, Index2, Index3, Layout, List, Number, OrderDependent, Over, Padded,
     Part, Point, Private, Real, Reduce, Room, Scalar, Share, Shared, Signals, Team, Tiles,
-    Unchanging, clock, math, multiprocessor, padded, println, ptx,
+    Unchanging, clock, math, multiprocessor, padded, ptx,
 };
+// The host's is `std`'s own, so that a glob import of both is not ambiguous.
+#[cfg(not(target_arch = "nvptx64"))]
+#[doc(no_inline)]
+pub use std::println;
+#[cfg(target_arch = "nvptx64")]
+pub use warpweft_device::println;
 #[cfg(feature = "half")]
 pub use warpweft_device::{Half, bf16, f16};
 pub use warpweft_macros::{Args, command_group, instantiate, kernel};
@@ -97,6 +103,8 @@ mod plan;
 mod queue;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod schedule;
+#[cfg(not(target_arch = "nvptx64"))]
+mod sections;
 #[cfg(not(target_arch = "nvptx64"))]
 mod task;
 #[cfg(not(target_arch = "nvptx64"))]

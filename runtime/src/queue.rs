@@ -11,6 +11,7 @@ use crate::engine::Engine;
 use crate::job::Job;
 use crate::launch::Launch;
 use crate::log::log;
+use crate::sections::Allowance;
 use crate::task::{Failure, Phase, Task};
 use crate::{Command, Device, Error, Event, Explanation, Plan, Result};
 
@@ -71,36 +72,59 @@ impl Queue {
     /// An error here means that nothing has run and no buffer has changed. A later failure reaches
     /// whoever waits on the event, on the queue, or on a buffer that the command writes.
     pub fn submit<R>(&self, command: Command<'_, R>) -> Result<Event<R>> {
-        let mut job = Job::default();
-        command.after.iter().for_each(|task| job.after(task, false));
         // An in-order queue stays locked, so that it has one order whichever threads use it.
         let mut tasks = self.tasks.lock();
-        tasks
-            .unfinished
-            .back()
-            .filter(|_| self.in_order)
-            .inspect(|previous| job.after(previous, false));
+        let previous = tasks.unfinished.back().filter(|_| self.in_order).cloned();
+        let job = || {
+            let mut job = Job::default();
+            command.after.iter().chain(&previous).for_each(|task| job.after(task, false));
+            job
+        };
         let task = tasks.recycle();
         let tasks = self.in_order.then_some(tasks);
         match &command.operation {
             Operation::Group(bindings) => self.submit_group(bindings, command.plan, job, &task)?,
             Operation::Memory(operation) => {
                 operation.buffers().try_for_each(|storage| storage.check_bound(&self.device))?;
-                operation.submit(&self.engine, job, &task)?;
+                operation.submit(&self.engine, job(), &task)?;
             }
         }
         tasks.unwrap_or_else(|| self.tasks.lock()).unfinished.push_back(task.clone());
         Ok(Event { task, decode: command.decode })
     }
 
+    /// Where memory is short, it does without the largest temporary that may never be needed.
     fn submit_group(
         &self,
+        bindings: &Bindings,
+        plan: Option<Plan>,
+        job: impl Fn() -> Job,
+        task: &Arc<Task>,
+    ) -> Result<()> {
+        let mut allowance = None;
+        loop {
+            let launch = Launch::new(bindings, allowance)?;
+            let less = launch.largest_optional.checked_sub(1);
+            match (self.submit_launch(launch, bindings, plan, job(), task), less) {
+                (Err(Error::OutOfMemory { place, .. }), Some(bytes)) => {
+                    allowance = Some(Allowance { bytes, place });
+                }
+                (outcome, _) => return outcome,
+            }
+        }
+    }
+
+    fn submit_launch(
+        &self,
+        mut launch: Launch,
         bindings: &Bindings,
         plan: Option<Plan>,
         mut job: Job,
         task: &Arc<Task>,
     ) -> Result<()> {
-        let mut launch = Launch::new(bindings)?;
+        if !launch.postponed.is_empty() {
+            task.expect(std::mem::take(&mut launch.postponed));
+        }
         log!(DEBUG, group = launch.name(), device = %self.device, "submit");
         crate::schedule::drawings::draw(&launch)?;
         let (place, first) = (self.engine.place(), launch.group.temporaries.len());
@@ -143,7 +167,7 @@ impl Queue {
     pub fn explain<R>(&self, command: Command<'_, R>) -> Result<Explanation> {
         match &command.operation {
             Operation::Group(bindings) => {
-                self.engine.explain(&Launch::new(bindings)?, command.plan)
+                self.engine.explain(&Launch::new(bindings, None)?, command.plan)
             }
             Operation::Memory(_) => {
                 Err(Error::Unsupported("a memory operation has no schedule to explain".into()))

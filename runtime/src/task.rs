@@ -12,6 +12,7 @@ use warpweft_device::abi::{RESULTS, Slot};
 use crate::contain::contain;
 use crate::cuda::Ticket;
 use crate::log::log;
+use crate::sections::Postponed;
 use crate::{Error, Result};
 
 pub type Results = [Slot; RESULTS];
@@ -32,6 +33,7 @@ struct State {
     finish: Finish,
     /// Told of each change of phase, once.
     waiters: Vec<Waiter>,
+    postponed: Postponed,
 }
 
 #[derive(Clone, Default)]
@@ -157,8 +159,19 @@ impl Task {
     pub fn finish(&self, outcome: Result<Finish, Failure>) {
         match outcome {
             Ok(finish) => self.advance(Phase::Succeeded, Some(finish)),
-            Err(failure) => self.advance(Phase::Failed(failure), None),
+            Err(mut failure) => {
+                let raised = self.state.lock().postponed.raised_by(&failure.origin.error);
+                if let Some(error) = raised {
+                    std::mem::replace(&mut failure, error.into()).collect();
+                }
+                self.advance(Phase::Failed(failure), None);
+            }
         }
+    }
+
+    /// Gives the task the errors that its device may raise.
+    pub fn expect(&self, postponed: Postponed) {
+        self.state.lock().postponed = postponed;
     }
 
     fn advance(&self, phase: Phase, finish: Option<Finish>) {

@@ -55,10 +55,11 @@ pub fn name(launch: &Launch, stage: usize) -> String {
     format!("{}, {}", launch.name(), steps.join(", "))
 }
 
-pub fn on_host(launch: &Launch, stage: usize, work: impl FnOnce()) {
+pub fn on_host<T>(launch: &Launch, stage: usize, work: impl FnOnce() -> T) -> T {
     let start = is_on().then(now);
-    work();
+    let outcome = work();
     start.inspect(|start| span("host", &name(launch, stage), [*start, now()]));
+    outcome
 }
 
 pub fn span(processor: &str, name: &str, [start, end]: [f64; 2]) {

@@ -46,6 +46,10 @@ mod kernels {
             }
         }
 
+        pub fn weights(x: &[f32], bins: &mut [f32]) {
+            parallel_for(x.len(), |i| { order_dependent(bins)[i % 2].fetch_add(x[i], Relaxed); });
+        }
+
         pub fn tickets(drawn: &mut [u32], counters: &mut [u32], sum: &mut [f64]) {
             parallel_for(drawn.len(), |i| {
                 drawn[i] = order_dependent(counters)[0].fetch_add(1, Acquire);
@@ -77,6 +81,7 @@ mod kernels {
 
 on_all_devices!(
     a_kernel_scatters,
+    a_sum_of_floats_keeps_subnormals,
     fetching_operations_see_each_value_once,
     a_team_has_atomics_of_its_own
 );
@@ -160,6 +165,21 @@ fn a_kernel_scatters(queue: &Queue) -> Result<()> {
     assert_eq!(bins.read()?, [100_001, 100_000, 100_005]);
     let outside = queue.submit(kernels::count::over(3, &values, &mut Buffer::zeroed(2)))?.wait();
     assert_eq!(panic_of(outside)?.item, Some(2));
+    Ok(())
+}
+
+fn a_sum_of_floats_keeps_subnormals(queue: &Queue) -> Result<()> {
+    const TINY: f32 = 1e-42;
+    // A block combines its atomics on the shorter.
+    for len in [2, 2000] {
+        each_plan(queue, |plan| {
+            let mut bins = Buffer::from(vec![TINY; len]);
+            queue
+                .submit(kernels::weights(&[TINY, 0.0].repeat(500).into(), &mut bins).plan(plan))?;
+            assert_eq!(bins.read()?[..2], [501.0 * TINY, TINY]);
+            Ok(())
+        })?;
+    }
     Ok(())
 }
 

@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::sync::Mutex;
 
-use warpweft::{Buffer, Error, Queue, Result};
-use warpweft_tests::{is_gpu, on_both_devices, panic_of};
+use warpweft::{Buffer, Command, Error, Queue, Result};
+use warpweft_tests::{is_gpu, on_all_devices, on_both_devices, panic_of};
 
 mod kernels {
     use warpweft::prelude::*;
@@ -28,6 +28,14 @@ mod kernels {
     command_group! {
         pub fn sevens(v: &mut [Word]) {
             fill(v, 7);
+        }
+
+        pub fn shared_sevens(v: &mut [u8]) {
+            teams(v.len(), 32, |i, team| v[i] = team.shared::<u8>(64 * size_of::<Word>(), |_| 7)[0]);
+        }
+
+        pub fn chunks_of_sevens(v: &mut [u8]) {
+            parallel_for(v.len(), |i| v.chunk_mut(i, size_of::<Word>()).fill(7));
         }
 
         pub fn length(table: Table) -> usize {
@@ -55,15 +63,20 @@ fn first_seen<T: Any + Copy + Send>(value: T) -> T {
     *KEPT.lock().unwrap().get_or_insert(Box::new(value)).downcast_ref().unwrap()
 }
 
-on_both_devices!(the_two_builds_on_a_type, two_submissions_on_a_struct, a_teams_items_on_a_nan);
+on_all_devices!(the_two_builds_on_a_type);
+on_both_devices!(two_submissions_on_a_struct, a_teams_items_on_a_nan);
 
 fn the_two_builds_on_a_type(queue: &Queue) -> Result<()> {
-    let mut v = Buffer::zeroed(100);
-    match queue.submit(kernels::sevens(&mut v)) {
-        Err(Error::NoGpuCode { reason, .. }) => {
-            assert!(reason.contains("another size"), "{reason}")
+    let groups: [fn(&mut Buffer<u8>) -> Command<'_>; 3] =
+        [|v| kernels::sevens(v), |v| kernels::shared_sevens(v), |v| kernels::chunks_of_sevens(v)];
+    for group in groups {
+        let mut v = Buffer::zeroed(100);
+        match queue.submit(group(&mut v)) {
+            Err(Error::NoGpuCode { reason, .. }) => {
+                assert!(reason.contains("another size"), "{reason}")
+            }
+            outcome => assert!(outcome.is_ok() && !is_gpu(queue) && v.read()? == [7; 100]),
         }
-        outcome => assert!(outcome.is_ok() && !is_gpu(queue) && v.read()? == [7; 100]),
     }
     Ok(())
 }

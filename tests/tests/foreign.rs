@@ -36,6 +36,17 @@ mod kernels {
             }
         }
 
+        /// Each trip fills `v` with the number of times that the closure has run, and adds that up.
+        pub fn uncaptured(diary: &mut Handle<crate::Diary>, v: &mut [u32], limit: u32) -> u32 {
+            let mut total = 0;
+            while total < limit {
+                // SAFETY: the length is the buffer's.
+                unsafe { foreign_uncaptured(|stream| crate::fill_words(stream, writes(v), crate::runs(&diary), v.len())) }
+                total += sum(v.len(), |i| { assert!(v[i] < 9); v[i] });
+            }
+            total
+        }
+
         pub fn fill_from(v: &mut [u32], at: usize, value: u32) {
             let (_, high) = v.split_at(at);
             // SAFETY: the length is the buffer's.
@@ -67,6 +78,28 @@ mod kernels {
             run(note(&mut diary, first + 2));
         }
     }
+}
+
+/// Counts one more.
+fn runs(diary: &Diary) -> u32 {
+    let mut entries = diary.lock().unwrap();
+    entries.push(0);
+    entries.len() as u32
+}
+
+on_both_devices!(an_uncaptured_step_runs_its_closure_each_time_until_a_fault);
+
+fn an_uncaptured_step_runs_its_closure_each_time_until_a_fault(queue: &Queue) -> Result<()> {
+    let (mut diary, mut v) = (Handle::new(Diary::default()), Buffer::zeroed(10));
+    let mut run = |limit| queue.submit(kernels::uncaptured(&mut diary, &mut v, limit))?.wait();
+    if !warpweft_tests::is_gpu(queue) {
+        assert!(matches!(run(1), Err(Error::Unsupported(_))));
+        return Ok(());
+    }
+    assert_eq!([run(55)?, run(55)?], [10 + 20 + 30, 40 + 50]);
+    panic_of(run(u32::MAX))?;
+    assert_eq!(runs(&diary), 10);
+    Ok(())
 }
 
 fn gpu() -> Result<Queue> {

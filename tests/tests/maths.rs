@@ -3,7 +3,7 @@
 //! The CPU runs the GPU's algorithms here, so that they are measured without a GPU too.
 
 use warpweft::{Buffer, Instantiated, Queue, Real, Result, bf16, f16};
-use warpweft_tests::on_both_devices;
+use warpweft_tests::{on_all_devices, on_both_devices};
 
 use kernels::{Bound, FUNCTIONS, Function, Width};
 
@@ -115,6 +115,28 @@ mod kernels {
         approx_cos() Approximate(-20, 1.0), [-PI, PI], x.cos();
     }
 
+    macro_rules! others {
+        ($($name:ident $float:ident)*) => {$(
+            pub fn $name(x: $float, y: $float) -> $float {
+                let tests = [
+                    x.is_nan(), x.is_infinite(), x.is_finite(), x.is_subnormal(), x.is_normal(),
+                    x.is_sign_positive(), x.is_sign_negative(), x.total_cmp(&y).is_lt(),
+                    x.classify() == core::num::FpCategory::Zero,
+                ];
+                let values = [
+                    x.rem_euclid(y), x.div_euclid(y), x.rem_euclid(-y), x.div_euclid(-y), x.signum(),
+                    x.recip(), x.to_degrees(), x.to_radians(), x.clamp(-1.0, 2.0), x.midpoint(y),
+                    x.next_up(), x.next_down(), $float::from_bits(x.to_bits()),
+                    $float::from_be_bytes(x.to_be_bytes()), $float::from_le_bytes(x.to_le_bytes()),
+                    $float::from_ne_bytes(x.to_ne_bytes()),
+                ];
+                let hash = values.iter().fold(0, |hash, value| value.to_bits().wrapping_add(hash).rotate_left(5));
+                tests.iter().fold((hash % 8191) as $float, |all, test| 2.0 * all + $float::from(*test))
+            }
+        )*};
+    }
+    others!(narrow f32 wide f64);
+
     command_group! {
         #[without(vectors, residence)]
         pub fn evaluate<T: Width>(function: u32, arguments: &[[T; 2]], results: &mut [T]) {
@@ -126,6 +148,11 @@ mod kernels {
                 let (sin, cos) = (x * i as f64).sin_cos();
                 results[i] = [x.powi(i as i32 - 2), sin, cos];
             });
+        }
+
+        /// The stable methods that `functions!` and `powers` leave out.
+        pub fn others(x: &[f32], y: &[f64], out: &mut [[f64; 2]]) {
+            parallel_for(out.len(), |i| out[i] = [f64::from(narrow(x[i], x[0])), wide(y[i], y[0])]);
         }
 
         pub fn scale<H: Half>(x: &mut [H], factor: f32) {
@@ -141,6 +168,22 @@ on_both_devices!(
     integer_powers_and_both_of_an_angle,
     halves_round_as_on_the_host,
 );
+on_all_devices!(each_other_stable_method_gives_the_hosts_bits);
+
+fn each_other_stable_method_gives_the_hosts_bits(queue: &Queue) -> Result<()> {
+    let y = [0.7, -0.7, 0.0, -0.0, 5.3, -5.3, -1.4, -1e-20, 3e30, 1e-42];
+    let (x, mut out) = (y.map(|value| value as f32), Buffer::zeroed(y.len()));
+    queue.submit(kernels::others(&x[..].into(), &y[..].into(), &mut out))?;
+    for (i, got) in out.read()?.iter().enumerate() {
+        assert_eq!(
+            *got,
+            [kernels::narrow(x[i], x[0]).into(), kernels::wide(y[i], y[0])],
+            "{}",
+            y[i]
+        );
+    }
+    Ok(())
+}
 
 const SAMPLES: usize = 1 << 16;
 

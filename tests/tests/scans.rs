@@ -54,7 +54,7 @@ mod kernels {
             let mut left = v.len();
             for factor in 2..up_to {
                 let mut kept = temp::<u32>(v.len());
-                left = compact(left, kept, |i| (v[i] % factor != 0).then_some(v[i]));
+                left = compact(left, kept, |i| (!v[i].is_multiple_of(factor)).then_some(v[i]));
                 parallel_for(left, |i| v[i] = kept[i]);
             }
             left

@@ -7,6 +7,10 @@ mod kernels {
     use warpweft::prelude::*;
 
     command_group! {
+        pub fn long_sum(out: &mut [f32], n: usize, value: f32) {
+            teams(1, 32, |i, team| out[i] = team.sum(0..n, |_| value));
+        }
+
         /// Each team looks at `count` values of `x`, and its items at one each.
         pub fn collectives<const SIZE: usize>(x: &[u32], count: usize, totals: &mut [[u32; 8]], each: &mut [[u32; 2]]) {
             teams(totals.len(), SIZE, |i, team| {
@@ -73,7 +77,17 @@ on_both_devices!(
     shared_memory_is_sized_at_launch,
     too_much_shared_memory_is_refused,
     a_panic_in_a_phase_releases_the_team,
+    a_long_sum_of_floats_stays_accurate,
 );
+
+fn a_long_sum_of_floats_stays_accurate(queue: &Queue) -> Result<()> {
+    let mut out = Buffer::zeroed(1);
+    for n in [64, 65, 448, 20_000_000] {
+        queue.submit(kernels::long_sum(&mut out, n, 1.0))?;
+        assert_eq!(out.read()?, [n as f32]);
+    }
+    Ok(())
+}
 
 fn collectives_match_serial_rust(queue: &Queue) -> Result<()> {
     type Group = for<'a> fn(

@@ -28,6 +28,8 @@ pub struct Entry {
     pub words: u32,
     /// A hash of its group's sizes.
     pub layout: u32,
+    /// What recursion may take of a thread's stack.
+    pub stack_bytes: u32,
     kind: [u32; 2],
     /// The start of its own group's name, padded with zeros.
     pub group: [u8; 128],
@@ -60,6 +62,7 @@ impl Entry {
             threads: G::THREADS[arm],
             words: super::words(G::BUFFERS, G::SLOTS) as u32,
             layout: G::LAYOUT,
+            stack_bytes: G::STACK_BYTES,
             kind: match kind {
                 KernelKind::Stage => [0, 0],
                 KernelKind::Bundle => [1, 0],

@@ -273,8 +273,10 @@ impl Fault {
     pub const SKIPPED: u32 = 1;
     /// A panic, with its line, file and message filled in.
     pub const DESCRIBED: u32 = 2;
+    /// Recursion went too deep.
+    pub const OUT_OF_STACK: u32 = 3;
     /// `DEFERRED + k`: a thread was about to call panicking function `k` with `arguments`.
-    pub const DEFERRED: u32 = 3;
+    pub const DEFERRED: u32 = 4;
 }
 
 /// What a finished launch leaves in host memory.

@@ -1,6 +1,7 @@
 //! A stage's context on the CPU.
 
 mod atomic;
+mod polling;
 mod scan;
 mod sweep;
 pub(crate) mod team;
@@ -12,6 +13,7 @@ use std::time::Instant;
 
 use crate::abi::{Links, NO_ITEM, Slot};
 use crate::{Accumulator, Arguments, Call, Scalar};
+pub use polling::{Released, watching};
 
 /// The threads that share a stage's range. The runtime provides them.
 pub trait Workers {
@@ -33,9 +35,6 @@ pub trait Workers {
 pub(crate) fn divide(number: u32, by: u32) -> (u32, u32) {
     (number / by, number % by)
 }
-
-/// What a role unwinds with when it stops waiting because another has panicked.
-pub struct Released;
 
 /// What generated code needs to run one stage.
 pub struct Context<'a> {
@@ -175,15 +174,13 @@ impl<'a> Context<'a> {
     /// Runs one role's `code` as work-item `item`.
     #[inline(always)]
     pub fn play(&self, item: usize, code: impl FnOnce()) {
-        let blame = Blame { item, failed_item: self.failed_item, is_role: true };
-        code();
-        core::mem::forget(blame);
+        Self::blaming(self.failed_item, item, code);
     }
 
     /// Runs `code`, and makes a panic in it the work-item's.
     #[inline(always)]
     fn blaming<R>(failed_item: &AtomicU64, item: usize, code: impl FnOnce() -> R) -> R {
-        let blame = Blame { item, failed_item, is_role: false };
+        let blame = Blame { item, failed_item };
         let result = code();
         core::mem::forget(blame);
         result
@@ -216,7 +213,7 @@ impl<'a> Context<'a> {
     /// Lets other roles run, after waiting for so long. Unwinds if one has panicked.
     pub(crate) fn pause(&self, waited: Duration) {
         if self.failed_item.load(Ordering::Relaxed) != NO_ITEM {
-            std::panic::resume_unwind(std::boxed::Box::new(Released));
+            polling::give_up();
         }
         match waited.as_micros() {
             _ if waited.is_zero() => {}
@@ -238,11 +235,6 @@ impl<'a> Context<'a> {
     pub(crate) unsafe fn add_signal(cell: *mut u32, value: u32) -> u32 {
         // SAFETY: the caller vouches for the cell.
         unsafe { AtomicU32::from_ptr(cell) }.fetch_add(value, Ordering::AcqRel)
-    }
-
-    #[doc(hidden)]
-    pub fn print_line(line: core::fmt::Arguments) {
-        std::println!("{line}");
     }
 
     pub(crate) fn clock() -> Duration {
@@ -289,16 +281,13 @@ impl<F> Lent<F> {
 struct Blame<'a> {
     item: usize,
     failed_item: &'a AtomicU64,
-    /// The first role to unwind is the one that panicked; it released the rest.
-    is_role: bool,
 }
 
 impl Drop for Blame<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        let blamed = |earlier: u64| {
-            (earlier == NO_ITEM || !self.is_role).then_some(earlier.min(self.item as u64))
-        };
-        _ = self.failed_item.try_update(Ordering::Relaxed, Ordering::Relaxed, blamed);
+        if !polling::is_released() {
+            self.failed_item.fetch_min(self.item as u64, Ordering::Relaxed);
+        }
     }
 }

@@ -100,6 +100,51 @@ pub fn deal<const SIZE: usize>(range: Range<usize>, mut visit: impl FnMut(usize)
     }
 }
 
+/// Combines this thread's parts of `range`: short runs in order, and those in pairs. So a sum loses
+/// no more than where each of a GPU's items has a total of its own.
+#[inline(always)]
+pub fn fold<const SIZE: usize, A: Accumulator>(
+    range: Range<usize>,
+    part: impl Fn(usize) -> A,
+) -> A {
+    const RUN: usize = 64;
+    let in_order = crate::code(
+        #[inline(always)]
+        |run: Range<usize>| {
+            let mut total = A::identity();
+            for number in run {
+                total = total.combine(part(number));
+            }
+            total
+        },
+    );
+    if range.len() <= RUN {
+        return in_order(range);
+    }
+    // As in counting in binary, a level is either empty or has the total of 2ˡᵉᵛᵉˡ runs.
+    let (mut levels, runs) = ([A::identity(); usize::BITS as usize], range.len().div_ceil(RUN));
+    for run in 0..runs {
+        let (start, carries) = (range.start + run * RUN, run.trailing_ones() as usize);
+        let own = in_order(start..start + RUN.min(range.end - start));
+        levels[carries] =
+            levels[..carries].iter().fold(own, |later, earlier| earlier.combine(later));
+    }
+    let filled = (0..=runs.ilog2() as usize).filter(|level| runs >> level & 1 == 1);
+    filled.fold(A::identity(), |later, level| levels[level].combine(later))
+}
+
+#[inline(always)]
+pub fn fold_values<T: Copy, const SIZE: usize, A: Accumulator>(
+    values: &[T; SIZE],
+    part: impl Fn(T) -> A,
+) -> A {
+    fold::<SIZE, A>(
+        0..SIZE,
+        #[inline(always)]
+        |item| part(values[item]),
+    )
+}
+
 #[inline(always)]
 pub fn total<const SIZE: usize, A: Accumulator>(part: A) -> A {
     part

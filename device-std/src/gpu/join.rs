@@ -56,6 +56,8 @@ impl Context<'_> {
             }
             if sees_elements {
                 ptx::fence();
+                // Votes and shuffles order no memory, and other lanes have seen other blocks end.
+                ptx::gather_warp();
             }
             let total = if is_one_warp {
                 warp::total::<32, A>(total)

@@ -222,6 +222,10 @@ impl Context<'_> {
         code();
     }
 
+    /// The build step finds the loops that need it.
+    #[inline(always)]
+    pub fn poll(_trips: &mut u32) {}
+
     #[inline(always)]
     pub(crate) fn pause(&self, _waited: Duration) {
         ptx::leave_on_fault();

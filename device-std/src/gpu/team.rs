@@ -143,6 +143,28 @@ pub fn deal<const SIZE: usize>(range: Range<usize>, mut visit: impl FnMut(usize)
     }
 }
 
+#[inline(always)]
+pub fn fold<const SIZE: usize, A: Accumulator>(
+    range: Range<usize>,
+    part: impl Fn(usize) -> A,
+) -> A {
+    let mut total = A::identity();
+    deal::<SIZE>(
+        range,
+        #[inline(always)]
+        |number| total = total.combine(part(number)),
+    );
+    total
+}
+
+#[inline(always)]
+pub fn fold_values<T: Copy, const SIZE: usize, A: Accumulator>(
+    [value]: &[T; 1],
+    part: impl Fn(T) -> A,
+) -> A {
+    A::identity().combine(part(*value))
+}
+
 /// Gives a whole block what one thread passes, which must be the only one to pass anything.
 #[inline(always)]
 fn announce<T: Scalar>(value: T, is_source: bool) -> T {

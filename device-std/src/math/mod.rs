@@ -72,6 +72,7 @@ real! {
     exact {
         abs(); min(other); max(other); copysign(sign); sqrt(); mul_add(factor, addend);
         floor(); ceil(); trunc(); round(); round_ties_even(); fract();
+        rem_euclid(divisor); div_euclid(divisor);
     }
     bounded {
         3 exp(); 3 exp2(); 3 exp_m1(); 2 ln(); 3 log2(); 3 log10(); 3 ln_1p(); 6 log(base);

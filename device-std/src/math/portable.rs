@@ -337,6 +337,18 @@ pub fn fract<F: Float>(x: F) -> F {
 }
 
 #[inline(always)]
+pub fn rem_euclid<F: Float>(x: F, divisor: F) -> F {
+    let rest = x % divisor;
+    if rest < F::of(0.0) { rest + divisor.abs() } else { rest }
+}
+
+#[inline(always)]
+pub fn div_euclid<F: Float>(x: F, divisor: F) -> F {
+    let quotient = (x / divisor).trunc();
+    if x % divisor < F::of(0.0) { quotient - F::of(1.0).copysign(divisor) } else { quotient }
+}
+
+#[inline(always)]
 pub fn approx_exp<F: Float>(x: F) -> F {
     F::of(Unit::exp2((x * F::LOG2_E[0]).wide() as f32).into())
 }

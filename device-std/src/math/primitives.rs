@@ -1,6 +1,6 @@
 //! What [`portable`](super::portable) needs of a float: single instructions, and constants.
 
-use core::ops::{Add, Div, Mul, Neg, Sub};
+use core::ops::{Add, Div, Mul, Neg, Rem, Sub};
 
 /// The polynomials are Chebyshev fits, lowest power first.
 pub trait Float:
@@ -11,6 +11,7 @@ pub trait Float:
     + Sub<Output = Self>
     + Mul<Output = Self>
     + Div<Output = Self>
+    + Rem<Output = Self>
     + 'static
 {
     const MANTISSA_BITS: u32;

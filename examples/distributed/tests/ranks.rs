@@ -50,13 +50,8 @@ fn cg_agrees_with_one_process(queue: &Queue) -> Result<()> {
 }
 
 fn data_goes_round_a_ring(queue: &Queue) -> Result<()> {
-    // With graph mixing, NCCL's steps cannot be in a WHILE node, and the host drives the loop.
-    for (ranks, mixing) in rank_counts(queue).map(|ranks| (ranks, "0")).chain([(1, "1")]) {
-        let output = output_of(
-            job(queue, ranks, "ring")
-                .args(["--rounds", "3"])
-                .env("NCCL_GRAPH_MIXING_SUPPORT", mixing),
-        );
+    for ranks in rank_counts(queue) {
+        let output = output_of(job(queue, ranks, "ring").args(["--rounds", "3"]));
         assert!(number(&output, "all-reduce") > 0.0, "{output}");
     }
     Ok(())

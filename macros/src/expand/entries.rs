@@ -51,11 +51,13 @@ impl Expansion<'_> {
         });
         let (callees, threads) =
             (&self.source.groups[1..], (0..=self.bundle_arm()).map(|arm| self.threads(arm)));
-        let numbers = 0..callees.len();
+        let (numbers, stack_bytes) = (0..callees.len(), self.signature.stack_bytes);
         let generics = quote!(<__WarpweftVenue: __warpweft::Venue, const __WARPWEFT_WORDS: usize>);
         quote! {
             #[cfg(target_arch = "nvptx64")]
             const THREADS: &[u32] = &[#(#threads),*];
+            #[cfg(target_arch = "nvptx64")]
+            const STACK_BYTES: u32 = #stack_bytes;
 
             #[cfg(target_arch = "nvptx64")]
             fn entries #generics() {

@@ -1,10 +1,11 @@
 //! A group with its generic arguments given: its kernels, and the static that the runtime launches.
 //!
 //! The build step names a folder in `WARPWEFT_PTX`. That holds an expression for each instance in
-//! `ID.rs`, and in `otherwise.rs` one for any other: an error that either fails the build or waits
+//! `ID.TARGET.rs`, and in `otherwise.rs` one for any other: an error that either fails the build or waits
 //! for a submission to a GPU.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -25,14 +26,16 @@ pub fn instantiate(input: TokenStream) -> syn::Result<TokenStream> {
     let groups = Punctuated::<Path, Token![,]>::parse_terminated.parse2(input)?;
     // A type of the user's own lets them implement the trait for another crate's group.
     let instances = groups.iter().map(|group| {
-        let instance = instance(group, instance_id(group, group.span()), quote!(__WarpweftSite));
+        let instance =
+            instance(group, instance_id(group, group.span()), quote!(__WarpweftSite), false);
         quote!(const _: () = { pub struct __WarpweftSite; #instance };)
     });
     Ok(instances.collect())
 }
 
-pub fn instance(group: &impl ToTokens, id: u32, site: TokenStream) -> TokenStream {
-    let (keep, image) = (format!("warpweft_keep_{id:08x}"), embed(id, group.span()));
+pub fn instance(group: &impl ToTokens, id: u32, site: TokenStream, has_cfg: bool) -> TokenStream {
+    let keep = format!("warpweft_keep_{id:08x}");
+    let [image, refusal] = embed(id, group.span(), has_cfg);
     let too_large = format!(
         "the arguments and temporaries of `{}` take more than {MOST_PARAMETER_BYTES} bytes to describe: put large values in buffers",
         group.to_token_stream()
@@ -60,30 +63,34 @@ pub fn instance(group: &impl ToTokens, id: u32, site: TokenStream) -> TokenStrea
                 __warpweft::inventory::submit!(__warpweft::Registered(&__GROUP));
                 unsafe impl __warpweft::Instantiated<#site> for #group {
                     #[inline]
-                    fn group() -> &'static __warpweft::Group { &__GROUP }
+                    fn group() -> &'static __warpweft::Group { #refusal &__GROUP }
                 }
             };
         };
     }
 }
 
-/// An expression of type `Result<Image, &str>`.
-fn embed(id: u32, span: Span) -> TokenStream {
+/// An expression of type `Result<Image, &str>`, and a statement that fails the build if it should.
+fn embed(id: u32, span: Span, has_cfg: bool) -> [TokenStream; 2] {
+    /// One error is enough for the crate that this process compiles.
+    static HAS_REFUSED: AtomicBool = AtomicBool::new(false);
     let Some(folder) = std::env::var_os("WARPWEFT_PTX").map(PathBuf::from) else {
-        return quote!(::core::result::Result::Err(#NO_BUILD_STEP));
+        return [quote!(::core::result::Result::Err(#NO_BUILD_STEP)), quote!()];
     };
-    let own = folder.join(format!("{id:08x}.rs"));
+    let kind = if std::env::var_os("CARGO_BIN_NAME").is_some() { "-bin" } else { "" };
+    let owner = std::env::var("CARGO_CRATE_NAME").unwrap_or_default();
+    let own = folder.join(format!("{id:08x}.{owner}{kind}.rs"));
     let is_built = own.exists();
     let path =
         if is_built { own } else { folder.join("otherwise.rs") }.to_string_lossy().into_owned();
     if is_built {
-        return quote!(::core::result::Result::Ok(::core::include!(#path)));
+        return [quote!(::core::result::Result::Ok(::core::include!(#path))), quote!()];
     }
-    // A failing constant, unlike `compile_error!`, lets rustc show the user's own error first.
-    quote_spanned! {span=>
-        match ::core::include!(#path) {
-            (true, reason) => ::core::panic!("{}", reason),
-            (false, reason) => ::core::result::Result::Err(reason),
-        }
-    }
+    let refuses = !HAS_REFUSED.fetch_or(!has_cfg, Ordering::Relaxed);
+    let otherwise = quote_spanned!(span=> ::core::include!(#path));
+    // A failing constant in a function, unlike `compile_error!`, comes after the user's own errors.
+    let refusal = quote_spanned! {span=>
+        const { ::core::assert!(!(#refuses && #otherwise.0), "{}", #otherwise.1) };
+    };
+    [quote!(::core::result::Result::Err(#otherwise.1)), refusal]
 }

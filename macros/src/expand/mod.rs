@@ -57,11 +57,12 @@ pub fn group(
         (0..source.values.len()).map(|number| expansion.is_linkable(number)).collect();
     let (shell, [buffers, slots]) = (shell(signature, Some(&linkable)), expansion.layout.totals());
     let callees = expansion.callees();
+    let has_cfg = signature.attributes.iter().any(|attribute| attribute.path().is_ident("cfg"));
     let instance = signature
         .generics
         .params
         .is_empty()
-        .then(|| instance::instance(title, signature.id, quote!(())));
+        .then(|| instance::instance(title, signature.id, quote!(()), has_cfg));
     let (schedule, sizes) =
         (expansion.schedule_table(Some(written.schedule_table(None))), expansion.sizes());
     quote! {
@@ -153,8 +154,13 @@ impl Expansion<'_> {
         let elements = buffers.map(|buffer| self.element(*buffer));
         let values = self.source.values.iter().map(|(_, ty)| layout::as_arg(ty));
         let teams = (0..self.prelude_arm()).filter_map(|stage| self.team_size(stage).cloned());
+        let constants = self.source.constant_sizes.iter().cloned();
         let elements = elements.map(|element| quote!(::core::mem::size_of::<#element>()));
-        elements.chain(values.map(|arg| quote!(#arg::LAYOUT))).chain(teams).collect()
+        elements
+            .chain(values.map(|arg| quote!(#arg::LAYOUT)))
+            .chain(teams)
+            .chain(constants)
+            .collect()
     }
 
     fn stages_with_code(&self) -> impl Iterator<Item = usize> {

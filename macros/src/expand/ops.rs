@@ -12,8 +12,8 @@ use syn::Type;
 use super::Expansion;
 use super::layout::as_arg;
 use crate::graph::{
-    Action, BufferId, Column, Cut, Guard, Mode, Origin, Place, Program, Reduction, ScalarId, Shape,
-    Stage, Step,
+    Action, BufferId, Column, Cut, Guard, Mode, Origin, Place, Presumption, Program, Reduction,
+    ScalarId, Shape, Stage, Step,
 };
 use crate::group::local;
 
@@ -31,6 +31,7 @@ impl Needs {
         let mut needs = Self::default();
         for step in steps {
             needs.scalars.extend(step.values().chain(step.writes));
+            needs.scalars.extend(step.presumes.iter().map(|it| it.guard().flag));
             needs.viewed.extend(
                 step.reads
                     .iter()
@@ -78,6 +79,25 @@ pub fn condition(guards: &[Guard]) -> TokenStream {
         quote!(#not #flag)
     });
     quote!(#(#tests &&)* true)
+}
+
+/// The same for what a step presumes.
+pub fn presumed(presumes: impl IntoIterator<Item = Presumption>) -> TokenStream {
+    let tests = presumes.into_iter().map(|presumption| {
+        let Guard { flag, wanted } = presumption.guard();
+        let number = scalar(flag);
+        quote!((#number != 0) == #wanted)
+    });
+    quote!(#(#tests &&)* true)
+}
+
+/// Whether a stage runs `step`, given these of its guards. A stage may start its loads before it
+/// sees a fault, so it must keep out of a section whose lengths and memory nobody has vouched for.
+pub fn runs(step: &Step, guards: &[Guard]) -> TokenStream {
+    let touches_memory = |_: &Presumption| step.shape != Shape::Scalar;
+    let sections = step.presumes.iter().copied().filter(|it| it.section().is_some());
+    let (guards, sections) = (condition(guards), presumed(sections.filter(touches_memory)));
+    quote!(#guards && #sections)
 }
 
 pub fn exchange(first: &Ident, second: &Ident) -> TokenStream {
@@ -256,6 +276,13 @@ impl Expansion<'_> {
         let value = match step.action {
             Action::Call(code) | Action::Bind(code) | Action::Count(code) => self.call(step, code),
             Action::Set(value) => quote!(#value),
+            Action::Enter(wanted) => {
+                let (cx, [flag, failure]) = (&self.cx, [0, 1].map(|it| scalar(step.reads[it])));
+                quote!({
+                    if #flag == #wanted && #failure != 0 { __warpweft::raise(#cx, #failure) }
+                    #flag
+                })
+            }
             Action::Returned(position) => {
                 let (cx, returned) = (&self.cx, scalar(step.reads[0]));
                 quote!(#cx.load_linked(#returned.0[#position] as usize))
@@ -312,7 +339,7 @@ impl Expansion<'_> {
     }
 
     pub fn guarded_serial(&self, step: &Step) -> TokenStream {
-        let (condition, code) = (condition(&step.guards), self.serial(step));
+        let (condition, code) = (runs(step, &step.guards), self.serial(step));
         quote!(if #condition { #code })
     }
 

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::Expansion;
-use super::ops::{Needs, address, condition, scalar};
+use super::ops::{self, Needs, address, presumed, scalar};
 use crate::graph::{Action, Shape, Stage, Step};
 use crate::group::local;
 
@@ -13,7 +13,17 @@ impl Expansion<'_> {
     pub fn prelude(&self) -> TokenStream {
         let steps = &self.program().prelude;
         let fetch = self.fetch(&Needs::of(self.program(), steps), false);
-        let code = steps.iter().map(|step| self.guarded_serial(step));
+        let code = steps.iter().map(|step| {
+            let (cx, code) = (&self.cx, self.guarded_serial(step));
+            let section = step.presumes.iter().find_map(|presumption| presumption.section());
+            // If the step panics, this tells the runtime which section has failed.
+            let [before, after] = [quote!(__warpweft::ATTEMPTING), quote!(0usize)].map(|mark| {
+                let slot = section.map(|failure| self.layout.scalar_slot[failure]).into_iter();
+                quote!(#(#cx.store(#slot, #mark);)*)
+            });
+            let presumed = presumed(step.presumes.iter().copied());
+            quote!(if #presumed { #before #code #after })
+        });
         let stores = steps.iter().filter_map(|step| step.writes).map(|written| self.store(written));
         quote!(#fetch #(#code)* #(#stores)*)
     }
@@ -50,7 +60,7 @@ impl Expansion<'_> {
         let is_optional =
             program.restored_by(first).is_some_and(|argument| program.pair_of(argument).is_some());
         let (condition, identity) =
-            (condition(if is_optional { &[] } else { &first.guards }), self.identity(stage));
+            (ops::runs(first, if is_optional { &[] } else { &first.guards }), self.identity(stage));
         let sweep = self.sweep(stage, cx, |column| self.column(stage, column, None));
         if let (true, Some(result)) = (first.runs_alone(), first.writes) {
             let (name, var, store) = (scalar(result), local("var", result), self.store(result));

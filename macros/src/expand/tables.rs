@@ -7,8 +7,8 @@ use quote::quote;
 
 use super::{Expansion, RESIDENT_SHAPES};
 use crate::graph::{
-    Action, Buffer, BufferId, Fit, Guard, Hazard, HazardKind, Node, Origin, Place, Resource,
-    ScalarId, Shape, SpaceKind, Stage, Step, Tenant, Work,
+    Action, Buffer, BufferId, Fit, Guard, Hazard, HazardKind, Node, Origin, Place, Presumption,
+    Resource, ScalarId, Shape, SpaceKind, Stage, Step, Tenant, Work,
 };
 
 impl Expansion<'_> {
@@ -33,7 +33,8 @@ impl Expansion<'_> {
         let temporaries = layout.temporaries.iter().map(|&buffer| {
             let (len, element) = (self.size(program.buffers[buffer].len), self.element(buffer));
             let region = self.schedule.regions.get(&Tenant::Temporary(buffer)).unwrap_or(&0);
-            quote!(__warpweft::Temporary { region: #region, len: #len, element: __warpweft::element::<#element>() })
+            let guards = self.allocation_guards(buffer);
+            quote!(__warpweft::Temporary { region: #region, len: #len, guards: #guards, element: __warpweft::element::<#element>() })
         });
         let arguments = layout.arguments.iter().map(|&buffer| {
             let (written, overwritten) = (
@@ -59,6 +60,7 @@ impl Expansion<'_> {
         });
         let (sites, moves_on_device) =
             (self.site_tables(), layout.address_slot.iter().any(Option::is_some));
+        let sections = self.source.sections.iter().map(|failure| layout.scalar_slot[*failure]);
         let bundle_arm = option(self.has_bundles().then(|| self.bundle_arm()));
         quote! {
             const GROUP: __warpweft::Group = __warpweft::Group {
@@ -75,6 +77,7 @@ impl Expansion<'_> {
                 bundle_arm: #bundle_arm,
                 arguments: &[#(#arguments),*],
                 checks: &[#(#checks),*],
+                sections: &[#(#sections),*],
                 host_slots: #host_slots,
                 frame_slots: #frame_slots,
                 results: &[#(#results),*],
@@ -108,6 +111,25 @@ impl Expansion<'_> {
         quote!(&[#((#slots, #wanted)),*])
     }
 
+    /// The guards that are decided at submit, and then the presumptions.
+    fn submit_table(&self, guards: &[Guard], presumes: &[Presumption]) -> TokenStream {
+        let presumed = presumes.iter().map(|presumption| presumption.guard());
+        self.guard_table(&guards.iter().copied().chain(presumed).collect::<Vec<_>>(), true)
+    }
+
+    /// When a temporary needs its memory.
+    fn allocation_guards(&self, buffer: BufferId) -> TokenStream {
+        let program = self.program();
+        let declared =
+            if let Origin::Spare(of) = program.buffers[buffer].origin { of } else { buffer };
+        // A shadow is made ready before the outermost loop, whatever happens inside.
+        let is_renamed = program.with_origin(Origin::Shadow(declared)).is_some();
+        match self.source.allocations.iter().find(|it| it.buffer == declared && !is_renamed) {
+            Some(allocation) => self.submit_table(&allocation.guards, &allocation.presumes),
+            None => quote!(&[]),
+        }
+    }
+
     /// The comparisons of shapes that a submission must pass.
     fn checks(&self) -> Vec<TokenStream> {
         let program = self.program();
@@ -117,13 +139,10 @@ impl Expansion<'_> {
             exact: true,
             partner: Some(first),
         };
-        let mut fits: Vec<(Fit, &[Guard], usize)> = Vec::new();
-        fits.extend(
-            self.source
-                .same_lengths
-                .iter()
-                .map(|pair| (same(pair.buffers), &pair.guards[..], pair.line)),
-        );
+        let mut fits: Vec<(Fit, TokenStream, usize)> = Vec::new();
+        fits.extend(self.source.same_lengths.iter().map(|pair| {
+            (same(pair.buffers), self.submit_table(&pair.guards, &pair.presumes), pair.line)
+        }));
         for step in program
             .steps
             .iter()
@@ -142,17 +161,16 @@ impl Expansion<'_> {
                     .iter()
                     .copied()
                     .chain(homes)
-                    .map(|fit| (fit, &step.guards[..], step.line)),
+                    .map(|fit| (fit, self.submit_table(&step.guards, &step.presumes), step.line)),
             );
         }
         let mut seen = BTreeSet::new();
         let check = |(Fit { buffer, needed, exact, partner }, guards, line): (
             Fit,
-            &[Guard],
+            TokenStream,
             usize,
         )| {
-            let (Buffer { name, shape, rank, .. }, guards) =
-                (&program.buffers[buffer], self.guard_table(guards, true));
+            let Buffer { name, shape, rank, .. } = &program.buffers[buffer];
             (needed != *shape && seen.insert((needed, *shape, exact, guards.to_string()))).then(|| {
                 let (needed, shape, line) = (self.size(needed), self.size(*shape), line as u32);
                 let partner = option(partner.map(|partner| &program.buffers[partner].name));
@@ -197,7 +215,8 @@ impl Expansion<'_> {
             }
             Some((Shape::Scalar, _)) | None => quote!(Scalars),
         };
-        let guards = self.guard_table(main.map_or(&[], |step| &step.guards), true);
+        let guards =
+            main.map_or(quote!(&[]), |step| self.submit_table(&step.guards, &step.presumes));
         let (needs, trades) = (self.needs_table(stage), self.trades_table(stage));
         quote!(__warpweft::Kernel { kind: __warpweft::Kind::#kind, guards: #guards, needs: #needs, trades: #trades })
     }
@@ -233,7 +252,8 @@ impl Expansion<'_> {
                 }
                 _ => quote!(Always),
             };
-            let guards = self.guard_table(&step.guards, true);
+            let presumes = if step.is_bound_at_submit() { &step.presumes[..] } else { &[] };
+            let guards = self.submit_table(&step.guards, presumes);
             quote!((#guards, __warpweft::Need::#need))
         };
         let mut seen = BTreeSet::new();
@@ -271,7 +291,8 @@ impl Expansion<'_> {
                 }
                 Place::Length(_) | Place::Device => None,
             });
-        quote!(Foreign { slots: &[#(#slots),*] })
+        let is_captured = step.label != crate::group::UNCAPTURED;
+        quote!(Foreign { slots: &[#(#slots),*], is_captured: #is_captured })
     }
 
     fn host_task_table(&self, step: &Step) -> TokenStream {
@@ -360,6 +381,7 @@ impl Expansion<'_> {
         let name = match hazard.resource {
             Resource::Buffer(buffer) => &self.program().buffers[buffer].name,
             Resource::Scalar(scalar) => &self.program().scalars[scalar].name,
+            Resource::Panic => "a possible panic",
         };
         let kind = match hazard.kind {
             HazardKind::ReadAfterWrite => quote!(ReadAfterWrite),

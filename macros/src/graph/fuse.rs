@@ -255,6 +255,9 @@ impl<'a> Fuser<'a> {
                             self.program.buffers[buffer].name
                         ));
                     }
+                    (_, Resource::Panic) => {
+                        return Err("it might never end on data that the first rejects".into());
+                    }
                     (_, Resource::Scalar(scalar)) => {
                         return Err(format!(
                             "`{}` is computed between them",

@@ -1,11 +1,13 @@
 //! Why one step must wait for another.
 
-use super::{BufferId, Mode, Origin, Program, ScalarId, StepId};
+use super::{BufferId, Likelihood, Mode, Origin, Place, Program, ScalarId, Step, StepId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Resource {
     Buffer(BufferId),
     Scalar(ScalarId),
+    /// The later step might never end on data that the earlier one rejects.
+    Panic,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
@@ -63,6 +65,7 @@ impl<'a> Hazards<'a> {
                 found.push(Hazard { resource: Resource::Buffer(second.buffer), kind, reach });
             }
         }
+        found.extend(self.panic_first(earlier, later));
         let mut scalar = |scalar, kind| {
             found.push(Hazard { resource: Resource::Scalar(scalar), kind, reach: Reach::Any });
         };
@@ -84,6 +87,29 @@ impl<'a> Hazards<'a> {
             scalar(written, HazardKind::WriteAfterRead);
         }
         found
+    }
+
+    /// Nearly any step may do either, so one of the two must show it.
+    fn panic_first(&self, earlier: &Step, later: &Step) -> Option<Hazard> {
+        use Likelihood::*;
+        let is_argument =
+            |scalar: &&ScalarId| self.program.scalars[**scalar].place == Place::Argument;
+        let shares_data = || {
+            let mut buffers = later.accesses.iter().map(|access| access.buffer);
+            buffers.any(|buffer| earlier.accesses.iter().any(|it| self.overlap(it.buffer, buffer)))
+                || later.reads.iter().filter(is_argument).any(|it| earlier.reads.contains(it))
+        };
+        match (earlier.rejects, later.spins) {
+            (Visibly, Visibly) => {}
+            (Visibly, Possibly) | (Possibly, Visibly) if shares_data() => {}
+            _ => return None,
+        }
+        // An argument may be a struct of buffers.
+        let gathers = later.accesses.iter().any(|access| !access.mode.is_own())
+            || later.reads.iter().any(|scalar| is_argument(&scalar));
+        let is_own = !gathers && earlier.range().is_some();
+        let reach = if is_own { Reach::Own } else { Reach::Any };
+        Some(Hazard { resource: Resource::Panic, kind: HazardKind::ReadAfterWrite, reach })
     }
 
     /// Names that swap stay distinct, since a swap writes both. Shadows and homes have no such step.

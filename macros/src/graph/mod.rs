@@ -14,6 +14,7 @@ mod order;
 mod program;
 mod rename;
 mod resident;
+mod step;
 #[cfg(test)]
 mod tests;
 
@@ -23,6 +24,7 @@ pub use hazard::{Hazard, HazardKind, Resource};
 pub use lives::Tenant;
 pub use program::*;
 pub use resident::{Held, Residence};
+pub use step::*;
 
 /// The passes that a user can switch off.
 #[derive(Clone, Copy)]

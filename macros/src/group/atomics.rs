@@ -7,13 +7,11 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ExprCall, Ident, Stmt};
 
 use super::Errors;
+use super::loops::open_loop;
 use super::syntax::{bare_name, operand_name, unwrapped, visit_arguments, words};
 
 /// No two of them commute.
 const OPERATIONS: [&str; 6] = ["add", "min", "max", "and", "or", "xor"];
-/// Methods of an iterator that go on until a closure says otherwise.
-const SEARCHES: [&str; 8] =
-    ["any", "all", "find", "find_map", "position", "take_while", "skip_while", "try_for_each"];
 
 /// The buffer of `word(buffer)`.
 fn requested<'a>(call: &'a ExprCall, word: &str) -> Option<&'a Ident> {
@@ -23,7 +21,7 @@ fn requested<'a>(call: &'a ExprCall, word: &str) -> Option<&'a Ident> {
 
 pub fn refuse_mixing_in_step(code: &mut Expr, index: &[Ident], errors: &mut Errors) {
     let is_atomic = |buffer: &Expr| matches!(unwrapped(buffer), Expr::Call(call) if requested(call, "atomic").is_some());
-    Mixing { is_atomic: &is_atomic, index, errors }.visit_expr_mut(code);
+    Mixing { is_atomic: &is_atomic, index, fixed: Vec::new(), errors }.visit_expr_mut(code);
 }
 
 /// `atomics` and `index` are the kernel's parameters of those kinds.
@@ -34,33 +32,63 @@ pub fn refuse_mixing_in_kernel(
     errors: &mut Errors,
 ) {
     let is_atomic = |buffer: &Expr| bare_name(buffer).is_some_and(|name| atomics.contains(name));
-    Mixing { is_atomic: &is_atomic, index, errors }.visit_block_mut(body);
+    Mixing { is_atomic: &is_atomic, index, fixed: Vec::new(), errors }.visit_block_mut(body);
 }
 
-/// Finds two statements of a block that are sure to do different things to one element.
+/// Finds two operations that differ and are sure to be on one element: in one block if its index has a
+/// variable, and otherwise anywhere.
 struct Mixing<'a> {
     is_atomic: &'a dyn Fn(&Expr) -> bool,
     index: &'a [Ident],
+    /// The operations so far on elements whose indices are constants.
+    fixed: Vec<(String, Ident)>,
     errors: &'a mut Errors,
 }
 
 impl Mixing<'_> {
     /// The element and the operation, unless the element may be the item's alone.
-    fn operation<'s>(&self, statement: &'s Stmt) -> Option<(&'s syn::ExprIndex, &'s Ident)> {
-        let Stmt::Expr(Expr::MethodCall(call), _) = statement else { return None };
+    fn operation<'s>(&self, expr: &'s Expr) -> Option<(&'s syn::ExprIndex, &'s Ident)> {
+        let Expr::MethodCall(call) = expr else { return None };
         let Expr::Index(element) = unwrapped(&call.receiver) else { return None };
         let is_own = !self.index.is_empty() && words(&element.index).eq(self.index.iter().cloned());
         let is_known = OPERATIONS.iter().any(|known| call.method == known);
         ((self.is_atomic)(&element.expr) && is_known && !is_own).then_some((element, &call.method))
     }
+
+    fn refuse(&mut self, operation: &Ident, other: &Ident) {
+        self.errors.at(operation, format!("`{operation}` and `{other}` on one element give a result that depends on the order of the work-items: use two steps, or ask for that with `order_dependent`"));
+        self.errors.at(other, format!("`{other}` is used here"));
+    }
+}
+
+fn text(element: &syn::ExprIndex) -> String {
+    element.to_token_stream().to_string()
+}
+
+fn has_fixed_index(element: &syn::ExprIndex) -> bool {
+    words(&element.index).all(|word| !word.to_string().contains(char::is_lowercase))
 }
 
 impl VisitMut for Mixing<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let Some((element, operation)) = self.operation(expr).filter(|it| has_fixed_index(it.0))
+        {
+            let differs =
+                |(known, other): &&(String, Ident)| *known == text(element) && other != operation;
+            if let Some((_, other)) = self.fixed.iter().find(differs).cloned() {
+                self.refuse(operation, &other);
+            }
+            self.fixed.push((text(element), operation.clone()));
+        }
+        visit_mut::visit_expr_mut(self, expr);
+    }
+
     fn visit_block_mut(&mut self, block: &mut Block) {
-        let text = |element: &syn::ExprIndex| element.to_token_stream().to_string();
         let mut earlier: Vec<(&syn::ExprIndex, &Ident)> = Vec::new();
         for statement in &block.stmts {
-            let Some((element, operation)) = self.operation(statement) else {
+            let found =
+                if let Stmt::Expr(expr, _) = statement { self.operation(expr) } else { None };
+            let Some((element, operation)) = found.filter(|(it, _)| !has_fixed_index(it)) else {
                 // It may change what an index means.
                 earlier.retain(|(element, _)| {
                     !words(&element.index).any(|word| words(statement).any(|used| used == word))
@@ -71,8 +99,7 @@ impl VisitMut for Mixing<'_> {
                 .iter()
                 .find(|(known, other)| text(known) == text(element) && *other != operation)
             {
-                self.errors.at(operation, format!("`{operation}` and `{other}` on one element give a result that depends on the order of the work-items: use two steps, or ask for that with `order_dependent`"));
-                self.errors.at(other, format!("`{other}` is used here"));
+                self.refuse(operation, other);
             }
             earlier.push((element, operation));
         }
@@ -137,29 +164,16 @@ impl Loops {
 
 impl VisitMut for Loops {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        let head = match &*expr {
-            Expr::While(repeat) => Some((repeat.while_token.to_token_stream(), true)),
-            Expr::Loop(repeat) => Some((repeat.loop_token.to_token_stream(), true)),
-            Expr::ForLoop(each) if is_endless(&each.expr) => {
-                Some((each.expr.to_token_stream(), false))
-            }
-            Expr::MethodCall(call)
-                if SEARCHES.iter().any(|search| call.method == search)
-                    && is_endless(&call.receiver) =>
-            {
-                Some((call.receiver.to_token_stream(), false))
-            }
-            Expr::Call(call) if let Some(buffer) = requested(call, "order_dependent") => {
-                self.request = Some(call.to_token_stream());
-                self.watched.push(buffer.clone());
-                None
-            }
-            _ => None,
-        };
-        self.found.extend(head.map(|(head, is_keyword)| OpenLoop {
+        if let Expr::Call(call) = &*expr
+            && let Some(buffer) = requested(call, "order_dependent")
+        {
+            self.request = Some(call.to_token_stream());
+            self.watched.push(buffer.clone());
+        }
+        self.found.extend(open_loop(expr).map(|head| OpenLoop {
             head,
             whole: expr.to_token_stream(),
-            is_keyword,
+            is_keyword: matches!(expr, Expr::While(_) | Expr::Loop(_)),
         }));
         visit_mut::visit_expr_mut(self, expr);
     }
@@ -181,22 +195,4 @@ impl VisitMut for Loops {
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
         visit_arguments(self, &mut call.clone());
     }
-}
-
-/// Whether an iterator is written as one that never ends.
-fn is_endless(iterator: &Expr) -> bool {
-    match unwrapped(iterator) {
-        Expr::Range(range) => range.end.as_ref().is_none_or(|end| is_largest(end)),
-        Expr::Call(call) => {
-            words(&call.func).last().is_some_and(|word| word == "repeat" || word == "repeat_with")
-        }
-        Expr::MethodCall(call) if call.method == "take" || call.method == "zip" => false,
-        Expr::MethodCall(call) => call.method == "cycle" || is_endless(&call.receiver),
-        _ => false,
-    }
-}
-
-fn is_largest(number: &Expr) -> bool {
-    let words: Vec<_> = words(number).map(|word| word.to_string()).collect();
-    matches!(&words[..], [ty, word] if word == "MAX" && ["32", "64", "128", "size"].iter().any(|bits| ty.ends_with(bits)))
 }

@@ -18,7 +18,8 @@ use super::scope::Meaning;
 use super::syntax::{bare_name, generated, operand_name, unwrapped, words};
 use super::uses::{BufferUse, Setting};
 use crate::graph::{
-    Access, Action, CallSite, CallStep, Control, Item, Mode, Place, ScalarId, Shape, Step,
+    Access, Action, CallSite, CallStep, Control, Item, Likelihood, Mode, Place, ScalarId, Shape,
+    Step,
 };
 
 /// The label of the prelude's steps that bind calls.
@@ -130,6 +131,7 @@ impl Lowering<'_> {
 
         let mut step = Step::new(format!("run {}", labels.join(", ")), 0, Shape::Call, Action::Run);
         (step.accesses, step.holds) = (bind.accesses.clone(), bind.holds.clone());
+        (step.rejects, step.spins) = (Likelihood::Possibly, Likelihood::Possibly);
         step.reads.extend(sites.iter().flat_map(|site| &site.links).map(|(_, scalar)| *scalar));
         step.reads.push(self.started(span));
         step.writes = returned.map(|_| self.flag("a call's results", span));

@@ -6,8 +6,10 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
+use syn::visit_mut::VisitMut;
 use syn::{Expr, Ident};
 
+use super::loops::{self, Polling};
 use super::lower::Lowering;
 use super::spaces::Indexing;
 use super::syntax::generated;
@@ -137,10 +139,11 @@ impl Lowering<'_> {
             is_host_only.then(|| quote!(#[cfg(not(target_arch = "nvptx64"))])),
         );
         // As a statement, code that starts with a block gets the parentheses that it needs.
-        let (name, tail) = (local("code", id), syn::Stmt::Expr(code.clone(), None));
+        let (name, mut tail) = (local("code", id), syn::Stmt::Expr(code.clone(), None));
+        Polling.visit_stmt_mut(&mut tail);
         self.source.declarations.push(quote! {
             #target
-            #[allow(unused_braces)]
+            #[allow(unused_braces, unused_parens, clippy::double_parens)]
             let #name = ::warpweft::__private::code(#[inline(always)] move |#index_parameter #(#buffers,)* #(#scalars,)* #team_parameters| #output {
                 #(#typed)*
                 #(#lent)*
@@ -158,6 +161,8 @@ impl Lowering<'_> {
                 .collect(),
             reads: reads.collect(),
             holds,
+            rejects: loops::rejects(code),
+            spins: loops::spins(code),
             writes: result,
             ..Step::new(label, code.span().start().line, shape, Action::Call(id))
         }

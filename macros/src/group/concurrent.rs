@@ -26,6 +26,10 @@ impl Lowering<'_> {
             Action::Play(self.program.roles.len()),
         );
         step.reads = roles.iter().flat_map(Step::inputs).chain([total]).collect();
+        for role in &roles {
+            (step.rejects, step.spins) =
+                (step.rejects.max(role.rejects), step.spins.max(role.spins));
+        }
         for used in seen {
             if step.accesses.iter().all(|access| access.buffer != used.buffer) {
                 step = step.access(

@@ -11,6 +11,7 @@ use syn::{
 
 use super::lower::Lowering;
 use super::scope::Meaning;
+use super::sections::Entrance;
 use super::syntax::{flatten, generated, unwrapped};
 use crate::graph::{Action, Control, Guard, Item, Place, ScalarId, Shape, Step};
 
@@ -21,6 +22,8 @@ pub struct LoopContext {
     /// Cleared by `continue`.
     this_trip: Option<ScalarId>,
     has_jump: bool,
+    /// How many have been lowered.
+    jumps: usize,
 }
 
 /// Gives a loop's body what depends on its counter.
@@ -63,13 +66,49 @@ impl<'b> Lowering<'b> {
         }
         let name = format!("if@{}", branch.if_token.span.start().line);
         let flag = self.evaluate(*branch.cond, &name, Some(quote!(bool)), false);
-        let on_device = usize::from(!self.program.known_at_submit(flag));
-        self.device_branches += on_device;
-        self.guarded(flag, true, |lowering| lowering.block(branch.then_branch));
+        let span = generated(branch.if_token.span);
+        self.side(flag, true, span, |lowering| lowering.block(branch.then_branch));
         if let Some((_, otherwise)) = branch.else_branch {
-            self.guarded(flag, false, |lowering| lowering.expression_statement(*otherwise));
+            self.side(flag, false, span, |lowering| lowering.expression_statement(*otherwise));
         }
-        self.device_branches -= on_device;
+    }
+
+    /// Lowers one side of a branch.
+    pub fn side(
+        &mut self,
+        flag: ScalarId,
+        wanted: bool,
+        span: Span,
+        lower: impl FnOnce(&mut Self),
+    ) {
+        if self.program.known_at_submit(flag) {
+            return self.guarded(flag, wanted, lower);
+        }
+        let (start, position) = (self.start(), self.items.len());
+        self.device_branches += 1;
+        self.guarded(flag, wanted, lower);
+        self.device_branches -= 1;
+        self.end_section(start, Entrance { guard: Guard { flag, wanted }, position, span });
+    }
+
+    /// What follows a jump is a section.
+    pub fn block(&mut self, block: Block) {
+        let (outer, mut sections) = (self.scope.0.len(), Vec::new());
+        for statement in block.stmts {
+            let (span, jumps) = (generated(statement.span()), self.jumps());
+            self.statement(statement);
+            let guard = self.guards.iter().rfind(|it| !self.program.known_at_submit(it.flag));
+            if let Some(&guard) = guard.filter(|_| self.jumps() > jumps) {
+                sections.push((self.start(), Entrance { guard, position: self.items.len(), span }));
+            }
+        }
+        sections.into_iter().rev().for_each(|(start, entrance)| self.end_section(start, entrance));
+        self.scope.0.truncate(outer);
+    }
+
+    /// How many jumps so far leave a trip round one of the enclosing loops.
+    fn jumps(&self) -> usize {
+        self.loops.iter().map(|context| context.jumps).sum()
     }
 
     pub fn while_loop(&mut self, label: Option<Label>, condition: Expr, body: Block) {
@@ -196,7 +235,9 @@ impl<'b> Lowering<'b> {
         }
         let outer_items = std::mem::take(&mut self.items);
         self.counters.push(flag);
+        let start = self.start();
         body(self);
+        self.end_counted(start, trips);
         self.counters.pop();
         let (body, control) = (
             std::mem::replace(&mut self.items, outer_items),
@@ -226,12 +267,13 @@ impl<'b> Lowering<'b> {
             .then(|| self.program.add_scalar(format!("trip@{}", span.start().line), Place::Device));
         this_trip.into_iter().for_each(|flag| self.pin(flag, quote!(bool), span));
 
-        let outer_items = std::mem::take(&mut self.items);
+        let (start, outer_items) = (self.start(), std::mem::take(&mut self.items));
         self.loops.push(LoopContext {
             label: label.map(|label| label.name),
             going,
             this_trip,
             has_jump: has_jump(&body),
+            jumps: 0,
         });
         self.guarded(going, true, |lowering| {
             let outer = lowering.scope.0.len();
@@ -248,6 +290,8 @@ impl<'b> Lowering<'b> {
         });
         self.loops.pop();
         let body = std::mem::replace(&mut self.items, outer_items);
+        let (guard, position) = (Guard { flag: going, wanted: true }, self.items.len());
+        self.end_section(start, Entrance { guard, position, span });
         self.items.push(Item::Loop {
             control: Control { flag: going, trips: counting.trips, counted: false },
             body,
@@ -264,6 +308,7 @@ impl<'b> Lowering<'b> {
         let Some(target) = self.loops.iter().rposition(is_target) else {
             return self.errors.at(tokens, "no such loop encloses this");
         };
+        self.loops[target].jumps += 1;
         let context = &self.loops[target];
         let outermost = if leaves { Some(context.going) } else { context.this_trip };
         let flags: Vec<_> =
@@ -294,7 +339,7 @@ impl<'b> Lowering<'b> {
     }
 
     /// A name by which generated statements can assign `scalar`.
-    fn variable(&mut self, scalar: ScalarId, span: Span) -> Ident {
+    pub fn variable(&mut self, scalar: ScalarId, span: Span) -> Ident {
         let name = Ident::new(&format!("__variable_{scalar}"), span);
         self.bind(&name, Meaning::Scalar(scalar), true);
         name

@@ -11,18 +11,24 @@ use super::syntax::{as_closure, callee, generated};
 use super::uses::Setting;
 use crate::graph::Shape;
 
+/// The kind of foreign step whose closure runs each time that the step does.
+pub const UNCAPTURED: &str = "foreign_uncaptured";
+
 impl Lowering<'_> {
     pub fn unsafe_block(&mut self, block: ExprUnsafe) {
-        let closure = match &block.block.stmts[..] {
+        let step = match &block.block.stmts[..] {
             [Stmt::Expr(Expr::Call(call), _)]
-                if callee(call).is_some_and(|word| word.ident == "foreign")
+                if let Some(word) = callee(call).map(|word| word.ident.to_string())
+                    && (word == "foreign" || word == UNCAPTURED)
                     && call.args.len() == 1 =>
             {
-                as_closure(&call.args[0]).filter(|closure| closure.inputs.len() == 1)
+                as_closure(&call.args[0])
+                    .filter(|closure| closure.inputs.len() == 1)
+                    .zip(Some(word))
             }
             _ => None,
         };
-        let Some(closure) = closure else {
+        let Some((closure, label)) = step else {
             return self.errors.at(
                 block,
                 "expected `unsafe { foreign(|stream| ..) }`: any other `unsafe` goes inside a step",
@@ -49,7 +55,7 @@ impl Lowering<'_> {
         let code = Expr::Verbatim(
             quote_spanned!(generated(span)=> ::warpweft::__private::enqueue(#start, #vouched)),
         );
-        let mut step = self.serial_call("foreign".into(), Shape::Foreign, uses, &code, None);
+        let mut step = self.serial_call(label, Shape::Foreign, uses, &code, None);
         step.also_reads.push(self.started(span));
         self.push_gated(step, span);
     }

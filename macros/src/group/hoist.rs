@@ -1,24 +1,22 @@
 //! Takes the steps out of an expression, so that they run before the rest of it.
 
+use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Ident};
+use syn::{BinOp, Expr, ExprBinary, ExprCall, Ident, parse_quote_spanned};
 
 use super::calls::as_run;
 use super::lower::Lowering;
 use super::scans::as_scan;
 use super::steps::as_reduction;
-use super::syntax::{bare_name, callee, unwrapped, visit_arguments};
+use super::syntax::{bare_name, callee, generated, in_place_of, unwrapped, visit_arguments};
 use super::uses::MEASURING_METHODS;
 use crate::graph::{BufferId, Place, StepId};
 
 impl Lowering<'_> {
     /// Lowers the reductions and tasks in `expr`, and puts their results in their place.
     pub fn hoist_steps(&mut self, expr: &mut Expr) {
-        if let Expr::Call(call) = unwrapped(expr)
-            && callee(call)
-                .is_some_and(|callee| callee.ident == "single_task" || callee.ident == "host_task")
-        {
+        if let Some(call) = as_task(expr) {
             let result = self
                 .program
                 .add_scalar(format!("task@{}", call.span().start().line), Place::Device);
@@ -29,6 +27,42 @@ impl Lowering<'_> {
         Hoist { lowering: self, conditional: false, in_macro: false, read: Vec::new() }
             .visit_expr_mut(expr);
     }
+
+    /// Lowers `left && right` as `let mut all = left; if all { all = right }`, and `||` likewise.
+    fn short_circuit(&mut self, ExprBinary { left, op, right, .. }: ExprBinary) -> Ident {
+        let span = generated(op.span());
+        let name = format!("{}@{}", op.to_token_stream(), span.start().line);
+        let flag = self.evaluate(*left, &name, Some(quote!(bool)), false);
+        let left = self.alias(flag, span);
+        let result = self.evaluate(parse_quote_spanned!(span=> #left), &name, None, true);
+        let variable = self.variable(result, span);
+        self.side(flag, matches!(op, BinOp::And(_)), span, |lowering| {
+            lowering.assignment(parse_quote_spanned!(span=> #variable = #right));
+        });
+        self.alias(result, span)
+    }
+}
+
+fn as_task(expr: &Expr) -> Option<&ExprCall> {
+    let Expr::Call(call) = unwrapped(expr) else { return None };
+    let word = &callee(call)?.ident;
+    (word == "single_task" || word == "host_task").then_some(call)
+}
+
+fn has_step(expr: &Expr) -> bool {
+    struct Finder(bool);
+
+    impl VisitMut for Finder {
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            self.0 |= as_run(expr).is_some()
+                || matches!(expr, Expr::Call(call) if as_reduction(call).is_some() || as_scan(call).is_some());
+            visit_mut::visit_expr_mut(self, expr);
+        }
+    }
+
+    let mut finder = Finder(as_task(expr).is_some());
+    finder.visit_expr_mut(&mut expr.clone());
+    finder.0
 }
 
 struct Hoist<'a, 'b> {
@@ -68,7 +102,7 @@ impl VisitMut for Hoist<'_, '_> {
                 }
                 let name = self.lowering.run(expr, 1);
                 self.refuse_overtaking(first, expr);
-                return *expr = syn::parse_quote!(#(#name)*);
+                return *expr = in_place_of(expr.span(), quote!(#(#name)*));
             }
             Expr::Call(call)
                 if (as_reduction(call).is_some() || as_scan(call).is_some()) && !self.in_macro =>
@@ -82,9 +116,16 @@ impl VisitMut for Hoist<'_, '_> {
                 };
                 self.refuse_overtaking(first, expr);
                 if let Some(name) = result.map(|result| self.lowering.alias(result, call.span())) {
-                    *expr = syn::parse_quote!(#name);
+                    *expr = in_place_of(expr.span(), name);
                 }
                 return;
+            }
+            Expr::Binary(both @ ExprBinary { op: BinOp::And(_) | BinOp::Or(_), .. })
+                if has_step(&both.right) && !self.in_macro && !self.conditional =>
+            {
+                let name = self.lowering.short_circuit(both.clone());
+                self.refuse_overtaking(first, expr);
+                return *expr = in_place_of(expr.span(), name);
             }
             Expr::MethodCall(call)
                 if MEASURING_METHODS.iter().any(|method| call.method == method)

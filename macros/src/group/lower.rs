@@ -35,7 +35,8 @@ pub struct Lowering<'a> {
     pub ranks: HashMap<ScalarId, usize>,
     /// Ranges and lengths computed at submit, by their text and inputs, so that equal ones fuse.
     pub sizes: HashMap<String, ScalarId>,
-    pub is_generic: bool,
+    /// The names of the group's generic parameters.
+    pub generics: Vec<Ident>,
 }
 
 pub fn lower(signature: Signature, mut body: Block, errors: &mut Errors) -> Group {
@@ -51,7 +52,9 @@ pub fn lower(signature: Signature, mut body: Block, errors: &mut Errors) -> Grou
         counters: Vec::new(),
         ranks: HashMap::new(),
         sizes: HashMap::new(),
-        is_generic: !signature.generics.params.is_empty(),
+        generics: (signature.generics.type_params().map(|it| it.ident.clone()))
+            .chain(signature.generics.const_params().map(|it| it.ident.clone()))
+            .collect(),
     };
     let (title, (_, generics, _)) = (signature.title(), signature.generics.split_for_impl());
     let generics = generics.as_turbofish();
@@ -167,12 +170,6 @@ impl Lowering<'_> {
             };
             self.program.results.push(result);
         }
-    }
-
-    pub fn block(&mut self, block: Block) {
-        let outer = self.scope.0.len();
-        block.stmts.into_iter().for_each(|statement| self.statement(statement));
-        self.scope.0.truncate(outer);
     }
 
     pub fn statement(&mut self, statement: Stmt) {

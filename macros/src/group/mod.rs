@@ -10,6 +10,7 @@ mod fields;
 mod foreign;
 mod hoist;
 mod lend;
+mod loops;
 mod lower;
 mod misplaced;
 mod own_elements;
@@ -19,6 +20,7 @@ mod rebinding;
 mod requests;
 mod scans;
 mod scope;
+mod sections;
 mod signature;
 mod spaces;
 mod steps;
@@ -35,11 +37,13 @@ use proc_macro2::{Span, TokenStream};
 use syn::parse::{ParseStream, Parser};
 use syn::{Ident, ItemFn, Type};
 
-use crate::graph::{self, BufferId, CodeId, Guard, Program, ScalarId};
+use crate::graph::{self, BufferId, CodeId, Guard, Presumption, Program, ScalarId};
 pub use atomics::{refuse_mixing_in_kernel, refuse_spinning_in_kernel};
 pub use errors::Errors;
 pub use fields::field_key;
-pub use signature::{Parameter, ParameterKind, Signature, instance_id, point};
+pub use foreign::UNCAPTURED;
+pub use loops::Polling;
+pub use signature::{Parameter, ParameterKind, Signature, instance_id, point, take};
 pub use spaces::space_constructor;
 pub use syntax::admitted;
 pub use verdict::overwrites_first;
@@ -65,6 +69,11 @@ pub struct Source {
     /// Where each of the user's steps is.
     pub spans: Vec<Span>,
     pub same_lengths: Vec<SameLength>,
+    pub allocations: Vec<Allocation>,
+    /// For each section, the host's scalar that numbers its failure.
+    pub sections: Vec<ScalarId>,
+    /// A hash of each constant size of a view or of shared memory.
+    pub constant_sizes: Vec<TokenStream>,
     /// The constant size of each team step's teams.
     pub team_sizes: HashMap<CodeId, TokenStream>,
     /// The element type of each value argument that is a list.
@@ -100,7 +109,15 @@ impl Source {
 pub struct SameLength {
     pub buffers: [BufferId; 2],
     pub guards: Vec<Guard>,
+    pub presumes: Vec<Presumption>,
     pub line: usize,
+}
+
+/// When a temporary needs its memory.
+pub struct Allocation {
+    pub buffer: BufferId,
+    pub guards: Vec<Guard>,
+    pub presumes: Vec<Presumption>,
 }
 
 /// A local variable of generated code, which the user's code cannot name.

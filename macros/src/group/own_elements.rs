@@ -4,7 +4,7 @@ use quote::quote_spanned;
 use syn::Expr;
 use syn::visit_mut::{self, VisitMut};
 
-use super::syntax::{bare_name, generated, visit_arguments};
+use super::syntax::{bare_name, generated, in_place_of, visit_arguments};
 use super::uses::BufferUse;
 
 pub struct OwnElements<'a>(pub &'a [BufferUse]);
@@ -15,7 +15,7 @@ impl VisitMut for OwnElements<'_> {
             && let Some(name) = bare_name(&element.expr)
             && self.0.iter().any(|used| used.name == *name && used.mode.is_own())
         {
-            *expr = Expr::Verbatim(quote_spanned!(generated(name.span())=> (*#name)));
+            *expr = in_place_of(name.span(), quote_spanned!(generated(name.span())=> *#name));
         }
         visit_mut::visit_expr_mut(self, expr);
     }

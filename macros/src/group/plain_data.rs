@@ -79,9 +79,9 @@ impl Lowering<'_> {
         let span = generated(name.span());
         let marker = quote_spanned!(span=> ::core::marker::PhantomData);
         // A pattern is evaluated even by `cargo check`, but cannot depend on generic parameters.
-        let check = match self.is_generic {
-            true => quote_spanned!(span=> let _ = [#var.marker(), Scalar::FITS];),
-            false => quote_spanned!(span=> let Scalar::FITS = #var.marker();),
+        let check = match self.generics.is_empty() {
+            false => quote_spanned!(span=> let _ = [#var.marker(), Scalar::FITS];),
+            true => quote_spanned!(span=> let Scalar::FITS = #var.marker();),
         };
         self.source.declarations.push(quote_spanned! {span=> {
             struct Scalar<T>(T);

@@ -1,7 +1,7 @@
 //! The analysis goes by names, so a step must not give the ones that it relies on another meaning.
 
 use proc_macro2::{TokenStream, TokenTree};
-use quote::quote_spanned;
+use quote::{ToTokens, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, Item, Stmt, UseTree, parse_quote_spanned};
@@ -33,12 +33,34 @@ impl Classifier<'_> {
     /// An item's name holds in all of its block.
     pub fn declare_items(&mut self, block: &Block) {
         for statement in &block.stmts {
+            self.has_unseen_items |= match statement {
+                Stmt::Macro(call) => !is_inert(&call.mac),
+                Stmt::Item(Item::Macro(call)) => call.ident.is_none(),
+                Stmt::Item(Item::Use(import)) => import.to_token_stream().to_string().contains('*'),
+                _ => false,
+            };
             let Stmt::Item(item) = statement else { continue };
             for name in item_names(item) {
                 self.declare(&name);
                 self.items.push(name);
             }
         }
+    }
+
+    /// Statements that rustc refuses if an unseen item hides a name in `tokens`, which move out of the
+    /// step. An import does not choose between such an item and one further out.
+    pub fn imports_of(&self, visit: impl FnOnce(&mut Paths)) -> TokenStream {
+        let mut paths = Paths(Vec::new());
+        visit(&mut paths);
+        let is_item = |name: &&Ident| {
+            self.binding(name).is_none()
+                && !self.generics.contains(name)
+                && !["Self", "self", "super", "crate", "$crate"].iter().any(|word| name == word)
+        };
+        let names = paths.0.iter().filter(|_| self.has_unseen_items).filter(is_item);
+        names
+            .map(|name| quote_spanned!(name.span()=> #[allow(unused_imports)] use #name as _;))
+            .collect()
     }
 
     pub fn refuse_rebinding(&mut self, name: &Ident) {
@@ -57,6 +79,26 @@ impl Classifier<'_> {
             self.errors.at(&declared, format!("the buffer `{name}` is declared here"));
         }
     }
+}
+
+/// The first name of each path.
+pub struct Paths(Vec<Ident>);
+
+impl VisitMut for Paths {
+    fn visit_path_mut(&mut self, path: &mut syn::Path) {
+        let first = path.segments.first().filter(|_| path.leading_colon.is_none());
+        self.0.extend(first.map(|first| first.ident.clone()));
+        visit_mut::visit_path_mut(self, path);
+    }
+
+    // These bind names of their own.
+    fn visit_block_mut(&mut self, _: &mut Block) {}
+
+    fn visit_expr_closure_mut(&mut self, _: &mut syn::ExprClosure) {}
+
+    fn visit_arm_mut(&mut self, _: &mut syn::Arm) {}
+
+    fn visit_macro_mut(&mut self, _: &mut syn::Macro) {}
 }
 
 fn item_names(item: &Item) -> Vec<Ident> {
@@ -85,9 +127,12 @@ fn imported_names(tree: &UseTree) -> Vec<Ident> {
 
 /// The names that a macro in the place of a statement could bind: those that it is given whole.
 pub fn bindable(call: &syn::Macro) -> Vec<Ident> {
+    if is_inert(call) { Vec::new() } else { whole_names(call.tokens.clone()) }
+}
+
+fn is_inert(call: &syn::Macro) -> bool {
     let name = call.path.segments.last().map(|last| &last.ident);
-    let is_inert = name.is_some_and(|name| INERT_MACROS.iter().any(|inert| name == inert));
-    if is_inert { Vec::new() } else { whole_names(call.tokens.clone()) }
+    name.is_some_and(|name| INERT_MACROS.iter().any(|inert| name == inert))
 }
 
 fn whole_names(tokens: TokenStream) -> Vec<Ident> {

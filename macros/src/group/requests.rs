@@ -1,14 +1,20 @@
 //! What a step asks for by name: `signals`, `atomic`, `order_dependent`, views and shared memory.
 //! Each is rewritten to a name, which the closure binds to what was asked for.
 
-use quote::{ToTokens, quote_spanned};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
+use syn::visit_mut::VisitMut;
 use syn::{Expr, ExprCall, ExprMethodCall, GenericArgument, parse_quote};
 
 use super::lend::Request;
 use super::local;
-use super::syntax::{bare_name, generated, operand_name, unwrapped, words};
+use super::syntax::{bare_name, generated, in_place_of, operand_name, unwrapped, words};
 use super::uses::{Classifier, Setting};
+
+fn after(statements: TokenStream, value: TokenStream) -> TokenStream {
+    if statements.is_empty() { value } else { quote!({ #statements #value }) }
+}
 
 impl Classifier<'_> {
     fn request(&mut self, buffer: &Expr, tokens: impl ToTokens, request: Request) -> Option<()> {
@@ -98,7 +104,11 @@ impl Classifier<'_> {
             self.must_be_uniform(size, &format!("the views of `{name}` would overlap"))
         });
         self.request(&call.receiver, call, request)?;
-        Some(Expr::Verbatim(quote_spanned!(generated(call.span())=> (&mut *#name))))
+        let sizes = call.args.iter().skip(1).cloned();
+        let imports =
+            self.imports_of(|paths| sizes.for_each(|mut it| paths.visit_expr_mut(&mut it)));
+        let view = quote_spanned!(generated(call.span())=> &mut *#name);
+        Some(in_place_of(call.span(), after(imports, view)))
     }
 
     /// Gives `team.shared::<T>(layout, ..)` its room, in place of the layout.
@@ -118,8 +128,13 @@ impl Classifier<'_> {
         self.refuse_own_items(element);
         let mut room = local("room", self.rooms.len());
         room.set_span(generated(call.args[0].span()));
-        self.rooms
-            .push((element.clone(), std::mem::replace(&mut call.args[0], parse_quote!(#room))));
+        let (mut element, mut layout) = (element.clone(), call.args[0].clone());
+        let imports = self.imports_of(|paths| {
+            paths.visit_type_mut(&mut element);
+            paths.visit_expr_mut(&mut layout);
+        });
+        call.args[0] = Expr::Verbatim(after(imports, room.into_token_stream()));
+        self.rooms.push((element, layout));
         call.turbofish = None;
     }
 

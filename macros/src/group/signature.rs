@@ -13,6 +13,9 @@ use super::Errors;
 use crate::graph::Passes;
 
 const MOST_RESULTS: usize = 8;
+/// What recursion may take of a GPU thread's stack, unless the group asks, and the most that it can ask for.
+const STACK_BYTES: u32 = 8 * 1024;
+const MOST_STACK_BYTES: u32 = 256 * 1024;
 
 pub struct Signature {
     pub attributes: Vec<Attribute>,
@@ -23,6 +26,7 @@ pub struct Signature {
     pub parameters: Vec<Parameter>,
     pub output: Type,
     pub passes: Passes,
+    pub stack_bytes: u32,
     pub generics: Generics,
     /// Names the PTX of a group that is not generic.
     pub id: u32,
@@ -66,11 +70,8 @@ impl Signature {
         {
             errors.at(signature.fn_token, "a group is a plain `fn`");
         }
-        let (options, attributes) = function
-            .attrs
-            .iter()
-            .cloned()
-            .partition::<Vec<_>, _>(|attribute| attribute.path().is_ident("without"));
+        let mut attributes = function.attrs.clone();
+        let [options, stack] = ["without", "stack"].map(|name| take(&mut attributes, name));
         let parsed = Self {
             attributes,
             visibility: function.vis.clone(),
@@ -86,6 +87,7 @@ impl Signature {
                 ReturnType::Type(_, output) => (**output).clone(),
             },
             passes: passes(&options, errors),
+            stack_bytes: stack.last().map_or(STACK_BYTES, |it| stack_bytes(it, errors)),
             generics: signature.generics.clone(),
             id: instance_id(function, owner.unwrap_or(&signature.ident).span()),
             fields: Vec::new(),
@@ -117,6 +119,23 @@ impl Signature {
             single => vec![single],
         }
     }
+}
+
+/// Takes the attributes called `name` out.
+pub fn take(attributes: &mut Vec<Attribute>, name: &str) -> Vec<Attribute> {
+    attributes.extract_if(.., |attribute| attribute.path().is_ident(name)).collect()
+}
+
+fn stack_bytes(attribute: &Attribute, errors: &mut Errors) -> u32 {
+    let bytes = attribute.parse_args::<syn::LitInt>().and_then(|bytes| bytes.base10_parse());
+    bytes.ok().filter(|bytes| *bytes <= MOST_STACK_BYTES).unwrap_or_else(|| {
+        let expected = "expected the bytes that recursion may take in each thread of a GPU";
+        errors.at(
+            attribute,
+            format!("{expected}, such as `#[stack(32768)]`, up to {MOST_STACK_BYTES}"),
+        );
+        STACK_BYTES
+    })
 }
 
 impl ParameterKind {

@@ -6,13 +6,13 @@ use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprCall, ExprClosure, GenericArgument, Ident, PathArguments, ReturnType, Type};
 
-use super::SameLength;
 use super::lower::Lowering;
 use super::plain_data::check_element;
 use super::scans::as_scan;
 use super::scope::Meaning;
 use super::syntax::{as_closure, callee, generated, operand_name, unwrapped};
 use super::uses::Setting;
+use super::{Allocation, SameLength};
 use crate::graph::{Action, BufferId, Mode, Origin, Place, Reduction, ScalarId, Shape, Step};
 
 /// Recognises `sum(range, |i| ..)` and its kin, leaving the user's own `min(a, b)` alone.
@@ -39,7 +39,7 @@ impl Lowering<'_> {
             _ if let Some(scan) = as_scan(&call) => _ = self.scan(&call, scan),
             ("single_task" | "host_task", [_]) => self.task(&call, None),
             ("concurrent", [_, ..]) => self.concurrent(&call),
-            ("foreign", _) => self.errors.at(&call.func, "nothing can check what a foreign step does: vouch for it with `unsafe { foreign(|stream| ..) }`"),
+            ("foreign" | super::UNCAPTURED, _) => self.errors.at(&call.func, "nothing can check what a foreign step does: vouch for it with `unsafe { foreign(|stream| ..) }`"),
             ("copy", [from, to]) => _ = self.copy(from, to, call.span()),
             ("fill", [to, value]) => _ = self.fill(to, value, call.span()),
             ("swap", [first, second]) => _ = self.swap(first, second, call.span()),
@@ -162,6 +162,8 @@ impl Lowering<'_> {
     ) -> BufferId {
         let buffer = self.program.add_buffer(name, len, Origin::Temporary);
         self.source.elements.push(element);
+        let guards = self.host_guards();
+        self.source.allocations.push(Allocation { buffer, guards, presumes: Vec::new() });
         let zero = Step::new(format!("temp {name}"), 0, Shape::Parallel(len), Action::Zero);
         self.push_at(zero.access(buffer, Mode::OverwriteOwn), span);
         buffer
@@ -253,6 +255,7 @@ impl Lowering<'_> {
         self.source.same_lengths.push(SameLength {
             buffers,
             guards: self.host_guards(),
+            presumes: Vec::new(),
             line: span.start().line,
         });
         Some(buffers)

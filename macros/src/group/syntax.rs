@@ -138,6 +138,12 @@ pub fn as_closure(expr: &Expr) -> Option<&ExprClosure> {
     }
 }
 
+/// `code` in the place of the user's expression at `place`. A panic in an expression that starts with
+/// generated code would name the macro's line, so the parentheses are the user's.
+pub fn in_place_of(place: Span, code: impl ToTokens) -> Expr {
+    syn::parse_quote_spanned!(place=> (#code))
+}
+
 /// A span that points at the user's code, but that lints know to be generated.
 pub fn generated(at: Span) -> Span {
     Span::mixed_site().located_at(at)

@@ -50,10 +50,10 @@ impl Lowering<'_> {
             ::core::assert!(::warpweft::__private::is_team_size(#size), "a team has 1, 2, 4, 8 or 16 items, or a multiple of 32 up to 1024")
         };
         // An item is checked sooner, even by `cargo check`, but cannot see generic parameters.
-        if self.is_generic {
-            self.source.declarations.push(quote_spanned!(span=> const { #assertion };));
-        } else {
+        if self.generics.is_empty() {
             self.source.assertions.push(quote_spanned!(span=> const _: () = #assertion;));
+        } else {
+            self.source.declarations.push(quote_spanned!(span=> const { #assertion };));
         }
     }
 }

@@ -4,7 +4,7 @@
 //! that allows the classified use alone, so a use that is missed or misjudged fails to compile.
 
 use proc_macro2::TokenTree;
-use quote::{ToTokens, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Ident, Type};
@@ -15,9 +15,11 @@ use super::own_elements::OwnElements;
 use super::rebinding::guard_against_macros;
 use super::scope::{Binding, Meaning, Scope};
 use super::spaces::Indexing;
-use super::syntax::{assigned_place, bare_name, flatten, generated, visit_arguments, words};
+use super::syntax::{
+    assigned_place, bare_name, flatten, generated, in_place_of, visit_arguments, words,
+};
 use super::verdict::{Sighting, judge};
-use super::{Errors, atomics, local};
+use super::{Errors, atomics, local, point};
 use crate::graph::{BufferId, Cut, Mode, Program, ScalarId};
 
 /// Methods of a slice that a single task can call without counting as a writer.
@@ -81,6 +83,8 @@ impl Lowering<'_> {
             rooms: Vec::new(),
             items: Vec::new(),
             given_to_macros: Vec::new(),
+            generics: &self.generics,
+            has_unseen_items: false,
         };
         classifier.visit_expr_mut(code);
         let Classifier { sightings, mut scalars, mut rooms, .. } = classifier;
@@ -88,15 +92,21 @@ impl Lowering<'_> {
         OwnElements(&buffers).visit_expr_mut(code);
 
         // Sizes must be the same for every item, so each is a constant or is computed before the step.
-        let views = buffers.iter_mut().filter_map(|used| match &mut used.request {
-            Some(Request::Tile { size, .. }) => Some(&mut **size),
-            _ => None,
-        });
+        let ranks: Vec<_> = buffers.iter().map(|it| self.program.buffers[it.buffer].rank).collect();
+        let views =
+            buffers.iter_mut().zip(ranks).filter_map(|(used, rank)| match &mut used.request {
+                Some(Request::Tile { size, .. }) => {
+                    Some((point(rank).into_token_stream(), &mut **size))
+                }
+                _ => None,
+            });
         let mut fixed = match setting {
             Setting::Parallel(indexing) => indexing.names.clone(),
             Setting::Serial(_) | Setting::Foreign => Vec::new(),
         };
-        for size in views.chain(rooms.iter_mut().map(|(_, layout)| layout)) {
+        let elements = rooms.iter().map(|(element, _)| quote!(::core::mem::size_of::<#element>()));
+        self.source.constant_sizes.extend(elements);
+        for (ty, size) in views.chain(rooms.iter_mut().map(|(_, layout)| (quote!(_), layout))) {
             fixed.extend(words(&*size).filter(|word| scalars.iter().any(|(_, name)| name == word)));
             *size = if self.mentions_a_name(size) {
                 let scalar = self.evaluate(size.clone(), "a size", None, false);
@@ -104,6 +114,8 @@ impl Lowering<'_> {
                 bind_scalar(&mut scalars, scalar, name.clone());
                 syn::parse_quote!(#name)
             } else {
+                let hash = quote_spanned!(generated(size.span())=> ::warpweft::__private::hash_of::<#ty>(#size));
+                self.source.constant_sizes.push(hash);
                 syn::parse_quote!(const { #size })
             };
         }
@@ -133,6 +145,9 @@ pub(super) struct Classifier<'a> {
     pub items: Vec<Ident>,
     /// Names that a macro may have bound to something else.
     pub given_to_macros: Vec<Ident>,
+    pub generics: &'a [Ident],
+    /// Whether a glob import or a macro may have declared items that the code does not show.
+    pub has_unseen_items: bool,
 }
 
 impl<'a> Classifier<'a> {
@@ -256,12 +271,12 @@ impl<'a> Classifier<'a> {
         let measure = if call.method == "shape" { buffer.shape } else { buffer.len };
         let (name, span) = (local("measure", measure), generated(call.span()));
         let rewritten = match call.method.to_string().as_str() {
-            "len" | "shape" => syn::parse_quote!(#name),
-            "is_empty" => Expr::Verbatim(quote_spanned!(span=> (#name == 0))),
+            "len" | "shape" => name.to_token_stream(),
+            "is_empty" => quote_spanned!(span=> #name == 0),
             _ => return None,
         };
         bind_scalar(&mut self.scalars, measure, name);
-        Some(rewritten)
+        Some(in_place_of(call.span(), rewritten))
     }
 
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {

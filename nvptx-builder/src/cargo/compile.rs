@@ -5,13 +5,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
-use cargo_metadata::{Metadata, Package, Target};
+use anyhow::{Context, Result, bail};
+use cargo_metadata::{Message, Target};
 
 use super::source::Excerpt;
-use super::{manifest, sysroot};
+use super::statics::Symbols;
+use super::{Checks, Project, manifest, sysroot};
 use crate::ptx::Source;
-use crate::{TARGET, run, watch, write_if_changed};
+use crate::{TARGET, failure, run, watch, write_if_changed};
 
 /// The folder of the excerpt, inside the device crate.
 const EXCERPT: &str = "excerpt";
@@ -27,6 +28,8 @@ const LINE_FLAGS: [&str; 4] = [
 pub struct DeviceCrate {
     name: String,
     folder: PathBuf,
+    /// Where Cargo starts to look for its configuration.
+    project: PathBuf,
     /// Flags that make panics name the same files as on the host.
     remaps: [String; 2],
     /// Empty unless the profile asks for debug information.
@@ -35,10 +38,10 @@ pub struct DeviceCrate {
 
 impl DeviceCrate {
     pub fn write(
-        metadata: &Metadata,
-        package: &Package,
+        project: &Project,
         target: &Target,
         excerpt: &Excerpt,
+        checks: Checks,
         out_dir: &Path,
     ) -> Result<Self> {
         // Device crates of every profile and package share one target folder.
@@ -51,27 +54,15 @@ impl DeviceCrate {
         let root =
             format!("{EXCERPT}/{}", target.src_path.file_name().context("a target has no file")?);
         write_if_changed(&folder.join(&root), &excerpt.text)?;
-        write_if_changed(
-            &folder.join("Cargo.toml"),
-            &manifest::manifest(
-                &name,
-                &root,
-                package,
-                target,
-                excerpt,
-                manifest::patches(&metadata.workspace_root)?,
-            )
-            .to_string(),
-        )?;
-        // The same versions as on the host, so that both compute the same. A package that Cargo has
-        // fetched is not built with its own lock file, whose versions may never have been downloaded.
-        let lock = metadata.workspace_root.join("Cargo.lock");
-        if lock.exists() && !manifest::is_fetched(package) {
-            watch(lock.as_std_path());
+        let manifest = manifest::manifest(&name, &root, project, target, excerpt, checks)?;
+        write_if_changed(&folder.join("Cargo.toml"), &manifest.to_string())?;
+        // The same versions as on the host, so that both compute the same.
+        if let Some(lock) = project.lock_file() {
+            watch(&lock);
             fs::copy(lock, folder.join("Cargo.lock"))?;
         }
 
-        let workspace = &metadata.workspace_root;
+        let workspace = &project.workspace;
         let original = target.src_path.parent().unwrap_or(workspace);
         let original = original.strip_prefix(workspace).unwrap_or(original);
         let remaps = [
@@ -83,47 +74,77 @@ impl DeviceCrate {
             Ok("false") | Err(_) => Vec::new(),
             Ok(_) => files.chain([(root, target.src_path.clone().into())]).collect(),
         };
-        Ok(Self { name, folder, remaps, sources })
+        Ok(Self { name, folder, project: project.root.clone(), remaps, sources })
     }
 
     /// The PTX of the crate and everything that it calls.
     pub fn compile(&self, sysroot: &Path, shared: &Path) -> Result<String> {
         let ptx = self.folder.join("kernels.ptx");
+        let mut cargo = self.cargo(sysroot, shared)?;
+        cargo.arg(format!("--emit=asm={}", ptx.display())).args(&self.remaps);
+        let messages = run(cargo.args(if self.sources.is_empty() { &[][..] } else { &LINE_FLAGS }))
+            .map_err(|error| failure::of_dependency(&error, &self.name).unwrap_or(error))?;
+        self.watch_sources(shared)?;
+        self.refuse_statics(&messages, self.cargo(sysroot, shared)?)?;
+        Ok(fs::read_to_string(ptx)?)
+    }
+
+    /// Further arguments go to the crate's own rustc.
+    fn cargo(&self, sysroot: &Path, shared: &Path) -> Result<Command> {
         let sysroot = format!("--sysroot={}", sysroot.display());
         let own = std::env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
-        let flags =
-            [&sysroot::FLAGS[..], &[&sysroot, "-Zub-checks=no", "-Awarnings"], &cfg_flags(&own)]
-                .concat();
+        let more = [&sysroot, "-Zub-checks=no", "-Awarnings"];
+        let flags = [&sysroot::FLAGS[..], &more, &cfg_flags(&own)].concat();
         let features = std::env::var("CARGO_CFG_FEATURE").unwrap_or_default();
         let features = features
             .split(',')
             .filter(|name| !name.is_empty())
             .map(|name| format!("--cfg=feature={name:?}"));
-        run(Command::new(std::env::var_os("CARGO").context("no CARGO")?)
+        let mut cargo = Command::new(std::env::var_os("CARGO").context("no CARGO")?);
+        cargo
+            .current_dir(&self.project)
             .env("RUSTC_BOOTSTRAP", "1")
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
             .env("CARGO_BUILD_BUILD_DIR", shared)
             // It is for the user's own packages.
             .env_remove("RUSTC_WORKSPACE_WRAPPER")
-            .args([
-                "rustc",
-                "--quiet",
-                "--offline",
-                "--color=never",
-                "--profile=device",
-                "--target",
-                TARGET,
-            ])
+            .args(["rustc", "--quiet", "--offline", "--color=never", "--profile=device"])
+            .args(["--message-format=json-render-diagnostics", "--target", TARGET])
             .arg("--manifest-path")
             .arg(self.folder.join("Cargo.toml"))
             .arg("--target-dir")
             .arg(shared)
-            .args(["--", "--cap-lints=allow", &format!("--emit=asm={}", ptx.display())])
-            .args(&self.remaps)
-            .args(if self.sources.is_empty() { &[][..] } else { &LINE_FLAGS })
-            .args(features))?;
-        self.watch_sources(shared)?;
-        Ok(fs::read_to_string(ptx)?)
+            .args(["--", "--cap-lints=allow"])
+            .args(features);
+        Ok(cargo)
+    }
+
+    /// `messages` are those of the build that made the PTX.
+    fn refuse_statics(&self, messages: &str, mut cargo: Command) -> Result<()> {
+        let libraries = Message::parse_stream(messages.as_bytes()).filter_map(|message| {
+            let Message::CompilerArtifact(artifact) = message.ok()? else { return None };
+            let file = artifact.filenames.into_iter().find(|it| it.extension() == Some("rlib"))?;
+            let stem = file.file_stem()?.trim_prefix("lib");
+            fs::read_to_string(file.with_file_name(format!("{stem}.ll"))).ok()
+        });
+        let (libraries, mut symbols): (Vec<_>, _) = (libraries.collect(), Symbols::default());
+        libraries.iter().for_each(|ir| _ = symbols.add(ir));
+        if !symbols.has_mutable() {
+            return Ok(());
+        }
+        let file = self.folder.join("kernels.ll");
+        run(cargo
+            .arg(format!("--emit=llvm-ir={}", file.display()))
+            .arg("-Cno-prepopulate-passes"))?;
+        let ir = fs::read_to_string(file)?;
+        let mut kept = symbols.add(&ir);
+        kept.retain(|(_, function)| function.starts_with("warpweft_keep_"));
+        if let Some(name) = symbols.mutable_behind(kept) {
+            bail!(
+                "a group uses `{name}`, a `static` that can change, of which a GPU would get a copy of its own: pass its value as an argument"
+            );
+        }
+        Ok(())
     }
 
     fn watch_sources(&self, shared: &Path) -> Result<()> {

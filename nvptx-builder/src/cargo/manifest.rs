@@ -1,33 +1,39 @@
 //! The manifest of the crate that is compiled for the GPU.
 
+use std::path::Path;
+
 use anyhow::Result;
-use cargo_metadata::camino::Utf8Path;
-use cargo_metadata::{Dependency, DependencyKind, Package, Target};
+use cargo_metadata::semver::{BuildMetadata, Version};
+use cargo_metadata::{Dependency, DependencyKind, Target};
 use toml::{Table, Value, toml};
 
 use super::source::Excerpt;
+use super::{Checks, Project};
 
 /// `root` is the path of the excerpt, from the manifest.
 pub fn manifest(
     name: &str,
     root: &str,
-    package: &Package,
+    project: &Project,
     target: &Target,
     excerpt: &Excerpt,
-    patches: Table,
-) -> Table {
+    Checks { debug_assertions, overflow }: Checks,
+) -> Result<Table> {
+    let (package, patches) = (&project.package, patches(&project.root)?);
     let (edition, version) = (target.edition.as_str(), package.version.to_string());
-    // Cargo tells a build script this much of the profile; overflow checks follow it by default.
-    let checked = std::env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some();
     let needed = package.dependencies.iter().filter(|dependency| {
         let is_used = dependency.name == "warpweft"
             || excerpt.words.contains(&key(dependency).replace('-', "_"));
         is_used && dependency.kind != DependencyKind::Build
     });
     let dependencies: Table = needed
-        .map(|dependency| (key(dependency).to_owned(), requirement(dependency).into()))
+        .map(|dependency| (key(dependency).to_owned(), requirement(dependency, project).into()))
         .collect();
-    toml! {
+    // Only the dependencies' IR is needed, to look for statics.
+    let mut overrides = toml! { warpweft-device = { overflow-checks = false } };
+    overrides.insert(name.into(), toml! { rustflags = [] }.into());
+    Ok(toml! {
+        cargo-features = ["profile-rustflags"]
         dependencies = dependencies
         patch = patches
 
@@ -50,45 +56,38 @@ pub fn manifest(
         panic = "abort"
         debug = false
         incremental = false
-        overflow-checks = checked
-        debug-assertions = checked
-
-        [profile.device.package.warpweft-device]
-        overflow-checks = false
+        overflow-checks = overflow
+        debug-assertions = debug_assertions
+        rustflags = ["--emit=llvm-ir"]
+        package = overrides
 
         [profile.device.build-override]
         overflow-checks = false
         debug-assertions = false
-    }
+        rustflags = []
+    })
 }
 
 /// The `[patch]` tables of the workspace at `root`, with their paths made absolute.
-pub fn patches(root: &Utf8Path) -> Result<Table> {
+fn patches(root: &Path) -> Result<Table> {
     let path = root.join("Cargo.toml");
-    crate::watch(path.as_std_path());
+    crate::watch(&path);
     let mut manifest: Table = std::fs::read_to_string(path)?.parse()?;
     let Some(Value::Table(mut patches)) = manifest.remove("patch") else { return Ok(Table::new()) };
     let sources = patches.iter_mut().filter_map(|(_, source)| source.as_table_mut());
     for (_, patch) in sources.flatten() {
         if let Some(Value::String(path)) = patch.get_mut("path") {
-            *path = root.join(&path).into();
+            *path = root.join(&path).to_string_lossy().into();
         }
     }
     Ok(patches)
-}
-
-/// Whether it comes from a registry or a repository, and so is a dependency of the user's.
-pub fn is_fetched(package: &Package) -> bool {
-    package.manifest_path.with_extension("toml.orig").exists()
-        || std::env::var_os("CARGO_HOME")
-            .is_some_and(|home| package.manifest_path.as_std_path().starts_with(home))
 }
 
 fn key(dependency: &Dependency) -> &str {
     dependency.rename.as_ref().unwrap_or(&dependency.name)
 }
 
-fn requirement(dependency: &Dependency) -> Table {
+fn requirement(dependency: &Dependency, project: &Project) -> Table {
     let (package, defaults, features) =
         (dependency.name.as_str(), dependency.uses_default_features, dependency.features.clone());
     let mut table = toml! {
@@ -105,12 +104,11 @@ fn requirement(dependency: &Dependency) -> Table {
         set("git", url);
         reference.split_once('=').map(|(kind, name)| set(kind, name));
     } else {
-        // Without a lock file, nothing else makes it the version that the host's side has.
-        let own = concat!("=", env!("CARGO_PKG_VERSION"));
-        set(
-            "version",
-            &if package == "warpweft" { own.into() } else { dependency.req.to_string() },
-        );
+        // The lock file alone would allow any version in it that fits.
+        let own = || env!("CARGO_PKG_VERSION").parse().ok().filter(|_| package == "warpweft");
+        let exactly = |version| format!("={}", Version { build: BuildMetadata::EMPTY, ..version });
+        let locked = project.locked_version(dependency).or_else(own);
+        set("version", &locked.map_or(dependency.req.to_string(), exactly));
         dependency.registry.as_ref().map(|index| set("registry-index", index));
     }
     table

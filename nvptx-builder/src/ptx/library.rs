@@ -4,17 +4,16 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 
 use super::analysis::reachable;
-use super::ir::{Function, Op, Signature, Space, Target, Type, Variable};
+use super::ir::{Function, Signature, Space, Target, Type, Variable};
 
 /// A kernel's dynamic shared memory, which holds either its teams' arrays or what a resident loop keeps.
 pub const DYNAMIC_SHARED: &str = "warpweft_dynamic";
 /// How the frame and each thread's item reach the panic handler across a real call.
 pub const NOTED_FRAME: &str = "warpweft_noted_frame";
 pub const NOTED_ITEMS: &str = "warpweft_noted_items";
+/// The address below which a thread's stack is too deep.
+pub const NOTED_STACK_FLOOR: &str = "warpweft_noted_stack_floor";
 const MOST_THREADS: u32 = 1024;
-
-/// For the smaller frames of a chain of calls, and the registers that each call saves.
-const STACK_SLACK_BYTES: u32 = 2048;
 
 pub struct Library {
     version: String,
@@ -41,15 +40,6 @@ fn names_used(function: &Function) -> impl Iterator<Item = &str> {
     function.instructions().flat_map(|instruction| function.names_in(instruction))
 }
 
-fn calls_through_pointers(function: &Function) -> bool {
-    function.instructions().any(|it| matches!(&it.op, Op::Call(call) if call.prototype.is_some()))
-}
-
-fn bytes_in<'a>(space: Space, variables: impl IntoIterator<Item = &'a Variable>) -> u32 {
-    let inside = variables.into_iter().filter(|variable| variable.space == space);
-    inside.map(|variable| variable.bytes().next_multiple_of(16)).sum()
-}
-
 impl Library {
     pub fn new(
         version: String,
@@ -60,6 +50,7 @@ impl Library {
         let own = [
             Variable::shared(DYNAMIC_SHARED, 16, 0),
             Variable::scalar(NOTED_FRAME, Space::Shared, Type::B64),
+            Variable::scalar(NOTED_STACK_FLOOR, Space::Shared, Type::B64),
             Variable::shared(NOTED_ITEMS, 8, 8 * MOST_THREADS),
         ];
         let callees = functions.into_iter().map(|function| {
@@ -115,7 +106,7 @@ impl Library {
     /// Whether a call may need to know the frame and the item.
     pub fn may_panic(&self, name: &str) -> bool {
         self.behind([name]).contains(&self.by_name[NOTED_FRAME])
-            || self.functions_behind([name]).any(|callee| calls_through_pointers(&callee.function))
+            || self.functions_behind([name]).any(|callee| callee.function.calls_through_pointers())
     }
 
     /// Whether it is a variable that means the same after the launch, and in another module.
@@ -129,20 +120,17 @@ impl Library {
         let variables = used.filter_map(|item| {
             if let Item::Variable(variable) = item { Some(variable) } else { None }
         });
-        bytes_in(Space::Shared, variables.chain(&kernel.variables))
+        Space::Shared.bytes_among(variables.chain(&kernel.variables))
     }
 
-    /// How much stack a thread needs, if it calls through pointers as formatting does. The assembler
-    /// cannot follow such a call.
-    pub fn hidden_stack_bytes(&self, kernel: &Function) -> Option<u32> {
-        let callees = self.functions_behind(names_used(kernel)).map(|callee| &callee.function);
-        let functions: Vec<_> = callees.chain([kernel]).collect();
-        let mut frames: Vec<_> =
-            functions.iter().map(|it| bytes_in(Space::Local, &it.variables)).collect();
-        frames.sort_unstable();
-        // Showing a float takes two large frames, one inside the other.
-        let largest: u32 = frames.into_iter().rev().take(2).sum();
-        functions.into_iter().any(calls_through_pointers).then_some(largest + STACK_SLACK_BYTES)
+    /// The functions that `kernel` may call, directly or not.
+    pub fn callees_of(&self, kernel: &Function) -> impl Iterator<Item = &Function> + use<'_> {
+        let callees: Vec<_> = self.functions_behind(names_used(kernel)).collect();
+        callees.into_iter().map(|callee| &callee.function)
+    }
+
+    pub fn is_used_by(&self, kernel: &Function, name: &str) -> bool {
+        self.behind(names_used(kernel)).contains(&self.by_name[name])
     }
 
     /// A module of `kernels`, and of whatever they use.

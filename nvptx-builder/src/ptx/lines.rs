@@ -18,13 +18,13 @@ pub fn attribute(ptx: &str, sources: &[Source]) -> String {
         let number = sources.iter().position(|(name, _)| name == file)? + 1;
         (line != "0").then(|| format!("\t.loc {number} {line} {column}\n"))
     };
-    // The passes take a call's scope as one statement.
-    let mut in_call = false;
+    // The passes take a call's scope as one statement, and LLVM counts on through inline assembly.
+    let mut is_inside = false;
     let lines = ptx.lines().filter_map(|line| {
-        in_call ^= line.contains("// callseq");
+        is_inside ^= line.contains("// callseq") || line.ends_with(" inline asm");
         match line.trim_start() {
             start if start.starts_with(".loc\t") => {
-                line.split_once("//").filter(|_| !in_call)?.1.split("@[").find_map(place)
+                line.split_once("//").filter(|_| !is_inside)?.1.split("@[").find_map(place)
             }
             start if DROPPED.iter().any(|dropped| start.starts_with(dropped)) => None,
             _ => Some(format!("{line}\n")),

@@ -77,13 +77,12 @@ pub fn compile(ptx: &str, sources: &[Source], settings: &Settings) -> Result<Com
     passes::check_remainder(own(REMAINDER_SAMPLE)?)?;
     let (mut callees, mut kernels) = (Vec::new(), Vec::new());
     for definition in &functions {
-        let mut function = definition.parse(Scopes::Opened)?;
-        if function.signature.is_kernel {
-            kernels.push(function);
-        } else {
-            passes::compile_callee(&mut function, settings)?;
-            callees.push(function);
-        }
+        let function = definition.parse(Scopes::Opened)?;
+        if function.signature.is_kernel { &mut kernels } else { &mut callees }.push(function);
+    }
+    let recursive = passes::recursive(&callees);
+    for (position, callee) in callees.iter_mut().enumerate() {
+        passes::compile_callee(callee, recursive.contains(&position), settings)?;
     }
     let library = Library::new(version, variables, imports, callees);
     let mut groups: BTreeMap<u32, Vec<(Entry, Function)>> = BTreeMap::new();
@@ -94,7 +93,7 @@ pub fn compile(ptx: &str, sources: &[Source], settings: &Settings) -> Result<Com
     }
     let support = |name: &str, deferred: Option<&Deferred>| -> Result<_> {
         let mut kernel = own(name)?;
-        passes::compile_support(&mut kernel, deferred, settings)?;
+        passes::compile_support(&mut kernel, deferred, &library, settings)?;
         Ok(kernel)
     };
     let (condition, files) = (support(CONDITION, None)?, lines::table(sources));

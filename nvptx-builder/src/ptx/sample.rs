@@ -99,7 +99,7 @@ impl Sample {
             parameter: bytemuck::cast_slice(&words).into(),
         };
         let machine =
-            Machine { resident_blocks: 1, stack_bytes: 0, is_reversed: false, most_steps: 1 << 20 };
+            Machine { resident_blocks: 1, stack_bytes: 0, is_reversed: false, most_steps: 1 << 24 };
         Grid::new(&program, &launch, machine)?.finish(&mut memory)?;
         let mut words = zeros.to_vec();
         memory.load(out, bytemuck::cast_slice_mut(&mut words))?;

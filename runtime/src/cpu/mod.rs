@@ -52,6 +52,7 @@ impl Cpu {
             name: format!("CPU {}", cpu.map_or("", |cpu| cpu.brand())).trim().into(),
             kind: DeviceKind::Cpu,
             index: 0,
+            uuid: None,
             memory: system.as_ref().map_or(0, System::total_memory),
             multiprocessors: threads,
             resident_blocks: MOST_ROLES,

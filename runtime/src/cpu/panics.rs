@@ -14,7 +14,7 @@ pub struct Caught {
     pub file: String,
     pub line: u32,
     pub message: String,
-    /// A role stopped waiting because another panicked.
+    /// The thread stopped because another panicked.
     pub was_released: bool,
 }
 

@@ -14,6 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use warpweft_device::cpu::watching;
 
 use super::Cpu;
 use super::panics::{self, Caught};
@@ -39,6 +40,7 @@ struct Shared {
     unfinished: Padded<AtomicUsize>,
     /// The panic in the lowest chunk.
     panic: Mutex<Option<(usize, Caught)>>,
+    has_panicked: AtomicBool,
     disbanded: AtomicBool,
 }
 
@@ -133,6 +135,7 @@ impl Shared {
             work: UnsafeCell::new(&|_| {}),
             unfinished: Padded::default(),
             panic: Mutex::default(),
+            has_panicked: AtomicBool::new(false),
             disbanded: AtomicBool::new(false),
         })
     }
@@ -143,7 +146,11 @@ impl Shared {
         while let Some(chunks) = self.seats[seat].take() {
             // SAFETY: these chunks are unfinished, so the leader is still inside `share`.
             let work = unsafe { *self.work.get() };
-            if let Err(caught) = panics::catch(|| chunks.clone().for_each(work)) {
+            let run = || watching(&self.has_panicked, || chunks.clone().for_each(work));
+            if let Err(caught) = panics::catch(run)
+                && !caught.was_released
+            {
+                self.has_panicked.store(true, Ordering::Relaxed);
                 let mut lowest = self.panic.lock();
                 if lowest.as_ref().is_none_or(|(chunk, _)| chunks.start < *chunk) {
                     *lowest = Some((chunks.start, caught));

@@ -107,6 +107,11 @@ impl Card {
             || *self.peers.lock().entry(source.ordinal).or_insert_with(|| open().unwrap_or(false))
     }
 
+    /// Makes its primary context current, until the result is dropped.
+    pub fn enter(&self) -> Result<impl Sized + use<>> {
+        self.context.enter()
+    }
+
     pub fn in_use(&self) -> usize {
         self.in_use.load(Ordering::Relaxed)
     }

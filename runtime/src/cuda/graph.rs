@@ -112,7 +112,7 @@ impl Blueprint<'_> {
     /// Whether a host thread must drive the op.
     pub fn is_on_host(&self, op: &Op) -> bool {
         op.has(|work| match *work {
-            Work::Host(_) => true,
+            Work::Host(_) | Work::Uncaptured { .. } => true,
             Work::Loop { .. } => self.condition.is_none(),
             Work::Foreign { binding, stage } => {
                 matches!(op.work, Work::Loop { .. })
@@ -139,7 +139,7 @@ impl Blueprint<'_> {
                 stages.len() - 1
             )),
             Work::Foreign { binding, stage } => Some(name(*binding, Some(*stage))),
-            Work::Clear(..) | Work::Host(_) | Work::Loop { .. } => None,
+            Work::Clear(..) | Work::Host(_) | Work::Uncaptured { .. } | Work::Loop { .. } => None,
         }
     }
 
@@ -311,7 +311,7 @@ impl Builder<'_> {
                 support(inside, decide, 1, bytes_of(&condition), &ends)?;
                 Ok(End { node, allows_early: false, backwards: true })
             }
-            Work::Host(_) => unreachable!("a host task is in no graph"),
+            Work::Host(_) | Work::Uncaptured { .. } => unreachable!("it is in no graph"),
         }
     }
 

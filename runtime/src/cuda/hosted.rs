@@ -1,4 +1,4 @@
-//! Groups with host tasks, or with loops that cannot be WHILE nodes.
+//! Groups with host tasks or uncaptured foreign steps, or with loops that cannot be WHILE nodes.
 //!
 //! A graph's host node may not call CUDA and cannot be in a loop, so a host thread drives these.
 //! Each list of nodes is cut into phases. In one phase a graph runs on the GPU while host tasks
@@ -40,6 +40,7 @@ pub struct Phase {
 
 enum HostWork {
     Task(HostStage),
+    Foreign { binding: usize, stage: usize },
     Loop { slot: usize, trips: usize, body: Vec<Phase> },
 }
 
@@ -75,7 +76,8 @@ pub fn phases(blueprint: Blueprint, nodes: &[Op]) -> Result<Vec<Phase>> {
                     Ok(HostWork::Loop { slot, trips, body: phases(blueprint, body)? })
                 }
                 Work::Host(task) => Ok(HostWork::Task(task)),
-                _ => unreachable!("only a host task is on the host"),
+                Work::Uncaptured { binding, stage } => Ok(HostWork::Foreign { binding, stage }),
+                _ => unreachable!("a graph can hold it"),
             });
         Ok(Phase {
             graph: (0..nodes.len())
@@ -92,6 +94,7 @@ fn depth(phases: &[Phase]) -> usize {
     let inner = phases.iter().flat_map(|phase| &phase.on_host).map(|work| match work {
         HostWork::Loop { body, .. } => depth(body),
         HostWork::Task(_) => 0,
+        HostWork::Foreign { .. } => 1,
     });
     1 + inner.max().unwrap_or_default()
 }
@@ -183,6 +186,9 @@ impl Run<'_> {
             for work in &mut phase.on_host {
                 match work {
                     HostWork::Task(task) => self.task(*task, staging)?,
+                    HostWork::Foreign { binding, stage } => {
+                        self.foreign(*binding, *stage, &self.streams[depth + 1])?
+                    }
                     HostWork::Loop { slot, trips: trips @ 1.., body } => {
                         let rounds = self.slots()?[*slot].0[0] / *trips as u64;
                         self.copy(
@@ -261,6 +267,17 @@ impl Run<'_> {
             )
         }));
         written.into_iter().try_for_each(|(from, to, bytes)| self.copy(from, to, bytes))
+    }
+
+    fn foreign(&self, binding: usize, stage: usize, stream: &Stream) -> Result<()> {
+        // After a fault it could wait for a peer that has given up.
+        self.slots()?;
+        let (launch, _current) =
+            (self.arguments.launch_of(binding, self.launch), self.scope.enter()?);
+        let (buffers, raw) = (&self.arguments.get(binding).buffers, stream.0.0);
+        let enqueue =
+            || cpu::run_foreign(launch, buffers, stage, std::ptr::with_exposed_provenance_mut(raw));
+        crate::trace::on_host(launch, stage, || enqueue().and(stream.finish()))
     }
 
     fn slot_address(&self, slot: usize) -> usize {

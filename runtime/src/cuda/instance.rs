@@ -44,7 +44,7 @@ impl Key {
         self.sizes.extend(launch.handles.iter().copied());
         launch.buffers.iter().for_each(|buffer| self.sizes.push(buffer.address));
         for kernel in launch.group.kernels {
-            if let Kind::Foreign { slots } = kernel.kind {
+            if let Kind::Foreign { slots, .. } = kernel.kind {
                 let slots = slots.iter().flat_map(|range| &launch.slots[range.clone()]);
                 self.sizes.extend(slots.flat_map(|slot| slot.0).map(|word| word as usize));
             }

@@ -14,6 +14,9 @@ use crate::group::{Code, Group, Image};
 use crate::log::log;
 use crate::{Error, Panic, Result};
 
+const OUT_OF_STACK: &str =
+    "recursion has used up a thread's stack: give the group more with `#[stack(BYTES)]`";
+
 pub struct Kernels {
     group: &'static Group,
     image: &'static Image,
@@ -144,13 +147,18 @@ impl Kernels {
             }
             fault.read_volatile()
         };
-        Panic::new(
-            self.group.schedule.name,
-            driver::text(&fault.file),
-            fault.line,
-            fault.item,
-            driver::text(&fault.message),
-        )
-        .into()
+        let Group { schedule, file, .. } = self.group;
+        let (file, line, message) = match fault.state {
+            Fault::OUT_OF_STACK => {
+                let steps = schedule.stages.iter().flat_map(|stage| stage.steps);
+                (
+                    (*file).into(),
+                    steps.map(|step| step.line).min().unwrap_or(0),
+                    OUT_OF_STACK.into(),
+                )
+            }
+            _ => (driver::text(&fault.file), fault.line, driver::text(&fault.message)),
+        };
+        Panic::new(schedule.name, file, line, fault.item, message).into()
     }
 }

@@ -82,6 +82,7 @@ fn describe(index: usize) -> Result<Properties> {
         name,
         kind: DeviceKind::Gpu,
         index,
+        uuid: Some(device.uuid()?),
         memory: device.memory()? as u64,
         multiprocessors,
         resident_blocks: multiprocessors * device.attribute(Attribute::BlocksPerMultiprocessor)?,
@@ -183,7 +184,8 @@ impl Gpu {
         accepted: impl FnOnce(&Launch),
     ) -> Result<()> {
         let (mut key, reservation) = (Key::new(&launch, forced), self.lanes.reserve(&job, task));
-        let captures = launch.find(&|kind| matches!(kind, Kind::Foreign { .. })).is_some();
+        let captures =
+            launch.find(&|kind| matches!(kind, Kind::Foreign { is_captured: true, .. })).is_some();
         let place = |launch: &mut Launch, is_resident: &[bool], is_beside: bool| {
             let bytes =
                 launch.lay_out_temporaries(&|each| is_resident.get(each.number) == Some(&true));

@@ -23,6 +23,10 @@ pub enum Work {
         binding: usize,
         stage: usize,
     },
+    Uncaptured {
+        binding: usize,
+        stage: usize,
+    },
     /// Zeroes so many bytes of the frame.
     Clear(Spot, usize),
     Host(HostStage),

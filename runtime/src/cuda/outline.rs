@@ -53,8 +53,8 @@ impl Outline {
             }
             Result::<()>::Ok(())
         })?;
-        let is_resident: Vec<_> = (0..layouts.len())
-            .map(|number| matches!(layouts[&number], Layout::Resident { .. }))
+        let is_resident: Vec<_> = (0..=layouts.keys().copied().max().unwrap_or_default())
+            .map(|number| matches!(layouts.get(&number), Some(Layout::Resident { .. })))
             .collect();
         let room = kernels.bundle().map_or(0, |bundle| bundle.words);
         let mut builder = Builder {
@@ -206,7 +206,8 @@ impl<'a> Builder<'a> {
             }
             _ if !is_needed && !watches => return after.to_vec(),
             Kind::Host(task) => Work::Host(HostStage { binding, stage, task }),
-            Kind::Foreign { .. } => Work::Foreign { binding, stage },
+            Kind::Foreign { is_captured: true, .. } => Work::Foreign { binding, stage },
+            Kind::Foreign { .. } => Work::Uncaptured { binding, stage },
             kind => {
                 let (loaded, grid) = layout.stages[stage].expect("every other stage has a kernel");
                 let partials =

@@ -80,7 +80,7 @@ impl<'a> Planner<'a> {
                 Some(loaded)
                     if (loaded.facts.words, loaded.facts.layout) != (words, group.layout) =>
                 {
-                    "an element, an argument or a team has another size there than on the host, as `cfg` can cause"
+                    "an element, an argument, a team or a view has another size there than on the host, as `cfg` can cause"
                 }
                 Some(loaded) if loaded.words < words => {
                     "its arguments and temporaries are too large for a kernel's parameter"

@@ -1,7 +1,7 @@
 //! Writes the body of a random group. Most of the text is also valid plain Rust, given serial
 //! versions of `parallel_for` and the rest, and that is its twin.
 //!
-//! Every `u32` buffer has `n` elements, and `m <= n`. Values wrap, so nothing panics, and sums are
+//! Every `u32` buffer has `n` elements, and `m <= n`. Values wrap, so nothing that runs panics, and sums are
 //! of integers, so every plan must give the same bits.
 
 mod constructs;
@@ -143,6 +143,10 @@ impl Writer {
         match self.random.u8(..5) {
             0 => "trips % 2 == 1".into(),
             1 => format!("sum({}, |i| {}) % 2 == 0", self.range(), self.value("")),
+            2 => {
+                let (left, operator) = (self.condition(), pick(&mut self.random, &["&&", "||"]));
+                format!("({left}) {operator} sum(n, |i| {{ x[i] ^= table[i]; x[i] }}) % 2 == 0")
+            }
             _ => format!("{} % 3 != 1", self.scalar()),
         }
     }
@@ -192,6 +196,30 @@ impl Writer {
         self.loops.pop();
     }
 
+    /// Something that would fail the submission, in a place that is never reached.
+    fn trap(&mut self, target: &str) -> String {
+        let (name, scalar) = (self.name("trap"), self.scalar());
+        let trap = match self.random.u8(..4) {
+            0 => format!(
+                "let {name} = 7 / (m - m); parallel_for(n, |i| {target}[i] = {name} as u32);"
+            ),
+            // No resident plan takes so many items.
+            1 if self.uses_every_step => format!(
+                "let mut {name} = temp::<u32>(n << 45); fill(&mut {name}, 1); {target}[0] = {name}[m];"
+            ),
+            2 => format!("parallel_for(n + 1, |i| {target}[i] = 0);"),
+            _ => format!("parallel_for(m / (n - n), |i| {target}[i] = 0);"),
+        };
+        let never = format!("(a ^ {scalar}).count_ones() > 32");
+        match self.random.u8(..5) {
+            0 => format!("for _ in 0..m / (n + 1) {{ {trap} }}"),
+            1 => format!("while {never} {{ {trap} }}"),
+            2 => format!("if {never} {{ {trap} }}"),
+            3 => format!("if !({never}) {{ b ^= 1; }} else {{ {trap} }}"),
+            _ => format!("for _ in 0..2 {{ if !({never}) {{ break; }} {trap} }}"),
+        }
+    }
+
     /// Calls the callee, if there is one.
     fn call(&mut self, first: &str, second: &str) {
         let Some(callee) = self.callee.clone() else { return };
@@ -211,7 +239,7 @@ impl Writer {
         if self.callee.is_some() && self.random.u8(..5) == 0 {
             return self.call(&target, &other);
         }
-        let line = match self.random.u8(..34) {
+        let line = match self.random.u8(..37) {
             0..=3 => format!("parallel_for({range}, |i| {target}[i] = {value});"),
             4 | 5 => format!("parallel_for({range}, |i| {target}[i] ^= {value});"),
             6 => format!(
@@ -294,7 +322,8 @@ impl Writer {
                 );
                 format!("let mut {line} = temp::<u32>(2);\nconcurrent({sender}, {receivers});")
             }
-            28.. => {
+            28..=30 => self.trap(&target),
+            31.. => {
                 let lines = self.construct(&target, &other, &range);
                 return self.lines(lines);
             }

@@ -64,6 +64,7 @@ export! {
     cuDeviceGet(device: *mut i32, ordinal: i32) { *device = ordinal }
     cuDeviceGetAttribute(value: *mut i32, which: CUdevice_attribute, device: i32) { *value = attribute(which)? as i32 }
     cuDeviceGetName(name: *mut u8, len: i32, device: i32) { name.copy_from(NAME.as_ptr(), NAME.len()) }
+    cuDeviceGetUuid_v2(uuid: *mut [u8; 16], device: i32) { *uuid = [1; 16] }
     cuDeviceTotalMem_v2(bytes: *mut usize, device: i32) { *bytes = MEMORY_BYTES }
     cuDevicePrimaryCtxRetain(context: *mut usize, device: i32) { *context = CONTEXT }
 

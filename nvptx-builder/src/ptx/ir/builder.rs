@@ -73,6 +73,14 @@ impl<'a> Code<'a> {
         self.block = next;
     }
 
+    /// Adds code that runs only where `predicate` holds.
+    pub fn only_if(&mut self, predicate: Value, write: impl FnOnce(&mut Self)) {
+        let [then, onwards] = [(); 2].map(|()| self.new_block());
+        self.end(Exit::branch(predicate, then, onwards), then);
+        write(self);
+        self.end(Exit::jump(onwards), onwards);
+    }
+
     /// Adds code that runs only where `predicate` holds, and then ends the thread.
     pub fn leave_if(&mut self, predicate: Value, last_words: impl FnOnce(&mut Self)) {
         let [leaves, stays] = [(); 2].map(|()| self.new_block());

@@ -44,6 +44,17 @@ pub enum Class {
     Unknown(Symbol),
 }
 
+impl Signature {
+    /// Its name in Rust.
+    pub fn path(&self) -> String {
+        path_of(&self.name)
+    }
+}
+
+pub fn path_of(symbol: &str) -> String {
+    format!("{:#}", rustc_demangle::demangle(symbol))
+}
+
 #[derive(Clone, Default)]
 pub struct Block {
     pub parameters: Vec<Value>,
@@ -235,6 +246,11 @@ impl Function {
             _ => None,
         });
         symbols.chain(words)
+    }
+
+    pub fn calls_through_pointers(&self) -> bool {
+        self.instructions()
+            .any(|it| matches!(&it.op, super::Op::Call(call) if call.prototype.is_some()))
     }
 
     pub fn add_block(&mut self, code: Vec<Instruction>, exit: Exit) -> BlockId {

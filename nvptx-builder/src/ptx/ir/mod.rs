@@ -17,7 +17,7 @@ mod variable;
 
 pub use builder::Code;
 pub(crate) use builder::ptx;
-pub use function::{Block, BlockId, Class, Edge, Exit, Function, Point, Signature};
+pub use function::{Block, BlockId, Class, Edge, Exit, Function, Point, Signature, path_of};
 pub use instruction::{
     Call, Guard, Instruction, Line, Op, Opaque, Operand, Piece, Slot, Special, Symbol, Value,
 };

@@ -128,3 +128,11 @@ impl Display for Variable {
         }
     }
 }
+
+impl Space {
+    /// The room that those of `variables` take which are in this space.
+    pub fn bytes_among<'a>(self, variables: impl IntoIterator<Item = &'a Variable>) -> u32 {
+        let inside = variables.into_iter().filter(|variable| variable.space == self);
+        inside.map(|variable| variable.bytes().next_multiple_of(16)).sum()
+    }
+}

@@ -3,6 +3,7 @@
 pub(super) mod address_spaces;
 mod atomic_aggregation;
 mod check_merging;
+mod fault_polling;
 mod index_narrowing;
 mod load_batching;
 mod load_hoisting;
@@ -14,7 +15,9 @@ mod programmatic_launch;
 mod register_limit;
 mod remainder;
 mod speculation;
+mod stack_checks;
 mod store_staging;
+mod subnormal_atomics;
 mod uniformity;
 mod unpacking;
 
@@ -27,9 +30,12 @@ use super::library::Library;
 use super::settings::{Optimisation, Settings};
 use super::verify::{verify, verify_finished};
 pub use panics::Deferred;
+pub use stack_checks::recursive;
 
 /// What a kernel that calls through pointers gets unless it asks. Formatting would take them all.
 const REGISTERS_WITH_POINTER_CALLS: u32 = 64;
+/// The paths of functions whose loops need not look for a fault.
+const ALWAYS_END: [&str; 4] = ["warpweft_", "libm::", "core::fmt", "core::num"];
 
 /// Runs passes over one function.
 struct Pipeline<'a> {
@@ -83,9 +89,21 @@ pub fn check_remainder(mut sample: Function) -> Result<()> {
 }
 
 /// For a function that kernels call.
-pub fn compile_callee(function: &mut Function, settings: &Settings) -> Result<()> {
+pub fn compile_callee(
+    function: &mut Function,
+    is_recursive: bool,
+    settings: &Settings,
+) -> Result<()> {
+    let path = function.signature.path();
     let mut pipeline = Pipeline::start(function, settings)?;
+    if !ALWAYS_END.iter().any(|start| path.trim_prefix('<').starts_with(start)) {
+        pipeline.run("fault_polling", fault_polling::poll_open_loops)?;
+    }
+    pipeline.run("subnormal_atomics", subnormal_atomics::add_exactly)?;
     pipeline.run("panics", panics::lower_in_callee)?;
+    if is_recursive {
+        pipeline.run("stack_checks", stack_checks::check_on_entry)?;
+    }
     pipeline.finish()
 }
 
@@ -93,12 +111,14 @@ pub fn compile_callee(function: &mut Function, settings: &Settings) -> Result<()
 pub fn compile_support(
     kernel: &mut Function,
     deferred: Option<&Deferred>,
+    library: &Library,
     settings: &Settings,
 ) -> Result<()> {
     let mut pipeline = Pipeline::start(kernel, settings)?;
     pipeline.optimise(Optimisation::AddressSpaces, address_spaces::infer)?;
     if let Some(deferred) = deferred {
         pipeline.run("panics", |kernel| deferred.write_replay(kernel))?;
+        pipeline.run("stack_checks", |kernel| stack_checks::bound(kernel, 0, library))?;
     }
     pipeline.finish()
 }
@@ -139,6 +159,9 @@ pub fn compile_kernel(
     })?;
     let kept =
         pipeline.optimise(LoopPeeling, |kernel| loop_peeling::keep_invariants(kernel, threads))?;
+    // After those, which would leave a loop alone if it looked for a fault.
+    pipeline.run("fault_polling", fault_polling::poll_open_loops)?;
+    pipeline.run("panics", panics::resolve_frames)?;
     pipeline.optimise(IndexNarrowing, index_narrowing::narrow_indices)?;
     pipeline.optimise(CheckMerging, check_merging::merge_checks)?;
     pipeline.run("register_limit", register_limit::answer_questions)?;
@@ -147,7 +170,9 @@ pub fn compile_kernel(
     pipeline.run(ProgrammaticLaunch.text(), |kernel| {
         programmatic_launch::place_waits(kernel, is_late)
     })?;
-    let stack_bytes = library.hidden_stack_bytes(pipeline.function);
+    pipeline.run("subnormal_atomics", subnormal_atomics::add_exactly)?;
+    let stack_bytes = pipeline
+        .run("stack_checks", |kernel| stack_checks::bound(kernel, entry.stack_bytes, library))?;
     register_limit::bound(
         pipeline.function,
         threads,

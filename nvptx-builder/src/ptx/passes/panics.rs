@@ -12,7 +12,7 @@ use warpweft_device::abi::notes::{Note, NoteKind};
 
 use crate::ptx::analysis::{Facts, Provenance};
 use crate::ptx::ir::{
-    Call, Class, Code, Exit, Function, Instruction, Op, Operand, Slot, Special, Value, ptx,
+    Call, Class, Code, Exit, Function, Instruction, Op, Operand, Slot, Special, Value, path_of, ptx,
 };
 use crate::ptx::library::{Library, NOTED_FRAME, NOTED_ITEMS};
 
@@ -40,6 +40,10 @@ impl Deferred {
     pub fn lower(&mut self, kernel: &mut Function, library: &Library) {
         let (transient, noted) = (transient_values(kernel, library), Noted::in_kernel(kernel));
         kernel.rewrite(|code, instruction| {
+            // Later passes may ask for the frame too.
+            if instruction.is_note(NoteKind::Frame) {
+                code.push(instruction.clone());
+            }
             let callee = code.function.names_in(&instruction).next().map(String::from);
             let (Op::Call(call), Some(callee)) = (&instruction.op, callee) else {
                 return noted.lower(code, instruction, true);
@@ -68,6 +72,8 @@ impl Deferred {
                 Fault::DEFERRED + number as u32,
                 arguments().map(|(slot, it)| (slot.ty.text(), *it)),
             );
+            let unreachable = code.new_block();
+            code.end(Exit::Stop, unreachable);
         });
         kernel.restore_ssa();
     }
@@ -104,20 +110,30 @@ pub fn lower_in_callee(function: &mut Function) {
     let has = |kind| function.instructions().any(|instruction| instruction.is_note(kind));
     let changes_them = has(NoteKind::Frame) || has(NoteKind::Item);
     if changes_them || has(NoteKind::CurrentFrame) || has(NoteKind::CurrentItem) {
-        let noted = function.prepend(|code| {
-            let (frame, item) = Noted::addresses(code);
-            Noted {
-                frame: code.value(ptx!("ld.shared.b64", frame)),
-                item: code.value(ptx!("ld.shared.b64", item)),
-            }
-        });
+        let noted = function.prepend(Noted::in_callee);
         function.rewrite(|code, instruction| noted.lower(code, instruction, changes_them));
         function.restore_ssa();
     }
 }
 
+/// Records a fault that needs no message.
+pub fn record_in_callee(code: &mut Code, state: u32) {
+    Noted::in_callee(code).record(code, state, [].into_iter());
+}
+
+/// Lowers a kernel's last notes about its frame.
+pub fn resolve_frames(kernel: &mut Function) {
+    let frame = kernel.new_variable(Class::Bits64);
+    kernel.rewrite(|code, instruction| match instruction.note() {
+        Some(Note::Frame { frame: noted }) => code.copy(frame, noted),
+        Some(Note::CurrentFrame {}) => code.copy(instruction.results[0], frame),
+        _ => code.push(instruction),
+    });
+    kernel.restore_ssa();
+}
+
 fn is_numeric(callee: &str) -> bool {
-    let path = format!("{:#}", rustc_demangle::demangle(callee));
+    let path = path_of(callee);
     NUMERIC.iter().any(|start| path.starts_with(start))
 }
 
@@ -143,6 +159,12 @@ fn transient_values(kernel: &Function, library: &Library) -> Facts<bool> {
 impl Noted {
     fn in_kernel(kernel: &mut Function) -> Self {
         Self { frame: kernel.new_variable(Class::Bits64), item: kernel.new_variable(Class::Bits64) }
+    }
+
+    fn in_callee(code: &mut Code) -> Self {
+        let (frame, item) = Self::addresses(code);
+        let [frame, item] = [frame, item].map(|it| code.value(ptx!("ld.shared.b64", it)));
+        Self { frame, item }
     }
 
     /// Where the frame, and this thread's item, are during a call.
@@ -191,8 +213,6 @@ impl Noted {
             let store = ptx!(&*format!("st.global.{ty}"), self.frame, argument);
             code.push(store.at(offset_of!(Fault, arguments) + 8 * position).when(is_first));
         }
-        let unreachable = code.new_block();
-        code.end(Exit::Stop, unreachable);
     }
 }
 

@@ -33,6 +33,11 @@ impl Device {
         Ok(text(&name))
     }
 
+    pub fn uuid(self) -> Result<[u8; 16]> {
+        // SAFETY: the device is valid.
+        unsafe { fetch!(cuDeviceGetUuid_v2(self.0)) }
+    }
+
     /// The context that the CUDA runtime and other libraries use too. It is never released.
     pub fn primary_context(self) -> Result<Context> {
         // SAFETY: the device is valid.

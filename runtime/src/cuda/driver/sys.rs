@@ -198,6 +198,7 @@ functions! {
     cuDeviceGetCount(count: *mut i32);
     cuDeviceGet(device: *mut i32, ordinal: i32);
     cuDeviceGetAttribute(value: *mut i32, attribute: Attribute, device: i32);
+    cuDeviceGetUuid_v2(uuid: *mut [u8; 16], device: i32);
     cuDeviceGetName(name: *mut u8, len: i32, device: i32);
     cuDeviceTotalMem_v2(bytes: *mut usize, device: i32);
     cuDeviceCanAccessPeer(can: *mut i32, device: i32, peer: i32);

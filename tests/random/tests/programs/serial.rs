@@ -1,6 +1,6 @@
 //! What each step means, as plain serial Rust.
 
-#![allow(dead_code, reason = "a small set of programs may not use them all")]
+#![allow(unused, reason = "a small set of programs may not use them all")]
 
 pub fn parallel_for(n: usize, item: impl FnMut(usize)) {
     (0..n).for_each(item);
