@@ -1,3 +1,6 @@
 fn main() {
-    nvptx_builder::build(["kernels"]);
+    // `compile_fail` builds this package again, and runs none of its groups.
+    if std::env::var_os("WARPWEFT_COMPILE_FAIL").is_none() {
+        nvptx_builder::build(["kernels"]);
+    }
 }

@@ -21,7 +21,8 @@ fn unsafe_patterns_do_not_compile() {
     // This package's PTX has none of the mistakes' groups.
     if env::var_os("WARPWEFT_PTX").is_some() {
         let mut again = Command::new(env::current_exe().unwrap());
-        return assert!(again.env_remove("WARPWEFT_PTX").status().unwrap().success());
+        again.env_remove("WARPWEFT_PTX").env("WARPWEFT_COMPILE_FAIL", "1");
+        return assert!(again.status().unwrap().success());
     }
     let cases = Case::all();
     keep_current("ui/mod.rs", &modules(&cases));
