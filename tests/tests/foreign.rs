@@ -87,7 +87,7 @@ fn runs(diary: &Diary) -> u32 {
     entries.len() as u32
 }
 
-on_both_devices!(an_uncaptured_step_runs_its_closure_each_time_until_a_fault);
+warpweft_tests::on_all_devices!(an_uncaptured_step_runs_its_closure_each_time_until_a_fault);
 
 fn an_uncaptured_step_runs_its_closure_each_time_until_a_fault(queue: &Queue) -> Result<()> {
     let (mut diary, mut v) = (Handle::new(Diary::default()), Buffer::zeroed(10));

@@ -57,7 +57,8 @@ impl<'a> Symbols<'a> {
         let mut seen = HashSet::new();
         while let Some(symbol) = pending.pop() {
             if self.mutable.contains(&symbol) {
-                return Some(crate::ptx::ir::path_of(symbol.1));
+                // LLVM numbers the parts of a variable that it has split.
+                return symbol.1.split('.').next().map(crate::ptx::ir::path_of);
             }
             pending.extend(
                 self.uses.get(&symbol).into_iter().flatten().filter(|it| seen.insert(**it)),
