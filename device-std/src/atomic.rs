@@ -7,8 +7,9 @@ use crate::{Context, Number};
 
 /// An element that items change in ways whose order cannot matter, from `atomic(buffer)`.
 ///
-/// No method returns anything, so an item cannot wait on it, and a step that uses one operation on
-/// an element gives the same result every time. With `IN_TEAM` it is in a team's own memory.
+/// No method returns anything, so an item cannot wait on it. The items that share an element must
+/// use one operation on it, so that a step gives the same result every time. With `IN_TEAM` it is in
+/// a team's own memory.
 #[repr(transparent)]
 pub struct Atomic<T, const IN_TEAM: bool = false>(UnsafeCell<T>);
 
@@ -102,7 +103,9 @@ macro_rules! operations {
         impl<T, const IN_TEAM: bool> Atomic<T, IN_TEAM> {
             $(#[$doc])*
             #[inline(always)]
+            #[track_caller]
             pub fn $name(&self, value: T) where T: $bound {
+                Context::claim::<T, IN_TEAM>(self.0.get(), Operation::$operation);
                 // SAFETY: every access to the element is atomic meanwhile.
                 unsafe { Context::atomic::<T, IN_TEAM>(self.0.get(), Operation::$operation, value, Ordering::Relaxed) };
             }

@@ -23,8 +23,16 @@ pub const fn hash_of<L: crate::Layout>(layout: L) -> usize {
 
 /// What a section's slot holds while the prelude computes one of its expressions.
 pub const ATTEMPTING: usize = usize::MAX;
+
+/// A literal, since formatting a constant would cost a kernel a call.
+macro_rules! raised {
+    () => {
+        "this code failed at submit"
+    };
+}
+
 /// The message of [`raise`].
-pub const RAISED: &str = "this code failed at submit";
+pub const RAISED: &str = raised!();
 
 /// Panics as the work-item `failure`, in whose place the runtime gives the error with that number.
 #[inline(always)]
@@ -32,7 +40,7 @@ pub fn raise(context: &crate::Context, failure: usize) {
     context.play(
         failure,
         #[inline(always)]
-        || panic!("this code failed at submit"),
+        || panic!(raised!()),
     );
 }
 

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::{Index, IndexMut};
 
-use crate::{Point, Subset};
+use crate::{Context, Point, Subset};
 
 /// Elements in a shape, indexed as `grid[[y, x]]`. Like a slice, it is used behind `&` or `&mut`,
 /// and an index outside its shape panics.
@@ -123,6 +123,15 @@ impl<'a, T, P: Point> Grid<'a, T, P> {
     pub(crate) unsafe fn alias<'b, U>(&self) -> Grid<'b, U, P> {
         // SAFETY: the caller vouches for the uses.
         unsafe { Grid::from_raw(self.first.cast(), self.shape, self.layout) }
+    }
+
+    /// The same grid of `Atomic`s, which the build step then tells from others by `label`.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn labelled<const IN_TEAM: bool>(self, label: u32) -> Self {
+        let first = Context::label_atomics::<T, IN_TEAM>(self.first, label);
+        // SAFETY: it is the same pointer.
+        unsafe { Self::from_raw(first, self.shape, self.layout) }
     }
 
     /// The tile at `index` when the grid is cut into tiles of `size`. It is smaller at an edge,

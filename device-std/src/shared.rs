@@ -2,6 +2,7 @@
 
 use core::marker::PhantomData;
 use core::ops::Deref;
+use core::panic::Location;
 
 use crate::sealed::Sealed;
 use crate::target::team;
@@ -55,9 +56,12 @@ impl<'a, T, P: Point> Shared<'a, T, P> {
 
     /// For a phase: gives every item all the elements, as atomics.
     #[inline(always)]
+    #[track_caller]
     pub fn atomic(&mut self) -> Atomics<'_, Atomic<T, true>, P> {
+        // This is above the label of any buffer.
+        let label = Location::caller().line() << 16 | Location::caller().column();
         // SAFETY: `self` stays borrowed, and the wrapper is transparent.
-        Atomics(unsafe { self.alias() })
+        Atomics(unsafe { self.alias() }.labelled::<true>(label))
     }
 
     /// Like [`atomic`](Self::atomic), with operations whose results depend on the items' order.

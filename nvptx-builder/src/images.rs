@@ -5,7 +5,7 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use cargo_metadata::{CrateType, Target};
 
 use crate::native::{Assembler, Assembly};
@@ -16,6 +16,11 @@ pub struct Images {
     folder: PathBuf,
     /// The names of the files that this build wants, in the order in which it came to them.
     wanted: Vec<String>,
+}
+
+/// Where the macro looks for a group's image.
+fn file_of(id: u32, owner: &str) -> String {
+    format!("{id:08x}.{owner}.rs")
 }
 
 impl Images {
@@ -54,8 +59,17 @@ impl Images {
         }
         // If this build is cut short, no list may vouch for files that it has changed.
         self.remove_unwanted(|name| name.ends_with(".list"))?;
+        let compiled = ptx::compile(ptx, sources, settings)?;
+        let mut names = compiled.images.iter().map(|image| file_of(image.id, &owner));
+        if let Some(taken) = names.find(|name| self.wanted.contains(name)) {
+            self.wanted.retain(|name| *name != taken && !name.ends_with(".list"));
+            bail!(
+                "two targets are named `{}` and have a group in common, so its GPU code could be taken for the other's: rename one of them",
+                target.name
+            );
+        }
         // What is written in part is not wanted, so that its groups show the error.
-        self.write_all(&owner, &stem, &ptx::compile(ptx, sources, settings)?, assembler)
+        self.write_all(&owner, &stem, &compiled, assembler)
             .inspect_err(|_| self.wanted.truncate(first))?;
         self.write(&list, &self.wanted[first..].join("\n"))
     }
@@ -82,7 +96,7 @@ impl Images {
                 kernels.iter().map(|facts| format!("__warpweft::abi::{facts:?}, ")).collect();
             let fields = format!("code: {code}, condition: {condition}, describe: {describe}");
             let image = format!("__warpweft::Image {{ {fields}, kernels: &[{kernels}] }}\n");
-            self.write(&format!("{id:08x}.{owner}.rs"), &image)?;
+            self.write(&file_of(*id, owner), &image)?;
         }
         assembler.run(&self.folder, &assemblies)
     }

@@ -68,9 +68,8 @@ pub fn build<'a>(modules: impl IntoIterator<Item = &'a str>) {
             (false, NO_RUST_SRC.into())
         }
         Err(error) => {
-            // Cargo may yet download what was missing, so a file that does not exist has this run again.
-            let is_for_now = format!("{error:#}").contains("--offline");
-            watch(&if is_for_now { out_dir.join("absent") } else { "src".into() });
+            // The cause may be in any dependency, so a file that does not exist has this run again.
+            watch(&out_dir.join("absent"));
             failure::print_unless_repeated(&error);
             (true, failure::reason(&error, &out_dir))
         }

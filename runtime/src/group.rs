@@ -4,6 +4,7 @@
 #![allow(missing_docs, reason = "reachable only from generated code")]
 
 use std::alloc::Layout;
+use std::ops::RangeInclusive;
 
 use warpweft_device::Context;
 use warpweft_device::abi::{KernelFacts, SCAN_ITEMS, STAGE_THREADS, lanes, team_threads};
@@ -149,6 +150,10 @@ pub struct Kernel {
     pub needs: &'static [(Guards, Need)],
     /// The pairs whose addresses are traded after it.
     pub trades: &'static [(Guards, usize)],
+    /// How many dry runs come first, if its code may spin.
+    pub dry_runs: usize,
+    /// The lengths of the buffers in which items write elements other than their own.
+    pub scattered: &'static [Size],
 }
 
 #[derive(Clone, Copy)]
@@ -244,6 +249,22 @@ impl Kernel {
         }
     }
 
+    /// The dry runs that it needs, with these `facts`.
+    pub fn dry_runs(&self, facts: &KernelFacts) -> RangeInclusive<usize> {
+        1..=if facts.may_spin { self.dry_runs } else { 0 }
+    }
+
+    /// Whether the order of its items could show in its atomics, with these `facts`.
+    pub fn mixes_atomics(&self, facts: &KernelFacts) -> bool {
+        facts.mixes_atomics
+            && matches!(self.kind, Kind::Parallel { .. } | Kind::Teams { .. } | Kind::Scan { .. })
+    }
+
+    /// Whether it can be part of a bundle or of a resident kernel, which check neither.
+    pub fn can_share_a_launch(&self, facts: &KernelFacts) -> bool {
+        self.dry_runs(facts).is_empty() && !self.mixes_atomics(facts)
+    }
+
     pub fn reductions(&self) -> usize {
         if let Kind::Parallel { reductions, .. } = self.kind { reductions } else { 0 }
     }
@@ -294,6 +315,13 @@ pub struct Image {
     /// The kernel that turns a deferred panic into text.
     pub describe: &'static str,
     pub kernels: &'static [KernelFacts],
+}
+
+impl Image {
+    /// What is known of an arm's kernel, which a stage that makes calls lacks.
+    pub fn facts(&self, arm: usize) -> Option<&KernelFacts> {
+        Some(&self.kernels[self.kernels.binary_search_by_key(&arm, |facts| facts.arm).ok()?])
+    }
 }
 
 /// One module, in each of its forms.

@@ -197,6 +197,13 @@ impl Launch {
             (buffers[second].address, buffers[first].address);
     }
 
+    /// Whether a submission has a loop that might never end, as far as the build step can see.
+    pub fn may_spin(&self) -> bool {
+        let image = self.group.image.as_ref().ok();
+        image.is_none_or(|image| image.kernels.iter().any(|facts| facts.may_spin))
+            || self.find(&|kind| matches!(kind, Kind::Host(_))).is_some()
+    }
+
     pub fn name(&self) -> &'static str {
         self.group.schedule.name
     }

@@ -1,7 +1,11 @@
 //! A panic is reported, at its own line, although other code would never end.
 
-use warpweft::{Buffer, Queue, Result};
-use warpweft_tests::{each_plan, is_gpu, on_all_devices, on_both_devices, panic_of};
+use warpweft::{Buffer, Plan, Queue, Result};
+use warpweft_tests::{
+    each_plan, is_gpu, is_simulated, on_all_devices, on_both_devices, panic_of, plans_that_run,
+};
+
+use kernels::ForestArgs;
 
 mod kernels {
     use warpweft::prelude::*;
@@ -15,7 +19,51 @@ mod kernels {
         depth
     }
 
+    #[inline(never)]
+    fn parent(up: &[u32], i: usize) -> u32 {
+        assert!(up[i] as usize >= i, "not a forest");
+        up[i]
+    }
+
+    #[derive(Args)]
+    pub struct Forest<'a> {
+        pub up: &'a [u32],
+    }
+
+    impl Forest<'_> {
+        fn parent(&self, i: usize) -> u32 {
+            parent(self.up, i)
+        }
+
+        fn depth(&self, i: usize) -> u32 {
+            depth(self.up, i)
+        }
+    }
+
     command_group! {
+        /// Functions hide both the assertion and the loop, and the steps are fused.
+        pub fn hidden(forest: Forest, out: &mut [u32]) {
+            for _ in 0..2 {
+                parallel_for(out.len(), |i| out[i] += 1);
+                parallel_for(out.len(), |i| out[i] += 10 * forest.parent(i));
+                parallel_for(out.len(), |i| out[i] += 100 * forest.depth(i));
+            }
+        }
+
+        /// The same, where the steps could run side by side.
+        pub fn hidden_apart(up: &[u32], parents: &mut [u32], out: &mut [u32]) {
+            single_task(|| parents[0] = (0..up.len()).map(|i| parent(up, i)).sum());
+            single_task(|| out[0] = depth(up, 0));
+        }
+
+        /// No step has a loop, so the dry run is not needed.
+        pub fn no_loop(forest: Forest, out: &mut [u32]) {
+            for _ in 0..2 {
+                parallel_for(out.len(), |i| out[i] += forest.parent(i));
+                parallel_for(out.len(), |i| out[i] += forest.parent(i));
+            }
+        }
+
         pub fn depths(up: &[u32], out: &mut [u32]) {
             parallel_for(up.len(), |i| { assert!(up[i] as usize >= i, "not a forest"); out[i] = 0; });
             parallel_for(up.len(), |i| {
@@ -75,7 +123,12 @@ mod kernels {
     }
 }
 
-on_all_devices!(a_later_step_does_not_spin_on_rejected_data, a_panic_names_its_line);
+on_all_devices!(
+    a_later_step_does_not_spin_on_rejected_data,
+    nor_where_functions_hide_both,
+    steps_without_a_loop_stay_resident,
+    a_panic_names_its_line
+);
 on_both_devices!(a_loop_ends_once_another_item_has_panicked);
 
 /// Every path leads into a circle of the last two.
@@ -96,6 +149,40 @@ fn a_later_step_does_not_spin_on_rejected_data(queue: &Queue) -> Result<()> {
         assert_eq!(out.read()?, [2, 1, 0]);
         Ok(())
     })
+}
+
+fn nor_where_functions_hide_both(queue: &Queue) -> Result<()> {
+    assert!(kernels::hidden::schedule().stages.iter().any(|stage| stage.steps.len() >= 3));
+    // More items than a GPU runs at once.
+    let n = if is_simulated(queue) { 5000 } else { 3_000_000 };
+    each_plan(queue, |plan| {
+        let (up, mut out) = (circle(n), Buffer::zeroed(n as usize));
+        let fused = queue.submit(kernels::hidden(ForestArgs { up: &up }, &mut out).plan(plan))?;
+        let panic = panic_of(fused.wait())?;
+        assert_eq!((&*panic.message, panic.item), ("not a forest", Some(n as usize - 1)));
+        let (up, mut out) = (Buffer::from(vec![1, 2, 2]), Buffer::zeroed(3));
+        queue.submit(kernels::hidden(ForestArgs { up: &up }, &mut out).plan(plan))?;
+        assert_eq!(out.read()?, [422, 242, 42]);
+        Ok(())
+    })?;
+    each_plan(queue, |plan| {
+        let [mut parents, mut out] = [(); 2].map(|()| Buffer::zeroed(1));
+        let up = circle(5000);
+        let apart = queue.submit(kernels::hidden_apart(&up, &mut parents, &mut out).plan(plan))?;
+        assert_eq!(panic_of(apart.wait())?.message, "not a forest");
+        Ok(())
+    })
+}
+
+fn steps_without_a_loop_stay_resident(queue: &Queue) -> Result<()> {
+    let ran = plans_that_run(queue, |plan| {
+        let (up, mut out) = (Buffer::from(vec![1, 2, 2]), Buffer::zeroed(3));
+        queue.submit(kernels::no_loop(ForestArgs { up: &up }, &mut out).plan(plan))?;
+        assert_eq!(out.read()?, [4, 8, 8]);
+        Ok(())
+    })?;
+    assert_eq!(ran.contains(&Plan::Block), is_gpu(queue));
+    Ok(())
 }
 
 fn a_loop_ends_once_another_item_has_panicked(queue: &Queue) -> Result<()> {

@@ -52,6 +52,28 @@ mod kernels {
             }
         }
 
+        /// The loop renames `t`, over all of it or only its start.
+        pub fn renamed(v: &mut [u32], len: usize) {
+            let n = len;
+            if v[0] == 1 {
+                let (mut t, mut next) = (temp::<u32>(n), temp::<u32>(n));
+                for _ in 0..3 {
+                    parallel_for(n, |i| next[i] = t[(i + 1) % n] + 1);
+                    parallel_for(n, |i| t[i] = next[i]);
+                }
+                v[1] = t[0];
+            }
+            if v[0] == 2 {
+                let (mut t, mut next) = (temp::<u32>(n), temp::<u32>(2));
+                parallel_for(n, |i| t[i] = 10);
+                for _ in 0..3 {
+                    parallel_for(2, |i| next[i] = t[i + 1] + 1);
+                    parallel_for(2, |i| t[i] = next[i]);
+                }
+                v[1] = t[0] + t[n - 1];
+            }
+        }
+
         pub fn lengths(v: &mut [u32], short: &[u32], trips: u32) {
             for _ in 0..trips {
                 parallel_for(v.len(), |i| v[i] += short[i]);
@@ -93,6 +115,7 @@ on_all_devices!(
     a_loop_with_no_trips_computes_nothing,
     only_the_place_that_is_reached_fails,
     a_temporary_that_is_not_reached_takes_no_memory,
+    nor_does_one_that_is_renamed,
     lengths_matter_only_where_they_are_used,
     a_call_fails_only_if_it_is_made,
     steps_short_circuit,
@@ -151,6 +174,22 @@ fn a_temporary_that_is_not_reached_takes_no_memory(queue: &Queue) -> Result<()> 
     }
     assert_eq!(outcome(queue, 0, &|v| kernels::scratch(v, 1, 10))??, [0, 5, 0]);
     assert_eq!(outcome(queue, 1, &|v| kernels::scratch(v, 0, 10))??, [1, 10, 0]);
+    Ok(())
+}
+
+fn nor_does_one_that_is_renamed(queue: &Queue) -> Result<()> {
+    let notes = kernels::renamed::schedule().notes;
+    assert_eq!(
+        notes.iter().filter(|note| note.starts_with("`t` is renamed")).count(),
+        2,
+        "{notes:?}"
+    );
+    assert_eq!(outcome(queue, 0, &|v| kernels::renamed(v, 1 << 50))??, [0; 3]);
+    for (place, right) in [(1, 3), (2, 22)] {
+        let failed = outcome(queue, place, &|v| kernels::renamed(v, 1 << 50))?;
+        assert!(matches!(failed, Err(Error::OutOfMemory { .. })), "{failed:?}");
+        assert_eq!(outcome(queue, place, &|v| kernels::renamed(v, 10))??, [place, right, 0]);
+    }
     Ok(())
 }
 

@@ -33,7 +33,7 @@ fn is_support(file: &Path) -> bool {
 
 /// The modules of the examples, the benchmarks and the test stencils, as a release has them.
 pub fn released(shell: &Shell) -> Result<Vec<PathBuf>> {
-    // With only these changes to the profile, the build step and the macros are not built again.
+    // These changes to the profile give the PTX of a release, in a fraction of its time.
     let packages = ["applications", "benches", "distributed", "examples", "solvers", "stencils"];
     let arguments = packages.into_iter().flat_map(|package| {
         let off = |key| format!("--config=profile.dev.package.warpweft-{package}.{key}=false");

@@ -109,4 +109,9 @@ pub struct KernelFacts<Name = &'static str> {
     pub open_ended: bool,
     /// Whether each block combines its atomics on a small buffer, and applies them as it ends.
     pub aggregates_atomics: bool,
+    /// Whether two different `atomic` operations might meet on one element, so that it needs a
+    /// [`Ledger`](super::Ledger).
+    pub mixes_atomics: bool,
+    /// Whether it has a loop that might never end.
+    pub may_spin: bool,
 }

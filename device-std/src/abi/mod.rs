@@ -137,6 +137,25 @@ pub struct Header {
     pub backwards: usize,
     /// Where the group's scalars are.
     pub links: Links,
+    /// Zero, or which of the stage's dry runs this is, from one.
+    pub dry_run: usize,
+    /// For a stage whose atomics need checking.
+    pub ledger: Ledger,
+}
+
+/// A hash table of the elements that a stage has changed atomically, and how. It starts as zeros.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Ledger {
+    /// The first entry.
+    pub address: usize,
+    /// More than the elements that the stage could change, or zero if it is not checked.
+    pub entries: usize,
+}
+
+impl Ledger {
+    /// An entry is a key and a state.
+    pub const ENTRY_BYTES: usize = 16;
 }
 
 /// Where one call of a group finds its scalars. All zeros for the group that was submitted.
@@ -346,6 +365,7 @@ plain_data!(
     RawBuffer,
     Header,
     Links,
+    Ledger,
     Bundle,
     BundledStage,
     Clear,

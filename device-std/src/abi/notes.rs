@@ -108,6 +108,21 @@ notes! {
     /// Ends the `AtomicsStart` that gave `pointer`.
     AtomicsEnd atomics_end(pointer: *mut u8 as reg64) [];
 
+    /// Gives `pointer` again, as the start of a buffer of atomics that is known by `label`.
+    AtomicBuffer atomic_buffer(pointer: *mut u8 as reg64, label: u32 as reg32)
+        -> *mut u8 as reg64 [pure, nomem];
+    /// The same for an array of a team's, as the team starts a new phase with it.
+    AtomicArray atomic_array(pointer: *mut u8 as reg64, label: u32 as reg32)
+        -> *mut u8 as reg64 [nomem];
+    /// The item is about to change a buffer's `element` by the `operation` with this bit, at `location`.
+    /// Other items may change it by that one alone.
+    Claim claim(element: *mut u8 as reg64, operation: u32 as reg32, location: *const u8 as reg64) [nomem];
+    /// The same for an element of a team's array, until the phase ends.
+    ClaimInTeam claim_in_team(element: *mut u8 as reg64, operation: u32 as reg32, location: *const u8 as reg64) [nomem];
+
+    /// Gives zero unless the kernel has a loop that might never end.
+    MaySpin may_spin() -> u32 as reg32 [nomem];
+
     /// From here on, a fault is recorded in the [`Frame`](super::Frame) at `frame`.
     Frame frame(frame: usize as reg64) [nomem];
     /// From here on, a panic belongs to the work-item `item`.

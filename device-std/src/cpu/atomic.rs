@@ -27,6 +27,17 @@ macro_rules! on_either_width {
 
 #[allow(clippy::useless_conversion, clippy::unnecessary_cast, reason = "for one of the widths")]
 impl Context<'_> {
+    /// Gives the first of some `Atomic`s again. The build step tells them from others by `label`.
+    #[inline(always)]
+    pub fn label_atomics<T, const IN_TEAM: bool>(first: *mut T, _label: u32) -> *mut T {
+        first
+    }
+
+    /// Comes before each operation on an `Atomic`. Where two that differ might meet, a GPU checks
+    /// that they do not, and the CPU runs the items in order.
+    #[inline(always)]
+    pub(crate) fn claim<T, const IN_TEAM: bool>(_element: *mut T, _operation: Operation) {}
+
     /// # Safety
     /// Every access to `element` is atomic meanwhile, and with `IN_TEAM` comes from one team.
     #[inline(always)]

@@ -24,6 +24,11 @@ pub trait Workers {
     /// Like `share`, but each call has a thread of its own.
     fn together(&self, roles: usize, work: &(dyn Fn(usize) + Sync));
 
+    /// As in [`Header`](crate::abi::Header).
+    fn dry_run(&self) -> usize {
+        0
+    }
+
     /// Where a prelude's calls are collected, or what a foreign step is given.
     fn calls(&self) -> *mut () {
         core::ptr::null_mut()
@@ -90,6 +95,13 @@ impl<'a> Context<'a> {
     /// Waits for the stages before this one, and stops if one has failed. Here the runtime has.
     #[inline(always)]
     pub fn follow(&self) {}
+
+    /// Zero, or which of the stage's dry runs this is. In one, some of its first steps run for each
+    /// item, and store nothing.
+    #[inline(always)]
+    pub fn dry_run(&self) -> usize {
+        self.workers.dry_run()
+    }
 
     /// Whether this is the one thread that runs serial steps.
     #[inline(always)]

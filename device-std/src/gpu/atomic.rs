@@ -2,10 +2,12 @@
 //! the address space.
 
 use core::arch::asm;
+use core::panic::Location;
 use core::sync::atomic::Ordering;
 
 use super::Context;
 use crate::AtomicNumber;
+use crate::abi::notes;
 use crate::atomic::Operation;
 
 /// One `atom` instruction, at the scope and with the ordering that these variables hold.
@@ -42,6 +44,24 @@ macro_rules! atom {
 }
 
 impl Context<'_> {
+    #[inline(always)]
+    pub fn label_atomics<T, const IN_TEAM: bool>(first: *mut T, label: u32) -> *mut T {
+        match IN_TEAM {
+            true => notes::atomic_array(first.cast(), label).cast(),
+            false => notes::atomic_buffer(first.cast(), label).cast(),
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn claim<T, const IN_TEAM: bool>(element: *mut T, operation: Operation) {
+        let (bit, location) = (1 << operation as u32, core::ptr::from_ref(Location::caller()));
+        match IN_TEAM {
+            true => notes::claim_in_team(element.cast(), bit, location.cast()),
+            false => notes::claim(element.cast(), bit, location.cast()),
+        }
+    }
+
     #[inline(always)]
     pub(crate) unsafe fn atomic<T: AtomicNumber, const IN_TEAM: bool>(
         element: *mut T,

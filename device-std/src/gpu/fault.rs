@@ -5,7 +5,7 @@
 //! call afterwards.
 
 use core::fmt::Write;
-use core::panic::PanicInfo;
+use core::panic::{Location, PanicInfo};
 
 use super::ptx;
 use crate::abi::Fault;
@@ -13,18 +13,24 @@ use crate::abi::notes;
 
 #[panic_handler]
 fn record(panic: &PanicInfo) -> ! {
+    // A message that does not fit is cut short.
+    fail(panic.location(), |text| _ = write!(text, "{}", panic.message()))
+}
+
+/// Ends the thread, with a fault whose message `describe` writes, unless there is one already.
+#[inline(always)]
+pub(super) fn fail(location: Option<&Location>, describe: impl FnOnce(&mut Text)) -> ! {
     let fault = notes::current_frame() as *mut Fault;
     // SAFETY: a frame starts with its fault, which is written by the one thread that claims it.
     unsafe {
         if ptx::claim(fault as usize, Fault::DESCRIBED) == 0 {
             (*fault).item = notes::current_item() as u64;
-            if let Some(location) = panic.location() {
+            if let Some(location) = location {
                 let (file, room) = (location.file().as_bytes(), &mut (*fault).file);
                 Text(room.iter_mut()).put(file.rchunks(128).next().unwrap_or_default());
                 (*fault).line = location.line();
             }
-            // A message that does not fit is cut short.
-            _ = write!(Text((*fault).message.iter_mut()), "{}", panic.message());
+            describe(&mut Text((*fault).message.iter_mut()));
         }
     }
     ptx::exit()
@@ -47,10 +53,10 @@ impl super::Context<'_> {
     }
 }
 
-struct Text<'a>(core::slice::IterMut<'a, u8>);
+pub(super) struct Text<'a>(core::slice::IterMut<'a, u8>);
 
 impl Text<'_> {
-    fn put(&mut self, bytes: &[u8]) {
+    pub(super) fn put(&mut self, bytes: &[u8]) {
         for (byte, room) in bytes.iter().zip(&mut self.0) {
             *room = *byte;
         }

@@ -174,6 +174,8 @@ accesses! {
     count_up() -> u32 in reg32 = "atom.relaxed.gpu.global.add.u32 {result}, [{address}], 1;";
     /// Stores `value` if the word is zero, and returns the old word.
     claim(value: u32 in reg32) -> u32 in reg32 = "atom.relaxed.gpu.global.cas.b32 {result}, [{address}], 0, {value};";
+    /// Stores `new` if the word is `expected`, and returns the old word.
+    exchange_if(expected: u64 in reg64, new: u64 in reg64) -> u64 in reg64 = "atom.relaxed.gpu.global.cas.b64 {result}, [{address}], {expected}, {new};";
     raise(value: u64 in reg64) = "red.relaxed.gpu.global.max.u64 [{address}], {value};";
 }
 

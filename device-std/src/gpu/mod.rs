@@ -7,6 +7,7 @@ mod entry;
 mod fault;
 mod instructions;
 mod join;
+mod ledger;
 mod resident;
 mod scan;
 pub(crate) mod staging;
@@ -107,6 +108,11 @@ impl Context<'_> {
         if self.crew.is_none() {
             notes::follows_kernel(self.header.frame);
         }
+    }
+
+    #[inline(always)]
+    pub fn dry_run(&self) -> usize {
+        if self.crew.is_none() && notes::may_spin() != 0 { self.header.dry_run } else { 0 }
     }
 
     #[inline(always)]

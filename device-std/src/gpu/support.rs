@@ -30,11 +30,13 @@ unsafe extern "ptx-kernel" fn warpweft_condition(condition: Condition) {
     }
 }
 
-/// Runs before a call that may come round again, and that needs its part of the frame zeroed.
+/// Runs before a call or a stage that may come round again, and needs its part of the frame zeroed.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn warpweft_clear(clear: Clear) {
     ptx::follow_predecessor();
-    for word in (ptx::thread() as usize..clear.bytes / 8).step_by(FINISH_THREADS as usize) {
+    let first = ptx::block() * FINISH_THREADS + ptx::thread();
+    for word in (first as usize..clear.bytes / 8).step_by((ptx::blocks() * FINISH_THREADS) as usize)
+    {
         // SAFETY: the runtime passes memory of the frame that nothing else is using.
         unsafe { *Context::mutable::<u64>(clear.address).add(word) = 0 };
     }

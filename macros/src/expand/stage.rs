@@ -5,7 +5,7 @@ use quote::quote;
 
 use super::Expansion;
 use super::ops::{self, Needs, address, presumed, scalar};
-use crate::graph::{Action, Shape, Stage, Step};
+use crate::graph::{Action, Column, Shape, Stage, Step};
 use crate::group::local;
 
 impl Expansion<'_> {
@@ -76,12 +76,29 @@ impl Expansion<'_> {
                 false => quote!(if #cx.leads() { #tail }),
             }
         });
+        let dry_run = self.dry_run(stage).into_iter();
         quote! {
             #enter
             let #runs = #condition;
+            #(if #cx.dry_run() != 0 { if #runs { #dry_run; } return; })*
             let #totals = if #runs #sweep else { #identity };
             #tail
         }
+    }
+
+    /// The sweep of the stage's dry runs, if it has any.
+    fn dry_run(&self, stage: &Stage) -> Option<TokenStream> {
+        let (cx, steps) = (&self.cx, &stage.parallel[..*stage.dry_runs.last()?]);
+        let first =
+            Stage { parallel: steps.into(), columns: stage.columns.clone(), ..Stage::default() };
+        let stops = |position: usize| {
+            let number = stage.dry_runs.iter().position(|steps| *steps == position)? + 1;
+            Some(quote!(if __warpweft_dry_run == #number { return; }))
+        };
+        let column =
+            |column: &Column| self.column(&first, &Column { store: false, ..*column }, None);
+        let sweep = self.sweep_with(&first, cx, column, stops);
+        Some(quote!({ let __warpweft_dry_run = #cx.dry_run(); #sweep }))
     }
 
     /// Whether one thread has more to do than the stage's items.

@@ -18,6 +18,17 @@ impl Expansion<'_> {
         runner: &syn::Ident,
         column: impl Fn(&Column) -> TokenStream,
     ) -> TokenStream {
+        self.sweep_with(stage, runner, column, |_| None)
+    }
+
+    /// The same, with any code that is to come `before` the step at each position.
+    pub fn sweep_with(
+        &self,
+        stage: &Stage,
+        runner: &syn::Ident,
+        column: impl Fn(&Column) -> TokenStream,
+        before: impl Fn(usize) -> Option<TokenStream>,
+    ) -> TokenStream {
         let (steps, first) =
             (self.steps(&stage.parallel), &self.program().steps[stage.parallel[0]]);
         let accesses =
@@ -79,7 +90,10 @@ impl Expansion<'_> {
                 let (totals, identity, code) = (
                     self.totals_pattern(stage),
                     self.identity(stage),
-                    steps.map(|step| self.per_item(step)),
+                    steps.enumerate().map(|(position, step)| {
+                        let (before, code) = (before(position), self.per_item(step));
+                        quote!(#before #code)
+                    }),
                 );
                 quote!(#runner.sweep::<#width, _, _, _>(#items, #columns, #identity, #[inline(always)] move |#index, #row, #totals| { #(#code)* }))
             }

@@ -7,8 +7,8 @@ use quote::quote;
 
 use super::{Expansion, RESIDENT_SHAPES};
 use crate::graph::{
-    Action, Buffer, BufferId, Fit, Guard, Hazard, HazardKind, Node, Origin, Place, Presumption,
-    Resource, ScalarId, Shape, SpaceKind, Stage, Step, Tenant, Work,
+    Action, Buffer, BufferId, Fit, Guard, Hazard, HazardKind, Mode, Node, Origin, Place,
+    Presumption, Resource, ScalarId, Shape, SpaceKind, Stage, Step, Tenant, Work,
 };
 
 impl Expansion<'_> {
@@ -120,11 +120,11 @@ impl Expansion<'_> {
     /// When a temporary needs its memory.
     fn allocation_guards(&self, buffer: BufferId) -> TokenStream {
         let program = self.program();
-        let declared =
-            if let Origin::Spare(of) = program.buffers[buffer].origin { of } else { buffer };
-        // A shadow is made ready before the outermost loop, whatever happens inside.
-        let is_renamed = program.with_origin(Origin::Shadow(declared)).is_some();
-        match self.source.allocations.iter().find(|it| it.buffer == declared && !is_renamed) {
+        let declared = match program.buffers[buffer].origin {
+            Origin::Spare(of) | Origin::Shadow(of) => of,
+            _ => buffer,
+        };
+        match self.source.allocations.iter().find(|it| it.buffer == declared) {
             Some(allocation) => self.submit_table(&allocation.guards, &allocation.presumes),
             None => quote!(&[]),
         }
@@ -218,7 +218,12 @@ impl Expansion<'_> {
         let guards =
             main.map_or(quote!(&[]), |step| self.submit_table(&step.guards, &step.presumes));
         let (needs, trades) = (self.needs_table(stage), self.trades_table(stage));
-        quote!(__warpweft::Kernel { kind: __warpweft::Kind::#kind, guards: #guards, needs: #needs, trades: #trades })
+        let (program, dry_runs) = (self.program(), stage.dry_runs.len());
+        let accesses = self.steps(&stage.parallel).flat_map(Step::closure_accesses);
+        let scattered = accesses.filter(|access| access.mode == Mode::Scatter);
+        let scattered =
+            scattered.map(|access| self.size(program.buffers[program.root(access.buffer)].len));
+        quote!(__warpweft::Kernel { kind: __warpweft::Kind::#kind, guards: #guards, needs: #needs, trades: #trades, dry_runs: #dry_runs, scattered: &[#(#scattered),*] })
     }
 
     fn pattern_table(&self, stage: &Stage) -> TokenStream {
@@ -291,7 +296,7 @@ impl Expansion<'_> {
                 }
                 Place::Length(_) | Place::Device => None,
             });
-        let is_captured = step.label != crate::group::UNCAPTURED;
+        let is_captured = step.is_captured;
         quote!(Foreign { slots: &[#(#slots),*], is_captured: #is_captured })
     }
 
@@ -344,7 +349,7 @@ impl Expansion<'_> {
     fn stage_table(&self, stage: &Stage) -> TokenStream {
         let program = self.program();
         let steps = || stage.steps().map(|step| &program.steps[step]);
-        let names = |wanted: fn(crate::graph::Mode) -> bool| -> BTreeSet<&str> {
+        let names = |wanted: fn(Mode) -> bool| -> BTreeSet<&str> {
             let accesses =
                 steps().flat_map(|step| &step.accesses).filter(|access| wanted(access.mode));
             accesses.map(|access| program.buffers[access.buffer].name.as_str()).collect()
@@ -372,7 +377,8 @@ impl Expansion<'_> {
                 let (from, hazards) = (edge.from, edge.hazards.iter().map(|hazard| self.hazard_table(hazard)));
                 quote!(__schedule::Edge { from: #from, hazards: &[#(#hazards),*] })
             });
-            quote!(__schedule::Node { work: #work, after: &[#(#edges),*] })
+            let checked_by = &node.checked_by;
+            quote!(__schedule::Node { work: #work, after: &[#(#edges),*], checked_by: &[#(#checked_by),*] })
         });
         quote!(&[#(#nodes),*])
     }
@@ -381,7 +387,7 @@ impl Expansion<'_> {
         let name = match hazard.resource {
             Resource::Buffer(buffer) => &self.program().buffers[buffer].name,
             Resource::Scalar(scalar) => &self.program().scalars[scalar].name,
-            Resource::Panic => "a possible panic",
+            Resource::Panic => unreachable!("it makes no edge"),
         };
         let kind = match hazard.kind {
             HazardKind::ReadAfterWrite => quote!(ReadAfterWrite),

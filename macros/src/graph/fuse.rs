@@ -245,6 +245,10 @@ impl<'a> Fuser<'a> {
             {
                 match (hazard.reach, hazard.resource) {
                     (Reach::Own, _) => {}
+                    (Reach::DryRun, _)
+                        if steps[..position]
+                            .iter()
+                            .all(|it| it.range().is_none() || it.can_run_dry()) => {}
                     (Reach::Renamable, Resource::Buffer(buffer)) => {
                         rename::allowed(self.program, self.passes, self.enclosing, buffer, first)?;
                         renamed.push(buffer);

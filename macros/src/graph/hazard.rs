@@ -1,6 +1,6 @@
 //! Why one step must wait for another.
 
-use super::{BufferId, Likelihood, Mode, Origin, Place, Program, ScalarId, Step, StepId};
+use super::{BufferId, Likelihood, Mode, Origin, Place, Program, ScalarId, Shape, Step, StepId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Resource {
@@ -29,6 +29,8 @@ pub struct Hazard {
 pub enum Reach {
     /// Only an item with itself.
     Own,
+    /// Any item's panic with a later loop. The two share a kernel if a dry run of the first comes before.
+    DryRun,
     /// Any item's gather with a later write, which a shadow can take instead.
     Renamable,
     Any,
@@ -89,27 +91,54 @@ impl<'a> Hazards<'a> {
         found
     }
 
-    /// Nearly any step may do either, so one of the two must show it.
+    /// Nearly any step may reject some data, so one that shares none with `later` must show that it does.
     fn panic_first(&self, earlier: &Step, later: &Step) -> Option<Hazard> {
         use Likelihood::*;
-        let is_argument =
-            |scalar: &&ScalarId| self.program.scalars[**scalar].place == Place::Argument;
-        let shares_data = || {
+        let shares = |is_chosen: &dyn Fn(&ScalarId) -> bool| {
+            later.reads.iter().filter(|it| is_chosen(it)).any(|it| earlier.reads.contains(it))
+        };
+        let is_struct = |scalar: &ScalarId| self.program.structs.contains(scalar);
+        let shares_argument = || shares(&|it| self.program.scalars[*it].place == Place::Argument);
+        let shares_buffer = || {
             let mut buffers = later.accesses.iter().map(|access| access.buffer);
             buffers.any(|buffer| earlier.accesses.iter().any(|it| self.overlap(it.buffer, buffer)))
-                || later.reads.iter().filter(is_argument).any(|it| earlier.reads.contains(it))
+                || shares(&is_struct)
         };
-        match (earlier.rejects, later.spins) {
-            (Visibly, Visibly) => {}
-            (Visibly, Possibly) | (Possibly, Visibly) if shares_data() => {}
-            _ => return None,
+        let is_ordered = match (earlier.rejects, later.spins) {
+            (Never, _) | (_, Never) => false,
+            (Visibly, Visibly) => true,
+            (Visibly, Possibly) if earlier.shape != Shape::Host => true,
+            (Visibly, _) | (_, Visibly) => shares_buffer() || shares_argument(),
+            (Possibly, Possibly) => earlier.only_checks() || shares_buffer(),
+        };
+        let is_elementwise = |step: &Step| {
+            step.accesses.iter().all(|access| access.mode.is_own())
+                && !step.reads.iter().any(is_struct)
+        };
+        let reach = match earlier.range() {
+            Some(_) if is_elementwise(earlier) && is_elementwise(later) => Reach::Own,
+            Some(_) => Reach::DryRun,
+            None => Reach::Any,
+        };
+        is_ordered.then_some(Hazard {
+            resource: Resource::Panic,
+            kind: HazardKind::ReadAfterWrite,
+            reach,
+        })
+    }
+
+    /// For each dry run that a stage of these parallel steps needs, how many of them it makes.
+    pub fn dry_runs(&self, steps: &[StepId]) -> Vec<usize> {
+        let mut runs: Vec<usize> = Vec::new();
+        for (position, later) in steps.iter().enumerate() {
+            let mut unchecked = steps[runs.last().copied().unwrap_or(0)..position].iter();
+            if unchecked
+                .any(|it| self.between(*it, *later).iter().any(|it| it.reach == Reach::DryRun))
+            {
+                runs.push(position);
+            }
         }
-        // An argument may be a struct of buffers.
-        let gathers = later.accesses.iter().any(|access| !access.mode.is_own())
-            || later.reads.iter().any(|scalar| is_argument(&scalar));
-        let is_own = !gathers && earlier.range().is_some();
-        let reach = if is_own { Reach::Own } else { Reach::Any };
-        Some(Hazard { resource: Resource::Panic, kind: HazardKind::ReadAfterWrite, reach })
+        runs
     }
 
     /// Names that swap stay distinct, since a swap writes both. Shadows and homes have no such step.

@@ -63,6 +63,9 @@ pub struct Stage {
     /// Buffers that the stage gathers from while it writes their shadows. The two then trade places.
     pub renamed: Vec<BufferId>,
     pub columns: Vec<Column>,
+    /// If the stage has a loop that might never end, so many of its parallel steps first run for each
+    /// item and store nothing. A panic in them then comes before that loop.
+    pub dry_runs: Vec<usize>,
     /// The innermost loop around the stage.
     pub control: Option<Control>,
 }
@@ -71,6 +74,8 @@ pub struct Node {
     pub work: Work,
     /// Transitively reduced, and always from earlier nodes of the same list.
     pub after: Vec<Edge>,
+    /// Further nodes, which might reject data that this one would never end on.
+    pub checked_by: Vec<usize>,
 }
 
 pub enum Work {

@@ -4,7 +4,7 @@ use fixedbitset::FixedBitSet;
 
 use super::fuse::Unit;
 use super::hazard::Hazards;
-use super::{Control, Edge, Hazard, Node, Program, Stage, Work};
+use super::{Control, Edge, Hazard, Node, Program, Resource, Stage, Work};
 
 pub fn order(
     program: &Program,
@@ -14,11 +14,13 @@ pub fn order(
 ) -> Vec<Node> {
     let hazards = Hazards::new(program);
     let steps: Vec<_> = units.iter().map(Unit::steps).collect();
-    let mut ancestry: Vec<FixedBitSet> = Vec::new();
+    // The second set of each counts the nodes that it is checked by, which the runtime may leave out.
+    let mut ancestry: Vec<[FixedBitSet; 2]> = Vec::new();
     let mut nodes = Vec::new();
     for (position, unit) in units.into_iter().enumerate() {
-        let mut ancestors = FixedBitSet::with_capacity(steps.len());
-        let mut after = Vec::new();
+        let [mut ancestors, mut checkers] =
+            [(); 2].map(|()| FixedBitSet::with_capacity(steps.len()));
+        let (mut after, mut checked_by) = (Vec::new(), Vec::new());
         // Latest first, so that whatever a later edge implies is known before it is considered.
         for from in (0..position).rev() {
             if ancestors[from] {
@@ -27,34 +29,42 @@ pub fn order(
             let pairs = steps[from]
                 .iter()
                 .flat_map(|first| steps[position].iter().map(move |second| (*first, *second)));
-            let mut found: Vec<Hazard> =
-                pairs.flat_map(|(first, second)| hazards.between(first, second)).collect();
+            let found = pairs.flat_map(|(first, second)| hazards.between(first, second));
+            let (panics, mut found): (Vec<Hazard>, Vec<_>) =
+                found.partition(|hazard| hazard.resource == Resource::Panic);
             found.sort_unstable();
             found.dedup_by_key(|hazard| hazard.resource);
             if !found.is_empty() {
                 ancestors.insert(from);
-                ancestors.union_with(&ancestry[from]);
+                ancestors.union_with(&ancestry[from][0]);
                 after.insert(0, Edge { from, hazards: found });
+            } else if !panics.is_empty() && !checkers[from] {
+                checked_by.insert(0, from);
+            } else {
+                continue;
             }
+            checkers.insert(from);
+            checkers.union_with(&ancestry[from][1]);
         }
-        ancestry.push(ancestors);
+        ancestry.push([ancestors, checkers]);
         let work = match unit {
             Unit::Loop { control, body } => {
                 Work::Loop { control, body: order(program, body, Some(control), stages) }
             }
             Unit::Stage { steps, renamed } => {
-                let (parallel, serial) =
+                let (parallel, serial): (Vec<_>, _) =
                     steps.iter().partition(|step| program.steps[**step].range().is_some());
-                stages.push(Stage { parallel, serial, renamed, control, columns: Vec::new() });
+                let (dry_runs, columns) = (hazards.dry_runs(&parallel), Vec::new());
+                stages.push(Stage { parallel, serial, renamed, control, columns, dry_runs });
                 Work::Stage(stages.len() - 1)
             }
         };
-        nodes.push(Node { work, after });
+        nodes.push(Node { work, after, checked_by });
     }
     // Even a group that does nothing needs a kernel to look at its inputs' poison.
     if stages.is_empty() {
         stages.push(Stage::default());
-        nodes.push(Node { work: Work::Stage(0), after: Vec::new() });
+        nodes.push(Node { work: Work::Stage(0), after: Vec::new(), checked_by: Vec::new() });
     }
     nodes
 }

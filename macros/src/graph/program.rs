@@ -13,6 +13,8 @@ pub type CodeId = usize;
 pub struct Program {
     pub buffers: Vec<Buffer>,
     pub scalars: Vec<Scalar>,
+    /// The value arguments that may be structs of buffers.
+    pub structs: Vec<ScalarId>,
     pub spaces: Vec<Space>,
     pub steps: Vec<Step>,
     /// Steps that depend on the arguments alone, run once at submit.

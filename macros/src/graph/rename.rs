@@ -134,12 +134,19 @@ pub fn prepare(program: &mut Program, unit: &Unit, notes: &mut Vec<String>) -> V
                 writes: Some(uncovered),
                 ..measure
             });
-            let copy = Step::new(
+            let mut copy = Step::new(
                 format!("copy {name} to its shadow"),
                 line,
                 Shape::Parallel(uncovered),
                 Action::Copy,
             );
+            // A temporary and its shadow have memory only where it is declared.
+            let declares =
+                |step: &&Step| step.action == Action::Zero && step.accesses[0].buffer == buffer;
+            if let Some(declaration) = program.steps.iter().find(declares) {
+                (copy.guards, copy.presumes) =
+                    (declaration.guards.clone(), declaration.presumes.clone());
+            }
             copies.push(
                 program.add_step(
                     copy.access(buffer, Mode::ReadOwn).access(shadow, Mode::OverwriteOwn),

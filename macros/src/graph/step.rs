@@ -55,6 +55,10 @@ pub struct Step {
     /// Whether it panics on some data, and whether it never ends on some.
     pub rejects: Likelihood,
     pub spins: Likelihood,
+    /// Whether its text prints, or has `unsafe` code.
+    pub has_effects: bool,
+    /// Whether a foreign step's closure runs once, at submit.
+    pub is_captured: bool,
     /// At most one access for each buffer.
     pub accesses: Vec<Access>,
     pub reads: Vec<ScalarId>,
@@ -95,7 +99,7 @@ pub enum Shape {
     Concurrent(ScalarId),
     /// The stages of other groups.
     Call,
-    /// Whatever its closure puts on a stream, at submit.
+    /// Whatever its closure puts on a stream.
     Foreign,
 }
 
@@ -203,6 +207,8 @@ impl Step {
             presumes: Vec::new(),
             rejects: Likelihood::Never,
             spins: Likelihood::Never,
+            has_effects: false,
+            is_captured: false,
             also_reads: Vec::new(),
             counters: Vec::new(),
             holds: Vec::new(),
@@ -231,6 +237,18 @@ impl Step {
         match (self.action, &self.accesses[..]) {
             (Action::Scan(..), [given @ .., _, _]) | (_, given) => given,
         }
+    }
+
+    /// Whether a panic is all that can come of it.
+    pub fn only_checks(&self) -> bool {
+        matches!(self.shape, Shape::Parallel(_) | Shape::Task)
+            && self.writes.is_none()
+            && self.accesses.iter().all(|access| !access.mode.writes())
+    }
+
+    /// Whether nothing comes of a parallel step if its own elements are not stored.
+    pub fn can_run_dry(&self) -> bool {
+        !self.has_effects && self.accesses.iter().all(|access| access.mode != Mode::Scatter)
     }
 
     pub fn is_team(&self) -> bool {

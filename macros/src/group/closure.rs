@@ -163,6 +163,7 @@ impl Lowering<'_> {
             holds,
             rejects: loops::rejects(code),
             spins: loops::spins(code),
+            has_effects: loops::has_effects(code),
             writes: result,
             ..Step::new(label, code.span().start().line, shape, Action::Call(id))
         }

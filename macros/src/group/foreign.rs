@@ -56,6 +56,7 @@ impl Lowering<'_> {
             quote_spanned!(generated(span)=> ::warpweft::__private::enqueue(#start, #vouched)),
         );
         let mut step = self.serial_call(label, Shape::Foreign, uses, &code, None);
+        step.is_captured = step.label != UNCAPTURED;
         step.also_reads.push(self.started(span));
         self.push_gated(step, span);
     }

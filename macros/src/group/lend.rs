@@ -96,12 +96,13 @@ impl Lowering<'_> {
             }
             Some(Request::Row) => owned(quote!(#whole.line(#index)), quote!(#shape[1]), true),
             Some(request) => {
-                let atomic = if matches!(request, Request::Atomic) {
-                    quote!(Atomic)
+                let atomics = if matches!(request, Request::Atomic) {
+                    let (atomics, label) =
+                        (grid(quote!(#private::Atomic<#element>)), used.buffer as u32);
+                    quote!(#atomics.labelled::<false>(#label))
                 } else {
-                    quote!(OrderDependent)
+                    grid(quote!(#private::OrderDependent<#element>))
                 };
-                let atomics = grid(quote!(#private::#atomic<#element>));
                 match (in_team, is_slice) {
                     (true, _) => quote!(unsafe { #private::Atomics::new(#atomics) }),
                     (false, true) => {

@@ -7,6 +7,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Block, Expr, Ident, Stmt, parse_quote_spanned};
 
 use super::local;
+use super::plain_data::is_primitive;
 use super::syntax::{bare_name, flatten, generated, unwrapped, visit_arguments, words};
 use crate::graph::Likelihood;
 
@@ -16,6 +17,44 @@ const SEARCHES: [&str; 8] =
 /// Macros and methods that are there to refuse data.
 const REFUSALS: [&str; 7] =
     ["assert", "assert_eq", "assert_ne", "panic", "unreachable", "unwrap", "expect"];
+
+/// Functions and methods of numbers, slices and options, which hide no loop.
+const PLAIN_CALLS: [&str; 34] = [
+    "abs",
+    "abs_diff",
+    "ceil",
+    "clamp",
+    "copysign",
+    "cos",
+    "div_ceil",
+    "exp",
+    "floor",
+    "from",
+    "get",
+    "hypot",
+    "is_multiple_of",
+    "is_nan",
+    "len",
+    "ln",
+    "max",
+    "min",
+    "mul_add",
+    "powf",
+    "powi",
+    "rem_euclid",
+    "round",
+    "saturating_add",
+    "saturating_sub",
+    "shape",
+    "signum",
+    "sin",
+    "sqrt",
+    "tanh",
+    "unwrap_or",
+    "wrapping_add",
+    "wrapping_mul",
+    "wrapping_sub",
+];
 
 /// What makes `expr` a loop without a bound: its keyword, or its endless iterator.
 pub fn open_loop(expr: &Expr) -> Option<TokenStream> {
@@ -78,6 +117,15 @@ fn counts(condition: &Expr, body: &Block) -> bool {
     }
 }
 
+fn is_plain(name: &Ident) -> bool {
+    PLAIN_CALLS.iter().any(|plain| name == plain)
+}
+
+/// Like `f64::from`.
+fn is_of_a_number(function: &Expr) -> bool {
+    matches!(&words(function).collect::<Vec<_>>()[..], [ty, name] if is_primitive(ty) && is_plain(name))
+}
+
 /// Whether `code` may never end. A function that it calls may hide a loop.
 pub fn spins(code: &Expr) -> Likelihood {
     struct Finder(Likelihood);
@@ -86,6 +134,8 @@ pub fn spins(code: &Expr) -> Likelihood {
         fn visit_expr_mut(&mut self, expr: &mut Expr) {
             self.0 = self.0.max(match expr {
                 _ if may_spin(expr) => Likelihood::Visibly,
+                Expr::MethodCall(call) if is_plain(&call.method) => Likelihood::Never,
+                Expr::Call(call) if is_of_a_number(&call.func) => Likelihood::Never,
                 Expr::Call(_) | Expr::MethodCall(_) => Likelihood::Possibly,
                 _ => Likelihood::Never,
             });
@@ -109,6 +159,12 @@ pub fn rejects(code: &Expr) -> Likelihood {
         true => Likelihood::Visibly,
         false => Likelihood::Possibly,
     }
+}
+
+/// Whether `code` shows that it does more than compute.
+pub fn has_effects(code: &Expr) -> bool {
+    let acts = |token: &TokenTree| matches!(token, TokenTree::Ident(word) if word == "println" || word == "unsafe");
+    flatten(code.to_token_stream()).iter().any(acts)
 }
 
 /// Has each loop that may spin give up on the CPU once another thread has panicked. For a GPU, the

@@ -134,6 +134,7 @@ impl Lowering<'_> {
     fn value(&mut self, name: &str, ty: &Type) -> ScalarId {
         let scalar = self.program.add_scalar(name, Place::Argument);
         self.source.values.push((scalar, ty.clone()));
+        self.program.structs.extend(super::plain_data::may_hold_buffers(ty).then_some(scalar));
         if let Type::Array(array) = ty
             && let Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(len), .. }) = &array.len
         {

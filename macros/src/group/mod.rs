@@ -41,7 +41,6 @@ use crate::graph::{self, BufferId, CodeId, Guard, Presumption, Program, ScalarId
 pub use atomics::{refuse_mixing_in_kernel, refuse_spinning_in_kernel};
 pub use errors::Errors;
 pub use fields::field_key;
-pub use foreign::UNCAPTURED;
 pub use loops::Polling;
 pub use signature::{Parameter, ParameterKind, Signature, instance_id, point, take};
 pub use spaces::space_constructor;

@@ -57,6 +57,22 @@ fn check_value(ty: &Type) -> syn::Result<()> {
     Err(syn::Error::new_spanned(ty, message))
 }
 
+pub fn is_primitive(name: &Ident) -> bool {
+    let name = name.to_string();
+    let bits = name.strip_prefix(['u', 'i', 'f']).unwrap_or_default();
+    name == "bool" || ["8", "16", "32", "64", "128", "size"].contains(&bits)
+}
+
+/// Only rustc knows whether a struct derives `Args`.
+pub fn may_hold_buffers(ty: &Type) -> bool {
+    match ty {
+        Type::Group(group) => may_hold_buffers(&group.elem),
+        Type::Array(_) => false,
+        Type::Path(path) => !path.path.get_ident().is_some_and(is_primitive),
+        _ => true,
+    }
+}
+
 /// `value` is that of a `let` between steps.
 pub fn refuse_unplain_value(value: &Expr, errors: &mut Errors) {
     match unwrapped(value) {

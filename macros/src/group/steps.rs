@@ -39,7 +39,7 @@ impl Lowering<'_> {
             _ if let Some(scan) = as_scan(&call) => _ = self.scan(&call, scan),
             ("single_task" | "host_task", [_]) => self.task(&call, None),
             ("concurrent", [_, ..]) => self.concurrent(&call),
-            ("foreign" | super::UNCAPTURED, _) => self.errors.at(&call.func, "nothing can check what a foreign step does: vouch for it with `unsafe { foreign(|stream| ..) }`"),
+            ("foreign" | super::foreign::UNCAPTURED, _) => self.errors.at(&call.func, "nothing can check what a foreign step does: vouch for it with `unsafe { foreign(|stream| ..) }`"),
             ("copy", [from, to]) => _ = self.copy(from, to, call.span()),
             ("fill", [to, value]) => _ = self.fill(to, value, call.span()),
             ("swap", [first, second]) => _ = self.swap(first, second, call.span()),

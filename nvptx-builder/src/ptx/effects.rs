@@ -114,15 +114,14 @@ impl Effects {
     fn of_note(kind: NoteKind) -> Self {
         use NoteKind::*;
         match kind {
-            Global | Constant | Shared | Parameter | StagingRoom | TruncateF32 | TruncateF64 => {
-                Self::PURE
-            }
+            Global | Constant | Shared | Parameter | StagingRoom | TruncateF32 | TruncateF64
+            | AtomicBuffer => Self::PURE,
             // These only mark a place.
             Entry | Registers | Item | GroupLoop | TeamLoop => Self::PURE,
-            Frame | CurrentFrame | CurrentItem | FitsIn => Self::ORDERED,
+            Frame | CurrentFrame | CurrentItem | FitsIn | MaySpin | AtomicArray => Self::ORDERED,
             AtomicsStart | AtomicsEnd => Self { is_collective: true, ..Self::FENCE },
             FollowsKernel | FollowsStage | HasFollowed => Self { may_leave: true, ..Self::ORDERED },
-            Replay => Self::ANYTHING,
+            Replay | Claim | ClaimInTeam => Self::ANYTHING,
         }
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 
-use super::analysis::reachable;
+use warpweft_device::abi::Ledger;
+
+use super::analysis::{open_loops, reachable};
 use super::ir::{Function, Signature, Space, Target, Type, Variable};
 
 /// A kernel's dynamic shared memory, which holds either its teams' arrays or what a resident loop keeps.
@@ -13,6 +15,9 @@ pub const NOTED_FRAME: &str = "warpweft_noted_frame";
 pub const NOTED_ITEMS: &str = "warpweft_noted_items";
 /// The address below which a thread's stack is too deep.
 pub const NOTED_STACK_FLOOR: &str = "warpweft_noted_stack_floor";
+/// The kernel's ledger, and how many phases with atomics each thread has started.
+pub const NOTED_LEDGER: &str = "warpweft_noted_ledger";
+pub const NOTED_PHASES: &str = "warpweft_noted_phases";
 const MOST_THREADS: u32 = 1024;
 
 pub struct Library {
@@ -34,6 +39,7 @@ enum Item {
 pub struct Callee {
     function: Function,
     pub reads_clock: bool,
+    has_open_loop: bool,
 }
 
 fn names_used(function: &Function) -> impl Iterator<Item = &str> {
@@ -52,10 +58,13 @@ impl Library {
             Variable::scalar(NOTED_FRAME, Space::Shared, Type::B64),
             Variable::scalar(NOTED_STACK_FLOOR, Space::Shared, Type::B64),
             Variable::shared(NOTED_ITEMS, 8, 8 * MOST_THREADS),
+            Variable::shared(NOTED_LEDGER, 8, size_of::<Ledger>() as u32),
+            Variable::shared(NOTED_PHASES, 8, 8 * MOST_THREADS),
         ];
         let callees = functions.into_iter().map(|function| {
             let reads_clock = function.instructions().any(|it| function.reads_clock(it));
-            Item::Function(Callee { function, reads_clock })
+            let has_open_loop = !open_loops(&function).is_empty();
+            Item::Function(Callee { function, reads_clock, has_open_loop })
         });
         let variables = own.into_iter().chain(variables).map(Item::Variable);
         let items: Vec<_> =
@@ -107,6 +116,21 @@ impl Library {
     pub fn may_panic(&self, name: &str) -> bool {
         self.behind([name]).contains(&self.by_name[NOTED_FRAME])
             || self.functions_behind([name]).any(|callee| callee.function.calls_through_pointers())
+    }
+
+    /// Whether a function that `kernel` calls might never end, other than on the way to a panic.
+    pub fn calls_open_loop(&self, kernel: &Function) -> bool {
+        let callee = |item: usize| match &self.items[item] {
+            Item::Function(callee) => Some(callee),
+            _ => None,
+        };
+        let returns =
+            |item: &usize| !callee(*item).is_some_and(|it| it.function.signature.never_returns);
+        let named = names_used(kernel).filter_map(|name| self.by_name.get(name).copied());
+        let called = reachable(named.filter(returns), None, |item| {
+            self.uses[item].iter().copied().filter(returns)
+        });
+        called.into_iter().filter_map(callee).any(|callee| callee.has_open_loop)
     }
 
     /// Whether it is a variable that means the same after the launch, and in another module.

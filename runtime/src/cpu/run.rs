@@ -87,7 +87,8 @@ pub fn run(cpu: &Cpu, launch: &Launch, plan: Plan) -> Result<Results> {
     let walk = Walk::new(launch.group, frame.as_mut_ptr());
     let team =
         Team::new(cpu, if plan == Plan::Serial { 1 } else { cpu.pool.current_num_threads() });
-    let leader = Leader { walk: &walk, submitted: launch, team: &team, plan };
+    let leader =
+        Leader { walk: &walk, submitted: launch, team: &team, plan, may_spin: launch.may_spin() };
     walk.catching(|| leader.call(launch, launch.buffers[..].into()))
         .inspect_err(|_| trace::flush())?;
     trace::flush();
@@ -162,6 +163,7 @@ struct Leader<'a> {
     submitted: &'a Launch,
     team: &'a Team<'a>,
     plan: Plan,
+    may_spin: bool,
 }
 
 /// One call, as far as it has got.
@@ -180,10 +182,16 @@ impl Progress<'_> {
     }
 
     /// Starts every narrow stage from `first` on that has nothing left to wait for.
-    fn narrow_and_ready(&self, nodes: &[Node], first: usize, started: &mut [bool]) -> Stages {
+    fn narrow_and_ready(
+        &self,
+        nodes: &[Node],
+        first: usize,
+        started: &mut [bool],
+        may_spin: bool,
+    ) -> Stages {
         let ready = (first..nodes.len()).filter_map(|index| {
             let is_ready = !started[index]
-                && nodes[index].after.iter().all(|edge| edge.from < first || started[edge.from]);
+                && nodes[index].waits_for(may_spin).all(|from| from < first || started[from]);
             match nodes[index].work {
                 Work::Stage(stage) if is_ready && self.is_narrow(stage) => Some((index, stage)),
                 _ => None,
@@ -228,7 +236,9 @@ impl Leader<'_> {
                     }
                 }
                 Work::Stage(stage) if progress.is_narrow(stage) => {
-                    self.stages(&progress.narrow_and_ready(nodes, index, &mut started), progress)
+                    let ready =
+                        progress.narrow_and_ready(nodes, index, &mut started, self.may_spin);
+                    self.stages(&ready, progress)
                 }
                 Work::Stage(stage) => self.stages(&[stage], progress),
             }
@@ -246,7 +256,22 @@ impl Leader<'_> {
         };
         match needed.copied().collect::<Stages>()[..] {
             [] => {}
-            [stage] => run(stage, &Sharing { leader: self, arm: launch.first_arm + stage }),
+            [stage] => {
+                let (kernel, arm) = (&kernels[stage], launch.first_arm + stage);
+                // Without the build step's facts, anything is possible.
+                let facts = walk.group.image.as_ref().ok().and_then(|image| image.facts(arm));
+                let sharing = Sharing {
+                    leader: self,
+                    arm,
+                    is_in_order: facts
+                        .map_or(!kernel.scattered.is_empty(), |it| kernel.mixes_atomics(it)),
+                    dry_run: 0,
+                };
+                for dry_run in facts.map_or(1..=kernel.dry_runs, |it| kernel.dry_runs(it)) {
+                    walk.stage(*given, stage, &Sharing { dry_run, ..sharing });
+                }
+                run(stage, &sharing);
+            }
             ref several => {
                 _ = self
                     .team
@@ -282,6 +307,9 @@ impl Workers for Alone {
 struct Sharing<'a> {
     leader: &'a Leader<'a>,
     arm: usize,
+    /// Whether one thread must run the items.
+    is_in_order: bool,
+    dry_run: usize,
 }
 
 impl Workers for Sharing<'_> {
@@ -289,10 +317,10 @@ impl Workers for Sharing<'_> {
         let Leader { walk, team, plan, .. } = self.leader;
         let pace = &walk.group.pace[self.arm].0;
         let expected = f32::from_bits(pace.load(Ordering::Relaxed)) * items as f32;
-        let threads = if *plan == Plan::Team {
-            chunks
-        } else {
-            (expected / WORTH_A_THREAD.as_nanos() as f32) as usize
+        let threads = match plan {
+            _ if self.is_in_order => 1,
+            Plan::Team => chunks,
+            _ => (expected / WORTH_A_THREAD.as_nanos() as f32) as usize,
         };
         let Some((own_chunks, took)) = team.share(threads, chunks, work) else { return };
         let own_items = (items as f32 / chunks as f32) * own_chunks as f32;
@@ -301,5 +329,9 @@ impl Workers for Sharing<'_> {
 
     fn together(&self, roles: usize, work: &(dyn Fn(usize) + Sync)) {
         ALONE.together(roles, work);
+    }
+
+    fn dry_run(&self) -> usize {
+        self.dry_run
     }
 }

@@ -13,11 +13,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-use warpweft_device::cpu::watching;
-
 use super::Cpu;
-use super::panics::{self, Caught};
+use super::panics::FirstPanic;
 
 /// How long a helper waits for the next stage before it goes back to the pool.
 const PATIENCE: Duration = Duration::from_micros(200);
@@ -38,9 +35,7 @@ struct Shared {
     /// Valid for whoever holds a chunk.
     work: UnsafeCell<Chunk<'static>>,
     unfinished: Padded<AtomicUsize>,
-    /// The panic in the lowest chunk.
-    panic: Mutex<Option<(usize, Caught)>>,
-    has_panicked: AtomicBool,
+    panic: FirstPanic,
     disbanded: AtomicBool,
 }
 
@@ -114,9 +109,7 @@ impl<'a> Team<'a> {
                 _ => std::thread::yield_now(),
             }
         }
-        if let Some((_, caught)) = shared.panic.lock().take() {
-            panics::resume(caught);
-        }
+        shared.panic.resume();
         (own > 0).then_some((own, took))
     }
 }
@@ -134,8 +127,7 @@ impl Shared {
             seats,
             work: UnsafeCell::new(&|_| {}),
             unfinished: Padded::default(),
-            panic: Mutex::default(),
-            has_panicked: AtomicBool::new(false),
+            panic: FirstPanic::default(),
             disbanded: AtomicBool::new(false),
         })
     }
@@ -146,16 +138,7 @@ impl Shared {
         while let Some(chunks) = self.seats[seat].take() {
             // SAFETY: these chunks are unfinished, so the leader is still inside `share`.
             let work = unsafe { *self.work.get() };
-            let run = || watching(&self.has_panicked, || chunks.clone().for_each(work));
-            if let Err(caught) = panics::catch(run)
-                && !caught.was_released
-            {
-                self.has_panicked.store(true, Ordering::Relaxed);
-                let mut lowest = self.panic.lock();
-                if lowest.as_ref().is_none_or(|(chunk, _)| chunks.start < *chunk) {
-                    *lowest = Some((chunks.start, caught));
-                }
-            }
+            self.panic.run(chunks.start, || chunks.clone().for_each(work));
             done += chunks.len();
         }
         if done > 0 {

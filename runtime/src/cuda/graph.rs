@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use bytemuck::{bytes_of, cast_slice};
 use warpweft_device::abi::{
-    BUNDLE_THREADS, Bundle, BundledStage, Clear, Condition, FINISH_THREADS, Finish, Header,
+    BUNDLE_THREADS, Bundle, BundledStage, Clear, Condition, FINISH_THREADS, Finish, Header, Ledger,
 };
 
 use super::arguments::Arguments;
@@ -20,6 +20,9 @@ use super::op::{Kernel, Op, Work, bundle_head};
 use super::stamps::Stamps;
 use crate::Result;
 use crate::launch::Launch;
+
+const CLEARED_BYTES_PER_BLOCK: usize = 1 << 15;
+const MOST_CLEARING_BLOCKS: usize = 1024;
 
 /// A graph, with the nodes whose parameter holds the submission's arguments.
 pub struct BoundGraph {
@@ -147,7 +150,8 @@ impl Blueprint<'_> {
     pub fn whole(self, ops: &[Op], finish: &Finish) -> Result<BoundGraph> {
         self.build(|builder, top| {
             let ends = builder.ops(top, ops, &|_| true)?;
-            support(top, self.kernels.finish, FINISH_THREADS, bytes_of(finish), &ends).map(drop)
+            support(top, self.kernels.finish, [1, FINISH_THREADS], bytes_of(finish), &ends)
+                .map(drop)
         })
     }
 
@@ -176,6 +180,10 @@ impl Blueprint<'_> {
             outputs: if kernel.watches { self.frame.at(self.frame.outputs) } else { 0 },
             backwards: backwards.into(),
             links: self.arguments.get(kernel.binding).links,
+            dry_run: kernel.dry_run,
+            ledger: kernel
+                .ledger
+                .map_or_default(|(spot, entries)| Ledger { address: self.frame.at(spot), entries }),
         }
     }
 
@@ -253,7 +261,7 @@ impl Builder<'_> {
             let after: Vec<_> =
                 after.iter().map(|end| End { allows_early: false, ..*end }).collect();
             let backwards = after.first().is_none_or(|end| end.backwards);
-            support(body, kernel, 1, bytes_of(&stamp), &after).map(|node| End {
+            support(body, kernel, [1, 1], bytes_of(&stamp), &after).map(|node| End {
                 node,
                 allows_early: false,
                 backwards,
@@ -297,7 +305,15 @@ impl Builder<'_> {
             }
             Work::Clear(spot, bytes) => {
                 let clear = Clear { address: frame.at(*spot), bytes: *bytes };
-                let node = support(body, kernels.clear, FINISH_THREADS, bytes_of(&clear), after)?;
+                let blocks =
+                    bytes.div_ceil(CLEARED_BYTES_PER_BLOCK).clamp(1, MOST_CLEARING_BLOCKS) as u32;
+                let node = support(
+                    body,
+                    kernels.clear,
+                    [blocks, FINISH_THREADS],
+                    bytes_of(&clear),
+                    after,
+                )?;
                 Ok(End { node, allows_early: false, backwards })
             }
             Work::Loop { slot, trips, body: trip } => {
@@ -305,10 +321,10 @@ impl Builder<'_> {
                 let (node, inside, handle) = body.add_while(context)?;
                 let condition =
                     Condition { frame: frame.address, slot: *slot, trips: *trips as u64, handle };
-                let first_test = support(body, decide, 1, bytes_of(&condition), after)?;
+                let first_test = support(body, decide, [1, 1], bytes_of(&condition), after)?;
                 body.add_edge(first_test, node, false)?;
                 let ends = self.ops(inside, trip, &|_| true)?;
-                support(inside, decide, 1, bytes_of(&condition), &ends)?;
+                support(inside, decide, [1, 1], bytes_of(&condition), &ends)?;
                 Ok(End { node, allows_early: false, backwards: true })
             }
             Work::Host(_) | Work::Uncaptured { .. } => unreachable!("it is in no graph"),
@@ -328,13 +344,13 @@ impl Builder<'_> {
 fn support(
     body: Body,
     function: Function,
-    threads: u32,
+    [blocks, threads]: [u32; 2],
     parameter: &[u8],
     after: &[End],
 ) -> Result<nodes::Node> {
     // SAFETY: both sides take the parameter's type from the device library.
     let node = unsafe {
-        body.add_kernel(&Grid { function, blocks: 1, threads, shared_bytes: 0 }, parameter)
+        body.add_kernel(&Grid { function, blocks, threads, shared_bytes: 0 }, parameter)
     }?;
     connect(body, after, node, true).map(|()| node)
 }

@@ -24,7 +24,7 @@ const TILES_PER_SPARE_BLOCK: usize = 64;
 /// The items of a stage that is small enough for a bundle.
 pub fn small_items(launch: &Launch, kernel: &Kernel, loaded: &Loaded) -> Option<usize> {
     let most = match kernel.kind {
-        _ if loaded.facts.open_ended => return None,
+        _ if loaded.facts.open_ended || !kernel.can_share_a_launch(loaded.facts) => return None,
         Kind::Parallel { pattern: Pattern::Lanes(_), .. } => MOST_BUNDLED_IN_LANES,
         Kind::Parallel { joins: true, .. } => 2 * MOST_BUNDLED,
         Kind::Parallel { .. } | Kind::Scalars | Kind::Task => MOST_BUNDLED,
@@ -48,7 +48,8 @@ pub fn of_stage(launch: &Launch, kernel: &Kernel, loaded: &Loaded, multiprocesso
     let wave = multiprocessors * occupancy.max(1);
     let tiles = launch.items(kernel).map_or(wave, |items| items.div_ceil(at_a_time));
     let aside = usize::from(matches!(kernel.kind, Kind::Parallel { has_aside: true, .. }));
-    let most = match loaded.facts.aggregates_atomics {
+    // Each block has a copy to apply, or its shared memory in the ledger.
+    let most = match loaded.facts.aggregates_atomics || kernel.mixes_atomics(loaded.facts) {
         true => wave,
         false => most_blocks(&kernel.kind, tiles, wave),
     };

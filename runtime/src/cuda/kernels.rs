@@ -56,9 +56,27 @@ fn load(card: &Card, code: &Code) -> Result<Module> {
             .ok()
     });
     native.map_or_else(
-        || Module::compile(if is_hopper { code.sm_90 } else { code.sm_70 }, card.context),
+        || {
+            let ptx = if is_hopper { code.sm_90 } else { code.sm_70 };
+            Module::compile(&for_own_target(ptx, card.architecture), card.context)
+        },
         Ok,
     )
+}
+
+/// The module with a heading that names the GPU's own target. `%globaltimer` is unspecified in code
+/// that the driver compiles for any other.
+fn for_own_target(ptx: &str, architecture: usize) -> String {
+    // The first version of PTX that has the target, or that the code needs.
+    let version = match architecture {
+        ..=90 => "8.1",
+        100 | 101 | 120 => "8.7",
+        103 | 121 => "8.8",
+        110 => "9.0",
+        _ => return ptx.into(),
+    };
+    let rest = ptx.splitn(3, '\n').last().unwrap_or_default();
+    format!(".version {version}\n.target sm_{architecture}\n{rest}")
 }
 
 fn with_kernel(module: Module, name: &str) -> Result<(Module, Function)> {
@@ -161,4 +179,11 @@ impl Kernels {
         };
         Panic::new(schedule.name, file, line, fault.item, message).into()
     }
+}
+
+#[test]
+fn a_module_names_the_target_that_it_is_compiled_for() {
+    let built = ".version 8.1\n.target sm_90\n.address_size 64\n";
+    assert_eq!(for_own_target(built, 90), built);
+    assert_eq!(for_own_target(built, 121), ".version 8.8\n.target sm_121\n.address_size 64\n");
 }

@@ -65,6 +65,10 @@ pub struct Kernel {
     pub alternates: bool,
     /// Its items, if it may be in a bundle.
     pub small: Option<usize>,
+    /// As in its header.
+    pub dry_run: usize,
+    /// Its ledger, and how many entries that has.
+    pub ledger: Option<(Spot, usize)>,
 }
 
 impl Op {

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use warpweft_device::abi::{self, EXCHANGE_CELL_BYTES, RESIDENT_BLOCKS, Slot, cell_bytes};
+use warpweft_device::abi::{self, EXCHANGE_CELL_BYTES, Ledger, RESIDENT_BLOCKS, Slot, cell_bytes};
 
 use super::Gpu;
 use super::arguments::{Arguments, Caller};
@@ -62,6 +62,8 @@ impl Outline {
             arguments: Arguments::default(),
             frame: Frame::new(submitted),
             cells: HashMap::new(),
+            ledgers: HashMap::new(),
+            may_spin: submitted.may_spin(),
             ops: Ops::new(room),
         };
         builder.call(submitted, None, &[]);
@@ -87,6 +89,9 @@ struct Builder<'a> {
     frame: Frame,
     /// Where the blocks of each launch's stages, or of its resident kernel, leave their totals.
     cells: HashMap<(usize, Option<usize>), Spot>,
+    /// Those of each launch's stages.
+    ledgers: HashMap<(usize, usize), Spot>,
+    may_spin: bool,
     /// The list that new ops join.
     ops: Ops,
 }
@@ -149,6 +154,8 @@ impl<'a> Builder<'a> {
                     allows_early: false,
                     alternates: false,
                     small: None,
+                    dry_run: 0,
+                    ledger: None,
                 };
                 if caller.is_some() && grid.blocks > 1 {
                     after = vec![self.ops.push(Work::Clear(partials, bytes), &after)];
@@ -163,9 +170,10 @@ impl<'a> Builder<'a> {
         let is_top =
             progress.caller.is_none() && std::ptr::eq(nodes, progress.launch.group.schedule.nodes);
         for node in nodes {
-            node.after.iter().for_each(|edge| is_followed[edge.from] = true);
-            let after = merged(node.after.iter().map(|edge| &ends[edge.from]));
-            let after = if node.after.is_empty() { before } else { &after };
+            let earlier = node.waits_for(self.may_spin);
+            earlier.clone().for_each(|from| is_followed[from] = true);
+            let after = merged(earlier.clone().map(|from| &ends[from]));
+            let after = if earlier.count() == 0 { before } else { &after };
             ends.push(match node.work {
                 schedule::Work::Stage(stage) => {
                     self.stage(stage, progress, after, is_top && node.after.is_empty())
@@ -219,7 +227,7 @@ impl<'a> Builder<'a> {
                     });
                 let is_brief = !loaded.facts.open_ended
                     && !matches!(kind, Kind::Task | Kind::Concurrent { .. });
-                Work::Kernel(Kernel {
+                let run = Kernel {
                     loaded,
                     grid,
                     binding,
@@ -232,10 +240,38 @@ impl<'a> Builder<'a> {
                     alternates: layout.alternate,
                     small: super::grids::small_items(launch, kernel, &loaded)
                         .filter(|_| layout.bundled),
-                })
+                    dry_run: 0,
+                    ledger: None,
+                };
+                return self.checked(run, launch, stage, after.to_vec());
             }
         };
         vec![self.ops.push(work, after)]
+    }
+
+    /// Adds a stage's kernel, after its dry runs, and with an empty ledger if it needs one.
+    fn checked(&mut self, mut run: Kernel, launch: &Launch, stage: usize, mut after: Ends) -> Ends {
+        let (kernel, facts) = (&launch.group.kernels[stage], run.loaded.facts);
+        for dry_run in kernel.dry_runs(facts) {
+            after = vec![
+                self.ops.push(Work::Kernel(Kernel { dry_run, allows_early: false, ..run }), &after),
+            ];
+        }
+        if kernel.mixes_atomics(facts) {
+            let in_buffers: usize =
+                kernel.scattered.iter().filter_map(|len| launch.size(*len)).sum();
+            let elements =
+                in_buffers + run.grid.blocks as usize * run.grid.shared_bytes as usize / 4;
+            let entries = elements + elements / 2 + 1;
+            let bytes = entries * Ledger::ENTRY_BYTES;
+            let spot = *self
+                .ledgers
+                .entry((launch.number, stage))
+                .or_insert_with(|| self.frame.take_kept(bytes));
+            after = vec![self.ops.push(Work::Clear(spot, bytes), &after)];
+            run.ledger = Some((spot, entries));
+        }
+        vec![self.ops.push(Work::Kernel(run), &after)]
     }
 
     fn repeat(

@@ -255,9 +255,15 @@ impl<'a> Planner<'a> {
         let resident = group.resident.as_ref().map_err(|reason| (*reason).to_owned())?;
         // The most items of a step, and the most threads that a step's teams could use.
         let (mut items, mut members) = (1, 0);
-        for kernel in group.kernels {
+        for (stage, kernel) in group.kernels.iter().enumerate() {
             let count = self.launch.items(kernel).unwrap_or_default();
             match kernel.kind {
+                _ if self.loaded(stage).is_some_and(|it| !kernel.can_share_a_launch(it.facts)) => {
+                    return Err(format!(
+                        "{} needs a dry run, or its atomics checked",
+                        self.launch.place_of(stage)
+                    ));
+                }
                 Kind::Teams { size: 33.., .. } => return Err("a team is larger than a warp".into()),
                 Kind::Teams { .. } if !self.is_cached() => {
                     return Err("its teams would wait on memory".into());

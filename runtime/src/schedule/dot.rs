@@ -1,6 +1,6 @@
 //! A schedule as a Graphviz graph.
 
-use super::{Node, Schedule, Work};
+use super::{CHECKED, Node, Schedule, Work};
 
 impl Schedule {
     /// The schedule in the DOT language. A loop is a diamond that leads into its boxed body.
@@ -40,6 +40,12 @@ impl Schedule {
                     "{prefix}_{} -> {id} [label={}];\n",
                     edge.from,
                     quoted(&edge.to_string())
+                );
+            }
+            for check in node.checked_by {
+                dot += &format!(
+                    "{prefix}_{check} -> {id} [label={}, style=dotted];\n",
+                    quoted(CHECKED)
                 );
             }
         }

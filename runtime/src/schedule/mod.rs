@@ -5,6 +5,9 @@ mod dot;
 pub(crate) mod drawings;
 mod text;
 
+/// What labels an edge of [`Node::checked_by`].
+const CHECKED: &str = "a possible panic, if a loop may not end";
+
 /// A group's steps after fusion, and the order between them.
 #[derive(Debug)]
 pub struct Schedule {
@@ -49,6 +52,9 @@ pub struct Node {
     pub work: Work,
     /// The edges that no other path implies.
     pub after: &'static [Edge],
+    /// Further nodes, which might reject data that this one would never end on. It waits for them only
+    /// if the submission has a loop without a counter.
+    pub checked_by: &'static [usize],
 }
 
 /// What a [`Node`] runs.
@@ -86,6 +92,11 @@ pub enum Hazard {
 }
 
 impl Node {
+    pub(crate) fn waits_for(&self, may_spin: bool) -> impl Iterator<Item = usize> + Clone {
+        let checks = if may_spin { self.checked_by } else { &[] };
+        self.after.iter().map(|edge| edge.from).chain(checks.iter().copied())
+    }
+
     /// The stages inside this node.
     pub(crate) fn stages(&self) -> std::ops::Range<usize> {
         match self.work {

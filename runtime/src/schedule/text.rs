@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use super::{Edge, Hazard, Node, Schedule, Step, Work};
+use super::{CHECKED, Edge, Hazard, Node, Schedule, Step, Work};
 
 impl Display for Schedule {
     fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -28,6 +28,9 @@ impl Schedule {
             }
             for edge in node.after {
                 write!(to, ", after {} ({edge})", nodes[edge.from].title())?;
+            }
+            for check in node.checked_by {
+                write!(to, ", after {} ({CHECKED})", nodes[*check].title())?;
             }
             writeln!(to)?;
             match node.work {

@@ -104,7 +104,11 @@ fn of_wide_results(instruction: &Instruction, facts: &Facts<Provenance>) -> Opti
             Some(Note::Constant { address, bytes, .. }) => {
                 Some(Invariant(Some(Bounds { start: address, bytes })))
             }
-            Some(Note::AtomicsStart { pointer, .. }) => facts.get(pointer),
+            Some(
+                Note::AtomicsStart { pointer, .. }
+                | Note::AtomicBuffer { pointer, .. }
+                | Note::AtomicArray { pointer, .. },
+            ) => facts.get(pointer),
             Some(Note::TruncateF64 { .. } | Note::CurrentFrame {} | Note::CurrentItem {}) => {
                 Some(Number)
             }

@@ -1,7 +1,8 @@
 //! Writing new instructions.
 
 use super::{
-    BlockId, Class, Exit, Function, Instruction, Line, Mnemonic, Op, Opcode, Operand, Value,
+    BlockId, Call, Class, Exit, Function, Instruction, Line, Mnemonic, Op, Opcode, Operand, Slot,
+    Space, Special, Type, Value, Variable,
 };
 
 /// An instruction from its opcode and operands. [`Code`] gives it its result.
@@ -61,6 +62,41 @@ impl<'a> Code<'a> {
     pub fn shared_address(&mut self, name: &str) -> Value {
         let symbol = self.function.symbol(name);
         self.value(ptx!("mov.u32", symbol))
+    }
+
+    /// The address of this thread's own 64-bit word of an array in shared memory.
+    pub fn own_shared_word(&mut self, name: &str) -> Value {
+        let (thread, words) =
+            (self.value(ptx!("mov.u32", Special::Thread)), self.shared_address(name));
+        self.value(ptx!("mad.lo.u32", thread, 8, words))
+    }
+
+    /// A call of a function whose parameters and result are each one word. It is still to be added.
+    pub fn call(
+        &mut self,
+        callee: &str,
+        arguments: &[(Type, Operand)],
+        result: Option<Type>,
+    ) -> Instruction {
+        let variable = |name: &str, ty| Variable::scalar(name, Space::Param, ty);
+        let slots = arguments.iter().enumerate().map(|(parameter, (ty, _))| Slot {
+            parameter,
+            offset: 0,
+            ty: *ty,
+        });
+        let call = Call {
+            parameters: slots
+                .clone()
+                .map(|it| variable(&format!("argument_{}", it.parameter), it.ty))
+                .collect(),
+            returned: result.map(|ty| variable("result", ty)),
+            arguments: slots.collect(),
+            results: result.map(|ty| Slot { parameter: 0, offset: 0, ty }).into_iter().collect(),
+            prototype: None,
+        };
+        let mut operands = vec![self.function.symbol(callee).into()];
+        operands.extend(arguments.iter().map(|(_, argument)| argument));
+        Instruction::new(Op::Call(call.into()), operands)
     }
 
     pub fn new_block(&mut self) -> BlockId {

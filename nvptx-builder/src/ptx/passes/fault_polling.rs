@@ -1,28 +1,27 @@
 //! Makes each loop that might never end look now and then for a fault, and leave if there is one.
 
-use std::collections::{BTreeSet, HashSet};
-
 use warpweft_device::abi::notes::NoteKind;
 
-use crate::ptx::analysis::{Definitions, Loop, can_return};
-use crate::ptx::ir::{
-    BlockId, Class, Code, Function, Instruction, Mnemonic, Op, Operand, Value, ptx,
-};
+use crate::ptx::analysis::open_loops;
+use crate::ptx::ir::{Class, Code, Function, Instruction, Op, Value, ptx};
+use crate::ptx::library::Library;
 
 /// More than any loop makes that formats a panic's message, which runs when there is a fault.
 const TRIPS_PER_LOOK: u32 = 1 << 14;
 
+/// Answers the kernel's `MaySpin` notes, and returns the answer.
+pub fn answer_questions(kernel: &mut Function, library: &Library) -> bool {
+    let may_spin = !open_loops(kernel).is_empty() || library.calls_open_loop(kernel);
+    let questions = kernel.points().filter(|(_, note)| note.is_note(NoteKind::MaySpin));
+    for point in questions.map(|(point, _)| point).collect::<Vec<_>>() {
+        super::note_lowering::answer(kernel, point, may_spin);
+    }
+    kernel.simplify();
+    may_spin
+}
+
 pub fn poll_open_loops(function: &mut Function) {
-    let (definitions, finishing) = (Definitions::of(function), can_return(function));
-    // The device library's own loops end by themselves, or already look.
-    let is_the_library_s = |it: &Instruction| {
-        it.is_note(NoteKind::Item) || it.is_note(NoteKind::GroupLoop) || it.is(Mnemonic::VoteAll)
-    };
-    let mut loops = Loop::all(function);
-    loops.retain(|found| {
-        !found.instructions(function).any(is_the_library_s)
-            && !is_counted(function, found, &definitions, &finishing)
-    });
+    let loops = open_loops(function);
     if loops.is_empty() {
         return;
     }
@@ -54,60 +53,6 @@ fn poll(code: &mut Code, trips: Value) {
         let has_failed = code.value(ptx!("setp.ne.u32", state, 0));
         code.leave_if(has_failed, |_| ());
     });
-}
-
-/// Whether a normal way out of the loop compares a counter with something that stays the same.
-fn is_counted(
-    function: &Function,
-    found: &Loop,
-    definitions: &Definitions,
-    finishing: &BTreeSet<BlockId>,
-) -> bool {
-    let is_fixed = |value: Value| !found.blocks.contains(&definitions.block(value));
-    let back_edges = || {
-        let edges = found.blocks.iter().flat_map(|block| function.blocks[*block].exit.edges());
-        edges.filter(|edge| edge.to == found.header)
-    };
-    let parameters = function.blocks[found.header].parameters.iter().copied().enumerate();
-    let counters = parameters.filter(|(position, parameter)| {
-        back_edges()
-            .all(|edge| is_stepped(function, definitions, edge.arguments[*position], *parameter))
-    });
-    let mut counting: HashSet<_> = counters.map(|(_, parameter)| parameter).collect();
-    for block in function.forward_order().into_iter().filter(|it| found.blocks.contains(it)) {
-        for instruction in function.blocks[block].code.iter().filter(|it| it.is_pure()) {
-            let joins_tests = instruction.uses().all(|it| function.class(it) == Class::Predicate);
-            if instruction.uses().any(|used| counting.contains(&used))
-                && (joins_tests
-                    || instruction.uses().all(|it| counting.contains(&it) || is_fixed(it)))
-            {
-                counting.extend(&instruction.results);
-            }
-        }
-    }
-    found.blocks.iter().map(|block| &function.blocks[*block].exit).any(|exit| {
-        exit.predicate().is_some_and(|predicate| counting.contains(&predicate))
-            && exit.targets().any(|to| !found.blocks.contains(&to) && finishing.contains(&to))
-    })
-}
-
-/// Whether `next` is `counter` after one or more steps by an integer constant.
-fn is_stepped(
-    function: &Function,
-    definitions: &Definitions,
-    next: Operand,
-    counter: Value,
-) -> bool {
-    use Mnemonic::*;
-    let Some(step) = definitions.instruction(function, next) else { return false };
-    match (step.mnemonic(), &step.operands[..]) {
-        _ if step.guard.is_some() => false,
-        (Some(Add | Sub | Shr), &[from, Operand::Integer(by)]) if by != 0 => {
-            from == counter.into() || is_stepped(function, definitions, from, counter)
-        }
-        (Some(Mov), &[from]) => is_stepped(function, definitions, from, counter),
-        _ => false,
-    }
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 pub(super) mod address_spaces;
 mod atomic_aggregation;
+mod atomic_checks;
 mod check_merging;
 mod fault_polling;
 mod index_narrowing;
@@ -34,8 +35,6 @@ pub use stack_checks::recursive;
 
 /// What a kernel that calls through pointers gets unless it asks. Formatting would take them all.
 const REGISTERS_WITH_POINTER_CALLS: u32 = 64;
-/// The paths of functions whose loops need not look for a fault.
-const ALWAYS_END: [&str; 4] = ["warpweft_", "libm::", "core::fmt", "core::num"];
 
 /// Runs passes over one function.
 struct Pipeline<'a> {
@@ -94,11 +93,9 @@ pub fn compile_callee(
     is_recursive: bool,
     settings: &Settings,
 ) -> Result<()> {
-    let path = function.signature.path();
     let mut pipeline = Pipeline::start(function, settings)?;
-    if !ALWAYS_END.iter().any(|start| path.trim_prefix('<').starts_with(start)) {
-        pipeline.run("fault_polling", fault_polling::poll_open_loops)?;
-    }
+    pipeline.run("atomic_checks", atomic_checks::check_in_callee)?;
+    pipeline.run("fault_polling", fault_polling::poll_open_loops)?;
     pipeline.run("subnormal_atomics", subnormal_atomics::add_exactly)?;
     pipeline.run("panics", panics::lower_in_callee)?;
     if is_recursive {
@@ -141,6 +138,11 @@ pub fn compile_kernel(
     let most_sunk = if kind == KernelKind::Bundle { 32 } else { 12 };
 
     let mut pipeline = Pipeline::start(kernel, settings)?;
+    let may_spin =
+        pipeline.run("fault_polling", |kernel| fault_polling::answer_questions(kernel, library))?;
+    let mixes_atomics = pipeline.run("atomic_checks", |kernel| {
+        atomic_checks::check_in_kernel(kernel, kind == KernelKind::Stage, library)
+    })?;
     pipeline.optimise(AddressSpaces, address_spaces::infer)?;
     pipeline.run("panics", |kernel| deferred.lower(kernel, library))?;
     ensure!(
@@ -191,5 +193,7 @@ pub fn compile_kernel(
         stack_bytes: stack_bytes.unwrap_or_default() as usize,
         open_ended,
         aggregates_atomics,
+        mixes_atomics,
+        may_spin,
     })
 }

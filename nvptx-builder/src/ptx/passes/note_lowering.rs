@@ -2,7 +2,7 @@
 
 use warpweft_device::abi::notes::Note;
 
-use crate::ptx::ir::{Function, ptx};
+use crate::ptx::ir::{Comparison, Exit, Function, Point, ptx};
 use crate::ptx::library::DYNAMIC_SHARED;
 
 pub fn lower(function: &mut Function) {
@@ -38,4 +38,19 @@ pub fn lower(function: &mut Function) {
         }
     });
     function.simplify();
+}
+
+/// Replaces the note at `point` with its answer, and decides the branch that tests only that.
+pub fn answer(function: &mut Function, point @ (block, position): Point, answer: bool) {
+    let result = function.at(point).results[0];
+    function.blocks[block].code[position] = function.copy(result, u32::from(answer).into());
+    let block = &mut function.blocks[block];
+    let test = block.code.iter().find(|it| it.results.first().copied() == block.exit.predicate());
+    let comparison = test
+        .filter(|it| it.operands == [result.into(), 0.into()])
+        .and_then(|it| it.opcode()?.comparison);
+    if let Some(comparison @ (Comparison::Eq | Comparison::Ne)) = comparison {
+        let taken = usize::from(answer == (comparison == Comparison::Eq));
+        block.exit = Exit::Jump(block.exit.edges()[taken].clone());
+    }
 }

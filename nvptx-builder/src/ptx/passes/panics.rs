@@ -12,7 +12,7 @@ use warpweft_device::abi::notes::{Note, NoteKind};
 
 use crate::ptx::analysis::{Facts, Provenance};
 use crate::ptx::ir::{
-    Call, Class, Code, Exit, Function, Instruction, Op, Operand, Slot, Special, Value, path_of, ptx,
+    Call, Class, Code, Exit, Function, Instruction, Op, Operand, Slot, Value, path_of, ptx,
 };
 use crate::ptx::library::{Library, NOTED_FRAME, NOTED_ITEMS};
 
@@ -169,9 +169,7 @@ impl Noted {
 
     /// Where the frame, and this thread's item, are during a call.
     fn addresses(code: &mut Code) -> (Value, Value) {
-        let (thread, items) =
-            (code.value(ptx!("mov.u32", Special::Thread)), code.shared_address(NOTED_ITEMS));
-        (code.shared_address(NOTED_FRAME), code.value(ptx!("mad.lo.u32", thread, 8, items)))
+        (code.shared_address(NOTED_FRAME), code.own_shared_word(NOTED_ITEMS))
     }
 
     /// With `tells_callee`, a call is preceded by what a panic inside it needs.

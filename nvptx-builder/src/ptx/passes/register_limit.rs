@@ -4,7 +4,7 @@ use warpweft_device::abi::STAGE_THREADS;
 use warpweft_device::abi::notes::{Note, NoteKind};
 
 use crate::ptx::analysis::{Definitions, Dominators, can_return, most_live_registers};
-use crate::ptx::ir::{Comparison, Exit, Function, Instruction, Op};
+use crate::ptx::ir::{Function, Instruction, Op};
 
 /// The size of a multiprocessor's register file, and how many blocks it can hold, on every supported GPU.
 pub const REGISTER_BYTES: u32 = 256 * 1024;
@@ -14,29 +14,17 @@ const MOST_BLOCKS: u32 = 16;
 pub fn answer_questions(kernel: &mut Function) {
     let (definitions, dominators) = (Definitions::of(kernel), Dominators::of(kernel));
     let questions = kernel.points().filter_map(|(point, note)| match note.note()? {
-        Note::FitsIn { registers } => Some((point, note.results[0], registers)),
+        Note::FitsIn { registers } => Some((point, registers)),
         _ => None,
     });
-    for ((block, position), answer, registers) in questions.collect::<Vec<_>>() {
+    for ((block, position), registers) in questions.collect::<Vec<_>>() {
         let behind = can_return(kernel)
             .into_iter()
             .filter(|it| *it != block && dominators.dominates(block, *it));
         // The assembler keeps some values in other registers, and computes others again.
         let most = definitions.constant(kernel, registers).unwrap_or_default() * 6 / 5;
         let fits = u64::from(most_live_registers(kernel, behind)) <= most;
-        let test = kernel.blocks[block]
-            .exit
-            .predicate()
-            .and_then(|it| definitions.instruction(kernel, it.into()));
-        let comparison = test
-            .filter(|it| it.operands == [answer.into(), 0.into()])
-            .and_then(|it| it.opcode()?.comparison);
-        if let Some(comparison @ (Comparison::Eq | Comparison::Ne)) = comparison {
-            let taken = usize::from(fits == (comparison == Comparison::Eq));
-            kernel.blocks[block].exit =
-                Exit::Jump(kernel.blocks[block].exit.edges()[taken].clone());
-        }
-        kernel.blocks[block].code[position] = kernel.copy(answer, u32::from(fits).into());
+        super::note_lowering::answer(kernel, (block, position), fits);
         kernel.blocks[block]
             .code
             .extend(fits.then(|| Instruction::new(Op::Note(NoteKind::Registers), vec![registers])));

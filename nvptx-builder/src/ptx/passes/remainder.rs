@@ -11,8 +11,7 @@ use anyhow::{Context, Result};
 
 use crate::ptx::analysis::Definitions;
 use crate::ptx::ir::{
-    Call, Code, Comparison, Function, Instruction, Mnemonic, Op, Opcode, Operand, Rounding, Slot,
-    Space, Type, Value, Variable, ptx,
+    Code, Comparison, Function, Instruction, Mnemonic, Opcode, Operand, Rounding, Type, Value, ptx,
 };
 
 pub const CHANGED: &str = "this toolchain's LLVM writes `%` on floats in a form that Warpweft cannot make exact: use a version of Rust that Warpweft supports";
@@ -188,20 +187,9 @@ impl Remainder {
             return code.assign(result, ptx!(&*format!("copysign.{ty}"), self.dividend, fraction));
         };
         let word = if bits == 32 { Type::B32 } else { Type::B64 };
-        let variable = |name| Variable::scalar(name, Space::Param, word);
-        let slot = |parameter| Slot { parameter, offset: 0, ty: word };
-        let call = Call {
-            parameters: vec![variable("dividend"), variable("divisor")],
-            returned: Some(variable("remainder")),
-            arguments: vec![slot(0), slot(1)],
-            results: vec![slot(0)],
-            prototype: None,
-        };
-        let callee = code.function.symbol(&format!("warpweft_remainder_{ty}"));
-        code.assign(
-            result,
-            Instruction::new(Op::Call(call.into()), vec![callee.into(), self.dividend, divisor]),
-        );
+        let arguments = [(word, self.dividend), (word, divisor)];
+        let call = code.call(&format!("warpweft_remainder_{ty}"), &arguments, Some(word));
+        code.assign(result, call);
     }
 }
 

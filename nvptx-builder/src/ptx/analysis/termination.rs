@@ -1,0 +1,89 @@
+//! Which loops might never end.
+
+use std::collections::{BTreeSet, HashSet};
+
+use warpweft_device::abi::notes::NoteKind;
+
+use super::{Definitions, Loop, can_return};
+use crate::ptx::ir::{BlockId, Class, Function, Instruction, Mnemonic, Operand, Value};
+
+/// The paths of functions whose loops always do.
+const ALWAYS_END: [&str; 4] = ["warpweft_device::", "libm::", "core::fmt", "core::num"];
+/// How the names of the device library's unmangled functions start. A crate's name may too.
+const UNMANGLED: &str = "warpweft_";
+
+/// The loops of the user's own code that have no counter.
+pub fn open_loops(function: &Function) -> Vec<Loop> {
+    let (signature, path) = (&function.signature, function.signature.path());
+    if !signature.is_kernel
+        && (signature.name.starts_with(UNMANGLED)
+            || ALWAYS_END.iter().any(|start| path.trim_prefix('<').starts_with(start)))
+    {
+        return Vec::new();
+    }
+    let (definitions, finishing) = (Definitions::of(function), can_return(function));
+    // The device library's own loops end by themselves, or look for a fault.
+    let is_the_library_s = |it: &Instruction| {
+        it.is_note(NoteKind::Item) || it.is_note(NoteKind::GroupLoop) || it.is(Mnemonic::VoteAll)
+    };
+    let mut loops = Loop::all(function);
+    loops.retain(|found| {
+        !found.instructions(function).any(is_the_library_s)
+            && !is_counted(function, found, &definitions, &finishing)
+    });
+    loops
+}
+
+/// Whether a normal way out of the loop compares a counter with something that stays the same.
+fn is_counted(
+    function: &Function,
+    found: &Loop,
+    definitions: &Definitions,
+    finishing: &BTreeSet<BlockId>,
+) -> bool {
+    let is_fixed = |value: Value| !found.blocks.contains(&definitions.block(value));
+    let back_edges = || {
+        let edges = found.blocks.iter().flat_map(|block| function.blocks[*block].exit.edges());
+        edges.filter(|edge| edge.to == found.header)
+    };
+    let parameters = function.blocks[found.header].parameters.iter().copied().enumerate();
+    let counters = parameters.filter(|(position, parameter)| {
+        back_edges()
+            .all(|edge| is_stepped(function, definitions, edge.arguments[*position], *parameter))
+    });
+    let mut counting: HashSet<_> = counters.map(|(_, parameter)| parameter).collect();
+    for block in function.forward_order().into_iter().filter(|it| found.blocks.contains(it)) {
+        for instruction in function.blocks[block].code.iter().filter(|it| it.is_pure()) {
+            let joins_tests = instruction.uses().all(|it| function.class(it) == Class::Predicate);
+            if instruction.uses().any(|used| counting.contains(&used))
+                && (joins_tests
+                    || instruction.uses().all(|it| counting.contains(&it) || is_fixed(it)))
+            {
+                counting.extend(&instruction.results);
+            }
+        }
+    }
+    found.blocks.iter().map(|block| &function.blocks[*block].exit).any(|exit| {
+        exit.predicate().is_some_and(|predicate| counting.contains(&predicate))
+            && exit.targets().any(|to| !found.blocks.contains(&to) && finishing.contains(&to))
+    })
+}
+
+/// Whether `next` is `counter` after one or more steps by an integer constant.
+fn is_stepped(
+    function: &Function,
+    definitions: &Definitions,
+    next: Operand,
+    counter: Value,
+) -> bool {
+    use Mnemonic::*;
+    let Some(step) = definitions.instruction(function, next) else { return false };
+    match (step.mnemonic(), &step.operands[..]) {
+        _ if step.guard.is_some() => false,
+        (Some(Add | Sub | Shr), &[from, Operand::Integer(by)]) if by != 0 => {
+            from == counter.into() || is_stepped(function, definitions, from, counter)
+        }
+        (Some(Mov), &[from]) => is_stepped(function, definitions, from, counter),
+        _ => false,
+    }
+}
