@@ -93,3 +93,14 @@ impl Halo {
         });
     }
 }
+
+#[test]
+fn a_piece_may_have_more_bytes_than_mpi_counts() {
+    let (universe, len) = (mpi::initialize().unwrap(), (1 << 28) + 3);
+    let (mut outgoing, mut incoming) = (vec![0u64; len], vec![0; len]);
+    let marked = [0, len / 2, len - 1];
+    marked.iter().for_each(|at| outgoing[*at] = *at as u64 + 1);
+    let halo = Halo { sends: pieces(&[len]), receives: pieces(&[len]) };
+    halo.exchange(&outgoing, &mut incoming, &universe.world());
+    assert_eq!(marked.map(|at| incoming[at]), marked.map(|at| at as u64 + 1));
+}

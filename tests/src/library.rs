@@ -31,3 +31,16 @@ pub unsafe fn fill_words(
     // SAFETY: the caller vouches for them.
     Ok(unsafe { sys::cuMemsetD32Async(to as u64, value, len, stream.cast()) }.result()?)
 }
+
+/// # Safety
+/// There are as many elements on the GPU as `from` has, which is in pageable memory.
+pub unsafe fn upload_words(
+    stream: *mut c_void,
+    from: &'static [u32],
+    to: *mut u32,
+) -> Result<(), Box<dyn Error>> {
+    let bytes = size_of_val(from);
+    // SAFETY: the caller vouches for them.
+    Ok(unsafe { sys::cuMemcpyHtoDAsync_v2(to as u64, from.as_ptr().cast(), bytes, stream.cast()) }
+        .result()?)
+}

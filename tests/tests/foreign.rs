@@ -5,7 +5,7 @@
 use std::sync::Mutex;
 
 use warpweft::{Buffer, Device, Error, Handle, Queue, Result};
-use warpweft_tests::library::{copy_words, fill_words};
+use warpweft_tests::library::{copy_words, fill_words, upload_words};
 use warpweft_tests::{each_plan, on_both_devices, panic_of};
 
 type Diary = Mutex<Vec<u32>>;
@@ -43,6 +43,16 @@ mod kernels {
                 // SAFETY: the length is the buffer's.
                 unsafe { foreign_uncaptured(|stream| crate::fill_words(stream, writes(v), crate::runs(&diary), v.len())) }
                 total += sum(v.len(), |i| { assert!(v[i] < 9); v[i] });
+            }
+            total
+        }
+
+        pub fn uploads(limit: u32) -> u32 {
+            let (mut total, mut words) = (0, temp::<u32>(3));
+            while total < limit {
+                // SAFETY: the lengths are equal.
+                unsafe { foreign(|stream| crate::upload_words(stream, &[1, 2, 4], writes(words))) }
+                total += sum(3, |i| core::mem::take(&mut words[i]));
             }
             total
         }
@@ -121,6 +131,13 @@ fn foreign_steps_keep_their_place_in_loops_on_a_gpu() -> Result<()> {
             Ok(())
         })?;
     }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_loop_may_copy_from_pageable_memory_on_a_gpu() -> Result<()> {
+    assert_eq!(gpu()?.submit(kernels::uploads(20))?.wait()?, 21);
     Ok(())
 }
 

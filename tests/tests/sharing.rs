@@ -68,6 +68,19 @@ fn another_context_is_refused_on_a_gpu() -> Result<(), Box<dyn std::error::Error
     Ok(())
 }
 
+#[test]
+#[ignore = "needs a GPU"]
+fn the_callers_context_stays_current_on_a_gpu() -> Result<(), Box<dyn std::error::Error>> {
+    let own = CudaContext::new_non_primary(0, 0)?;
+    own.bind_to_thread()?;
+    let (queue, mut v) = (Queue::on(&Device::gpu()?)?, Buffer::from(vec![1]));
+    queue.submit(kernels::slowly_add(&mut v, 2, 0))?.wait()?;
+    assert_eq!(v.read()?, [3]);
+    drop((queue, v));
+    assert_eq!(warpweft::cudarc::driver::result::ctx::get_current()?, Some(own.cu_ctx()));
+    Ok(())
+}
+
 fn arrays_become_buffers_and_back(queue: &Queue) -> Result<()> {
     let rows = array![[1, 2, 3], [4, 5, 6]];
     let (address, transposed) = (rows.as_ptr(), rows.clone().reversed_axes());

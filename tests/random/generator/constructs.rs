@@ -9,8 +9,8 @@ impl Writer {
         let (value, plain) = (self.value(target), format!("mix({other}[i], {scalar})"));
         let (first, second) = (self.name("p"), self.name("q"));
         let size = pick(&mut self.random, &[1, 4, 32, 64]);
-        // Teams and scans rule the resident plans out.
-        match self.random.u8(..if self.uses_every_step { 14 } else { 8 }) {
+        // Teams, scans, dry runs and checked atomics rule the resident plans out.
+        match self.random.u8(..if self.uses_every_step { 18 } else { 8 }) {
             0 => [
                 format!("parallel_for(m..n, |i| {target}[i] = {value});"),
                 format!("for i in m..n {{ {target}[i] = {value}; }}"),
@@ -92,6 +92,26 @@ impl Writer {
                 format!("{variable} = scan({range}, {target}, |i| {plain});"),
                 format!(
                     "{variable} = (0..{range}).fold(0u32, |sum, i| {{ {target}[i] = sum; sum.wrapping_add({plain}) }});"
+                ),
+            ],
+            13 | 14 => std::array::repeat(format!(
+                    "parallel_for({range}, |i| {target}[i] ^= {value});
+                    parallel_for({range}, |i| {target}[i] ^= descend(i, table, &{other}));"
+                )),
+            15 | 16 => [
+                format!(
+                    "parallel_for(m / 2, |i| {{
+                        let at = table[i] as usize % (m / 2);
+                        atomic({target})[2 * at].xor({plain});
+                        atomic({target})[2 * at + 1].max({plain});
+                    }});"
+                ),
+                format!(
+                    "for i in 0..m / 2 {{
+                        let at = table[i] as usize % (m / 2);
+                        {target}[2 * at] ^= {plain};
+                        {target}[2 * at + 1] = {target}[2 * at + 1].max({plain});
+                    }}"
                 ),
             ],
             _ => [

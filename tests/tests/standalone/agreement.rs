@@ -59,6 +59,25 @@ fn each_target_has_its_own_kernels_and_its_own_mistakes() {
     let host_only = example(&MAIN.replace("1111", "std::u32::MAX"));
     assert_eq!(host_only.matches("error[E0080]").count(), 1, "{host_only}");
     assert!(main().contains("1111"));
+
+    // The macro cannot tell a binary from an example of the same name.
+    fs::remove_dir_all(package.0.join("examples/later")).unwrap();
+    package.write("examples/targets/main.rs", &MAIN.replace("1111", "2222"));
+    let (has_run, refused) = outcome(&mut package.cargo("run --offline --example targets"));
+    assert!(!has_run && refused.contains("two targets are named `targets`"), "{refused}");
+}
+
+#[test]
+fn a_mended_dependency_is_built_again() {
+    let package = package("mending", "dependencies.steps.path = 'steps'");
+    package.write("steps/Cargo.toml", "package = { name = 'steps', edition = '2024' }");
+    package.write("src/main.rs", &MAIN.replace("= 1111", "= steps::STEP"));
+    let run = |heading: &str| {
+        package.write("steps/src/lib.rs", &format!("{heading} pub const STEP: u32 = 1111;"));
+        outcome(&mut package.cargo("run --offline")).1
+    };
+    assert!(run("").contains("`steps` needs `std`"));
+    assert!(run("#![no_std]").contains("1111"));
 }
 
 #[test]

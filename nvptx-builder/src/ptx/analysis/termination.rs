@@ -87,3 +87,13 @@ fn is_stepped(
         _ => false,
     }
 }
+
+#[test]
+fn a_crate_is_not_exempt_for_its_name() {
+    let has_open_loop = |name: &str| {
+        let ptx = format!(".func {name}()\n{{\n$AGAIN: bra.uni $AGAIN;\n}}");
+        !open_loops(&crate::ptx::sample::functions(&ptx)[0]).is_empty()
+    };
+    let names = ["_RNvC15warpweft_device4walk", "warpweft_claim", "_RNvC13warpweft_mine4walk"];
+    assert_eq!(names.map(has_open_loop), [false, false, true]);
+}

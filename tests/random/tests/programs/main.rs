@@ -19,12 +19,20 @@ mod groups {
         table[i..end].iter().fold(1, |total, at| mix(total, from[*at as usize]))
     }
 
+    /// Follows `table` for as long as it leads downwards, in a loop that has no counter.
+    pub fn descend(mut i: usize, table: &[u32], from: &[u32]) -> u32 {
+        while (table[i] as usize) < i {
+            i = table[i] as usize;
+        }
+        from[i]
+    }
+
     include!(concat!(env!("OUT_DIR"), "/groups.rs"));
 }
 
 #[allow(unused, clippy::all, reason = "generated")]
 mod twins {
-    use crate::groups::{mix, walk};
+    use crate::groups::{descend, mix, walk};
     use crate::serial::*;
 
     include!(concat!(env!("OUT_DIR"), "/twins.rs"));
