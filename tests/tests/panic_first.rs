@@ -60,7 +60,7 @@ mod kernels {
         pub fn no_loop(forest: Forest, out: &mut [u32]) {
             for _ in 0..2 {
                 parallel_for(out.len(), |i| out[i] += forest.parent(i));
-                parallel_for(out.len(), |i| out[i] += forest.parent(i));
+                let _total = sum(out.len(), |i| { out[i] += forest.parent(i); out[i] });
             }
         }
 

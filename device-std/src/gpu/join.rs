@@ -4,7 +4,7 @@
 //! fence. The last block waits for them all, and zeroes them for the next launch. No other block
 //! waits, so it does not matter how many can run at once.
 
-use super::{Context, block, ptx, warp};
+use super::{Context, block, ptx, unrolled, warp};
 use crate::Accumulator;
 use crate::abi::{STAGE_THREADS, cell_bytes};
 
@@ -48,10 +48,17 @@ impl Context<'_> {
                     |turn| of_turn(turn) < blocks,
                     address,
                 ));
-                for turn in (0..TOGETHER).filter(|turn| of_turn(*turn) < blocks) {
-                    (0..cell_bytes(A::WORDS) / 16)
-                        .for_each(|pair| ptx::store_pair(address(turn, 2 * pair), 0, 0));
-                }
+                unrolled(
+                    TOGETHER as usize,
+                    #[inline(always)]
+                    |turn| {
+                        if of_turn(turn as u32) < blocks {
+                            (0..cell_bytes(A::WORDS) / 16).for_each(|pair| {
+                                ptx::store_pair(address(turn as u32, 2 * pair), 0, 0)
+                            });
+                        }
+                    },
+                );
                 first += TOGETHER * STAGE_THREADS;
             }
             if sees_elements {
