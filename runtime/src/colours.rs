@@ -24,7 +24,7 @@ pub struct Counts {
     pub largest: usize,
     /// What a call is given, which no code can change.
     #[cfg_attr(target_arch = "nvptx64", expect(dead_code, reason = "calls are bound on the host"))]
-    passed: ([Extent<u32>; 3], usize),
+    pub(crate) passed: ([Extent<u32>; 3], usize),
 }
 
 // SAFETY: both methods consume three buffers and one slot.
@@ -93,88 +93,5 @@ impl Subset for Listed<'_> {
     #[inline(always)]
     fn contains(self, index: usize) -> bool {
         self.0.colour_of.get(index).is_some_and(|colour| *colour as usize == self.1)
-    }
-}
-
-#[cfg(not(target_arch = "nvptx64"))]
-pub use host::Colouring;
-
-#[cfg(not(target_arch = "nvptx64"))]
-mod host {
-    use super::{Colours, Counts};
-    use crate::call::Callee;
-    use crate::command::{Bindings, HostArg};
-    use crate::{Buffer, Error, Result};
-
-    const UNCOLOURED: u32 = u32::MAX;
-
-    /// Lists of a buffer's indices, checked once to have none in common. A group takes it as [`Colours`].
-    #[derive(Debug)]
-    pub struct Colouring {
-        /// The fields of [`Colours`].
-        lists: [Buffer<u32>; 3],
-        largest: usize,
-    }
-
-    impl Colouring {
-        /// A colour for each of `lists`, whose indices are below `len`. An index may be in none of
-        /// them, but not in two, or twice in one.
-        pub fn new(
-            len: usize,
-            lists: impl IntoIterator<Item: IntoIterator<Item = usize>>,
-        ) -> Result<Self> {
-            let too_many = || {
-                Error::Unsupported(format!(
-                    "a colouring has fewer than {UNCOLOURED} elements and colours"
-                ))
-            };
-            let narrow = |count: usize| {
-                u32::try_from(count).ok().filter(|count| *count != UNCOLOURED).ok_or_else(too_many)
-            };
-            let (mut starts, mut members, mut colour_of) =
-                (vec![0], Vec::new(), vec![UNCOLOURED; narrow(len)? as usize]);
-            for (colour, list) in lists.into_iter().enumerate() {
-                for index in list {
-                    let problem = match colour_of.get_mut(index) {
-                        Some(free @ &mut UNCOLOURED) => {
-                            *free = narrow(colour)?;
-                            members.push(index as u32);
-                            continue;
-                        }
-                        Some(other) => format!("is already in colour {other}"),
-                        None => format!("is not below the length, {len}"),
-                    };
-                    return Err(Error::Length(format!(
-                        "index {index} of colour {colour} {problem}"
-                    )));
-                }
-                starts.push(members.len() as u32);
-            }
-            let largest = starts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or_default();
-            Ok(Self {
-                lists: [starts, members, colour_of].map(Buffer::from),
-                largest: largest as usize,
-            })
-        }
-    }
-
-    // SAFETY: adds three buffers and one slot.
-    unsafe impl HostArg for Colours<'_> {
-        type Host<'a> = &'a Colouring;
-        type Owned = Colouring;
-
-        fn lend(owned: &Colouring) -> &Colouring {
-            owned
-        }
-
-        fn bind<'a>(host: Self::Host<'a>, to: &mut Bindings<'a>) {
-            host.lists.iter().for_each(|list| to.buffer(list));
-            usize::bind(host.largest, to);
-        }
-
-        fn pass(Counts { passed: (lists, largest), .. }: Counts, to: &mut Callee) {
-            lists.into_iter().for_each(|list| to.extent(list));
-            usize::pass(largest, to);
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! What can go wrong.
 
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 
 /// The result of anything that Warpweft can refuse or fail at.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -114,3 +115,6 @@ impl From<rayon::ThreadPoolBuildError> for Error {
         Self::System { call: "starting threads", message: error.to_string() }
     }
 }
+
+/// Set once the driver has been seen to be gone, as it is when the process is exiting.
+pub(crate) static DRIVER_HAS_SHUT_DOWN: AtomicBool = AtomicBool::new(false);

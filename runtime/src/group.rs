@@ -5,13 +5,17 @@
 
 use std::alloc::Layout;
 use std::ops::RangeInclusive;
+use std::sync::atomic::AtomicU32;
 
 use warpweft_device::Context;
-use warpweft_device::abi::{KernelFacts, SCAN_ITEMS, STAGE_THREADS, lanes, team_threads};
+use warpweft_device::abi::{
+    KernelFacts, RESULTS, SCAN_ITEMS, STAGE_THREADS, Slot, lanes, team_threads,
+};
 
-use crate::cpu::Pace;
-use crate::memory::ALIGNMENT;
-use crate::schedule::Schedule;
+use crate::schedule::{Schedule, Size};
+
+/// Of every allocation that the runtime makes.
+pub const ALIGNMENT: usize = 256;
 
 pub struct Group {
     pub schedule: &'static Schedule,
@@ -36,7 +40,7 @@ pub struct Group {
     /// The arm of the kernel that runs several small stages, if there is one.
     pub bundle_arm: Option<usize>,
     pub checks: &'static [Check],
-    /// The slot of each [section](crate::sections).
+    /// The slot of each [section](crate::launch::sections).
     pub sections: &'static [usize],
     /// How many of a launch's slots the prelude fills.
     pub host_slots: usize,
@@ -51,6 +55,18 @@ pub struct Group {
     /// One for each arm, those of called groups included.
     pub pace: &'static [Pace],
     pub image: Result<Image, &'static str>,
+}
+
+/// How long an item of a stage took the last time, in nanoseconds. It decides how many threads
+/// share the stage, which never changes the result.
+pub struct Pace(pub(crate) AtomicU32);
+
+impl Pace {
+    /// A stage that has never run counts as slow.
+    #[expect(clippy::new_without_default, reason = "only statics hold one")]
+    pub const fn new() -> Self {
+        Self(AtomicU32::new(f32::MAX.to_bits()))
+    }
 }
 
 /// A group's tables, but for `pace` and `image`, which each instantiation has for itself.
@@ -77,16 +93,6 @@ pub unsafe trait Instantiated<Site> {
 pub struct Registered(pub &'static Group);
 
 inventory::collect!(Registered);
-
-/// Where a launch holds a length.
-#[derive(Clone, Copy, Debug)]
-pub enum Size {
-    /// It is that buffer's.
-    Length(usize),
-    Slot(usize),
-    /// Only the device knows.
-    Unknown,
-}
 
 /// Host slots that must hold these truth values for a step to run.
 pub type Guards = &'static [(usize, bool)];
@@ -131,16 +137,6 @@ pub struct Check {
     pub partner: Option<&'static str>,
     pub guards: Guards,
     pub line: u32,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Control {
-    /// The frame slot that is not zero while the loop goes on.
-    pub flag: usize,
-    /// The most trips, where that is known at submit.
-    pub trips: Option<Size>,
-    /// The loop makes exactly those trips, and whatever runs it counts the slot down.
-    pub counted: bool,
 }
 
 pub struct Kernel {
@@ -331,3 +327,6 @@ pub struct Code {
     /// What `ptxas` made of it, with the architecture: 90 for sm_90.
     pub native: &'static [(usize, &'static [u8])],
 }
+
+/// The values that a group returns.
+pub type Results = [Slot; RESULTS];

@@ -62,71 +62,43 @@ mod colours;
 pub mod mistakes;
 
 #[cfg(not(target_arch = "nvptx64"))]
-mod buffer;
+mod api;
 #[cfg(not(target_arch = "nvptx64"))]
-mod call;
-#[cfg(not(target_arch = "nvptx64"))]
-mod command;
+mod backend;
 #[cfg(not(target_arch = "nvptx64"))]
 mod contain;
 #[cfg(not(target_arch = "nvptx64"))]
-mod cpu;
-#[cfg(not(target_arch = "nvptx64"))]
-mod cuda;
-#[cfg(not(target_arch = "nvptx64"))]
-mod device;
-#[cfg(not(target_arch = "nvptx64"))]
-mod engine;
-#[cfg(not(target_arch = "nvptx64"))]
 mod error;
 #[cfg(not(target_arch = "nvptx64"))]
-mod event;
-#[cfg(not(target_arch = "nvptx64"))]
-mod foreign;
-#[cfg(not(target_arch = "nvptx64"))]
 mod group;
-#[cfg(not(target_arch = "nvptx64"))]
-mod handle;
-#[cfg(not(target_arch = "nvptx64"))]
-mod interop;
-#[cfg(not(target_arch = "nvptx64"))]
-mod job;
 #[cfg(not(target_arch = "nvptx64"))]
 mod launch;
 #[cfg(not(target_arch = "nvptx64"))]
 mod log;
 #[cfg(not(target_arch = "nvptx64"))]
-mod memory;
-#[cfg(not(target_arch = "nvptx64"))]
 mod plan;
 #[cfg(not(target_arch = "nvptx64"))]
-mod queue;
+mod properties;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod schedule;
 #[cfg(not(target_arch = "nvptx64"))]
-mod sections;
-#[cfg(not(target_arch = "nvptx64"))]
-mod task;
-#[cfg(not(target_arch = "nvptx64"))]
-mod temporaries;
-#[cfg(not(target_arch = "nvptx64"))]
-mod trace;
+mod submit;
+
+// The planner's tests have groups of their own.
+#[cfg(test)]
+extern crate self as warpweft;
 
 #[cfg(all(feature = "cudarc", not(target_arch = "nvptx64")))]
 pub use cudarc;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
-    buffer::{Buffer, Memory},
-    colours::Colouring,
-    command::Command,
-    device::{Device, DeviceKind, Properties},
+    api::{Buffer, Colouring, Command, Device, Event, Handle, Queue},
     error::{Error, Panic, Result},
-    event::Event,
     group::Instantiated,
-    handle::Handle,
     plan::{Explanation, Plan},
-    queue::Queue,
+    properties::{DeviceKind, Properties},
+    submit::memory::Memory,
 };
 
 /// What generated code uses. It changes without notice.
@@ -138,15 +110,16 @@ pub mod __private {
 
     #[cfg(not(target_arch = "nvptx64"))]
     pub use crate::{
-        call::{Callee, listed},
-        command::{Bindings, HostArg},
-        cpu::Pace,
-        foreign::{enqueue, vouched},
+        api::HostArg,
         group::*,
+        launch::call::{Callee, listed},
+        launch::foreign::{enqueue, vouched},
+        schedule::{Control, Size},
+        submit::Bindings,
     };
     #[cfg(not(target_arch = "nvptx64"))]
     pub use inventory;
 
     #[cfg(all(feature = "intercept", not(target_arch = "nvptx64")))]
-    pub use crate::cuda::intercept::{Interception, intercept};
+    pub use crate::backend::cuda::intercept::{Interception, intercept};
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use tracing::level_filters::LevelFilter;
 use tracing::{Dispatch, Level};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const VARIABLE: &str = "WARPWEFT_LOG";
 

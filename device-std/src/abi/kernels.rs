@@ -84,7 +84,7 @@ impl Entry {
 }
 
 /// What the build step tells the runtime of a kernel. It prints as the Rust that makes it.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct KernelFacts<Name = &'static str> {
     /// The number by which the group's body knows the kernel. For a stage it is the stage's. Those
     /// of called groups follow.

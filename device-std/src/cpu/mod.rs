@@ -17,9 +17,11 @@ pub use polling::{Released, watching};
 
 /// The threads that share a stage's range. The runtime provides them.
 pub trait Workers {
-    /// Calls `work` once for each chunk below `chunks`, which together hold `items` items.
+    /// Calls `work` once for each chunk below `chunks`, which together hold so many items.
     /// Returns or unwinds only once no call is running.
-    fn share(&self, items: usize, chunks: usize, work: &(dyn Fn(usize) + Sync));
+    fn share(&self, _items: usize, chunks: usize, work: &(dyn Fn(usize) + Sync)) {
+        (0..chunks).for_each(work);
+    }
 
     /// Like `share`, but each call has a thread of its own.
     fn together(&self, roles: usize, work: &(dyn Fn(usize) + Sync));

@@ -2,7 +2,6 @@
 //! which prints as text, or as DOT through [`Schedule::dot`].
 
 mod dot;
-pub(crate) mod drawings;
 mod text;
 
 /// What labels an edge of [`Node::checked_by`].
@@ -65,7 +64,7 @@ pub enum Work {
     /// A loop, decided on the device.
     Loop {
         #[doc(hidden)]
-        control: crate::group::Control,
+        control: Control,
         /// One trip.
         body: &'static [Node],
     },
@@ -89,6 +88,29 @@ pub enum Hazard {
     WriteAfterRead,
     /// Both write.
     WriteAfterWrite,
+}
+
+/// Where a launch holds a length.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub enum Size {
+    /// It is that buffer's.
+    Length(usize),
+    Slot(usize),
+    /// Only the device knows.
+    Unknown,
+}
+
+/// What decides a loop.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Control {
+    /// The frame slot that is not zero while the loop goes on.
+    pub flag: usize,
+    /// The most trips, where that is known at submit.
+    pub trips: Option<Size>,
+    /// The loop makes exactly those trips, and whatever runs it counts the slot down.
+    pub counted: bool,
 }
 
 impl Node {
