@@ -22,18 +22,19 @@ pub struct Build {
 
 impl Build {
     pub fn run(shell: &Shell, arguments: &[&str]) -> Result<Self> {
-        Self::by("build", shell, arguments)
+        Self::by(&["build"], shell, arguments)
     }
 
     /// Makes the PTX, and no programs.
     pub fn check(shell: &Shell, arguments: &[&str]) -> Result<Self> {
-        Self::by("check", shell, arguments)
+        // With an option in front, the build step does not know that Cargo is only checking.
+        Self::by(&["--color=auto", "check"], shell, arguments)
     }
 
-    fn by(subcommand: &str, shell: &Shell, arguments: &[&str]) -> Result<Self> {
+    fn by(subcommand: &[&str], shell: &Shell, arguments: &[&str]) -> Result<Self> {
         let mut cargo = Command::from(cmd!(
             shell,
-            "cargo {subcommand} --message-format=json-render-diagnostics {arguments...}"
+            "cargo {subcommand...} --message-format=json-render-diagnostics {arguments...}"
         ));
         let output = cargo.stderr(Stdio::inherit()).output()?;
         ensure!(output.status.success(), "the build failed");

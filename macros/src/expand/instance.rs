@@ -46,13 +46,15 @@ pub fn instance(group: &impl ToTokens, id: u32, site: TokenStream, has_cfg: bool
             const __WORDS: usize = __warpweft::abi::words(<#group as __warpweft::Template>::BUFFERS, <#group as __warpweft::Template>::SLOTS);
             ::core::assert!(__WORDS <= __warpweft::abi::PARAMETER_WORDS, "{}", #too_large);
 
+            // A dependency has its own build step for these.
             #[cfg(target_arch = "nvptx64")]
+            const _: () = { #[cfg(warpweft_root)]
             #[unsafe(export_name = #keep)]
             extern "C" fn __warpweft_keep() {
                 const __BUNDLE_WORDS: usize = __warpweft::abi::bundle_words(__WORDS, <#group as __warpweft::Template>::CALLS);
                 <#group as __warpweft::Template>::entries::<__warpweft::Submitted<#group, #id, false>, __WORDS>();
                 <#group as __warpweft::Template>::bundle_entry::<__warpweft::Submitted<#group, #id, true>, __BUNDLE_WORDS>();
-            }
+            } };
 
             #[cfg(not(target_arch = "nvptx64"))]
             const _: () = {

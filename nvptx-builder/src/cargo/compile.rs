@@ -8,11 +8,13 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 use cargo_metadata::{Message, Target};
 
+use super::checks::Checks;
+use super::project::Project;
 use super::source::Excerpt;
 use super::statics::Symbols;
-use super::{Checks, Project, manifest, sysroot};
+use super::{TARGET, failure, manifest, run, sysroot, watch};
 use crate::ptx::Source;
-use crate::{TARGET, failure, run, watch, write_if_changed};
+use crate::write_if_changed;
 
 /// The folder of the excerpt, inside the device crate.
 const EXCERPT: &str = "excerpt";
@@ -77,8 +79,8 @@ impl DeviceCrate {
         Ok(Self { name, folder, project: project.root.clone(), remaps, sources })
     }
 
-    /// The PTX of the crate and everything that it calls.
-    pub fn compile(&self, sysroot: &Path, shared: &Path) -> Result<String> {
+    /// Gives the file of the PTX of the crate, and of everything that it calls.
+    pub fn compile(&self, sysroot: &Path, shared: &Path) -> Result<PathBuf> {
         let ptx = self.folder.join("kernels.ptx");
         let mut cargo = self.cargo(sysroot, shared)?;
         cargo.arg(format!("--emit=asm={}", ptx.display())).args(&self.remaps);
@@ -86,7 +88,7 @@ impl DeviceCrate {
             .map_err(|error| failure::of_dependency(&error, &self.name).unwrap_or(error))?;
         self.watch_sources(shared)?;
         self.refuse_statics(&messages, self.cargo(sysroot, shared)?)?;
-        Ok(fs::read_to_string(ptx)?)
+        Ok(ptx)
     }
 
     /// Further arguments go to the crate's own rustc.
@@ -100,21 +102,18 @@ impl DeviceCrate {
             .split(',')
             .filter(|name| !name.is_empty())
             .map(|name| format!("--cfg=feature={name:?}"));
-        let mut cargo = Command::new(std::env::var_os("CARGO").context("no CARGO")?);
+        let mut cargo =
+            super::cargo("rustc", &self.project, &self.folder.join("Cargo.toml"), shared)?;
         cargo
-            .current_dir(&self.project)
             .env("RUSTC_BOOTSTRAP", "1")
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
-            .env("CARGO_BUILD_BUILD_DIR", shared)
-            // It is for the user's own packages.
-            .env_remove("RUSTC_WORKSPACE_WRAPPER")
-            .args(["rustc", "--quiet", "--offline", "--color=never", "--profile=device"])
-            .args(["--message-format=json-render-diagnostics", "--target", TARGET])
-            .arg("--manifest-path")
-            .arg(self.folder.join("Cargo.toml"))
-            .arg("--target-dir")
-            .arg(shared)
-            .args(["--", "--cap-lints=allow"])
+            .args([
+                "--profile=device",
+                "--message-format=json-render-diagnostics",
+                "--target",
+                TARGET,
+            ])
+            .args(["--", "--cap-lints=allow", "--cfg=warpweft_root"])
             .args(features);
         Ok(cargo)
     }

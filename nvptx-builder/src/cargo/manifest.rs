@@ -7,8 +7,9 @@ use cargo_metadata::semver::{BuildMetadata, Version};
 use cargo_metadata::{Dependency, DependencyKind, Target};
 use toml::{Table, Value, toml};
 
+use super::checks::Checks;
+use super::project::Project;
 use super::source::Excerpt;
-use super::{Checks, Project};
 
 /// `root` is the path of the excerpt, from the manifest.
 pub fn manifest(
@@ -69,9 +70,9 @@ pub fn manifest(
 }
 
 /// The `[patch]` tables of the workspace at `root`, with their paths made absolute.
-fn patches(root: &Path) -> Result<Table> {
+pub fn patches(root: &Path) -> Result<Table> {
     let path = root.join("Cargo.toml");
-    crate::watch(&path);
+    super::watch(&path);
     let mut manifest: Table = std::fs::read_to_string(path)?.parse()?;
     let Some(Value::Table(mut patches)) = manifest.remove("patch") else { return Ok(Table::new()) };
     let sources = patches.iter_mut().filter_map(|(_, source)| source.as_table_mut());

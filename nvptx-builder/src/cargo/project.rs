@@ -9,7 +9,8 @@ use cargo_metadata::semver::Version;
 use cargo_metadata::{Dependency, MetadataCommand, Package};
 use toml::{Table, Value};
 
-use crate::{watch, write_if_changed};
+use super::watch;
+use crate::write_if_changed;
 
 pub struct Project {
     pub package: Package,

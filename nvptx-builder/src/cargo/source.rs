@@ -87,8 +87,8 @@ impl Excerpt {
             return Ok(());
         };
         self.files.push(path.clone());
-        let (_, file) = parse(&path).inspect_err(|_| crate::watch(&path))?;
-        self.scan(file.to_token_stream(), &path).inspect_err(|_| crate::watch(&path))?;
+        let (_, file) = parse(&path).inspect_err(|_| super::watch(&path))?;
+        self.scan(file.to_token_stream(), &path).inspect_err(|_| super::watch(&path))?;
         let here = path.parent().unwrap_or(here);
         modules(&file.items).try_for_each(|inner| {
             self.follow(inner, here, if explicit.is_some() { here } else { &nested })

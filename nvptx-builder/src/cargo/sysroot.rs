@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::{TARGET, run, rustc};
+use super::{TARGET, run, rustc};
 
 /// What `core` and every crate above it are compiled with.
 pub const FLAGS: [&str; 4] = [

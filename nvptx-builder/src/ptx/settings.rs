@@ -31,8 +31,9 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub const VARIABLES: [&str; 2] = [WITHOUT, VERIFY];
+
     pub fn from_environment() -> Result<Self> {
-        [WITHOUT, VERIFY].iter().for_each(|name| println!("cargo::rerun-if-env-changed={name}"));
         let list = std::env::var(WITHOUT).unwrap_or_default().to_lowercase();
         let names = list.split(',').map(str::trim).filter(|name| !name.is_empty());
         let named = |name| {

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 
-use crate::run;
+use super::run;
 
 const VARIABLE: &str = "WARPWEFT_NATIVE";
 
@@ -15,13 +15,6 @@ pub struct Assembler {
     program: PathBuf,
     /// 90 for sm_90. Empty if no native code is to be made.
     pub architectures: Vec<u32>,
-}
-
-/// One run of the assembler, on files of one folder.
-pub struct Assembly {
-    pub ptx: String,
-    pub architecture: u32,
-    pub cubin: String,
 }
 
 /// NVIDIA's assembler, if it is on the `PATH` or in the CUDA toolkit.
@@ -59,27 +52,22 @@ impl Assembler {
         Ok(Self { program, architectures })
     }
 
-    /// Runs as many at a time as Cargo allows a build script.
-    pub fn run(&self, folder: &Path, assemblies: &[Assembly]) -> Result<()> {
+    /// Makes these files of the folder, as many at a time as Cargo allows a build script.
+    pub fn run(&self, folder: &Path, cubins: Vec<&str>) -> Result<()> {
         let jobs = std::env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok()).unwrap_or(1);
-        let left = Mutex::new(assemblies.iter());
+        let left = Mutex::new(cubins.iter());
         let next = || left.lock().ok()?.next();
-        let work =
-            || std::iter::from_fn(next).try_for_each(|assembly| self.assemble(folder, assembly));
+        let work = || std::iter::from_fn(next).try_for_each(|cubin| self.assemble(folder, cubin));
         std::thread::scope(|scope| {
-            let workers: Vec<_> =
-                (0..assemblies.len().min(jobs)).map(|_| scope.spawn(work)).collect();
+            let workers: Vec<_> = (0..cubins.len().min(jobs)).map(|_| scope.spawn(work)).collect();
             workers
                 .into_iter()
                 .try_for_each(|worker| worker.join().expect("a worker does not panic"))
         })
     }
 
-    fn assemble(
-        &self,
-        folder: &Path,
-        Assembly { ptx, architecture, cubin }: &Assembly,
-    ) -> Result<()> {
+    fn assemble(&self, folder: &Path, cubin: &str) -> Result<()> {
+        let (ptx, architecture) = crate::embedding::source_of(cubin).context("no architecture")?;
         let mut ptxas = Command::new(&self.program);
         ptxas.args(["--generate-line-info", &format!("--gpu-name=sm_{architecture}")]);
         run(ptxas.arg(folder.join(ptx)).arg("--output-file").arg(folder.join(cubin)))
