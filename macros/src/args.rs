@@ -5,7 +5,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::VisitMut;
 use syn::{Data, DeriveInput, Field, Fields, Lifetime, Type};
 
-use crate::group::{ParameterKind, field_key};
+use crate::syntax::{ParameterKind, field_key};
 
 /// What one field contributes to each generated item.
 struct Parts {

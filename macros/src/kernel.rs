@@ -5,10 +5,10 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::visit_mut::VisitMut;
 use syn::{Expr, FnArg, Ident, ItemFn, ReturnType, Type};
 
-use crate::group::{self, Errors, Parameter, ParameterKind, overwrites_first, point};
+use crate::syntax::{self, Errors, Parameter, ParameterKind, overwrites_first, point};
 
 pub fn expand(options: TokenStream, input: TokenStream) -> TokenStream {
-    let mut function: ItemFn = match group::admitted(input.clone()).and_then(syn::parse2) {
+    let mut function: ItemFn = match syntax::admitted(input.clone()).and_then(syn::parse2) {
         Ok(function) => function,
         Err(error) => return [error.into_compile_error(), input].into_iter().collect(),
     };
@@ -17,14 +17,14 @@ pub fn expand(options: TokenStream, input: TokenStream) -> TokenStream {
         errors.at(options, "`#[kernel]` takes no options");
     }
     let mut entry = entry_group(&function, &mut errors);
-    entry.attrs.extend(group::take(&mut function.attrs, "stack"));
+    entry.attrs.extend(syntax::take(&mut function.attrs, "stack"));
     check_atomics(&function, &mut errors);
     if function.sig.constness.is_none() {
-        group::Polling.visit_block_mut(&mut function.block);
+        syntax::Polling.visit_block_mut(&mut function.block);
     }
     let entry = match (errors.into_result(), &function.sig.output) {
         (Err(error), _) => error.into_compile_error(),
-        (Ok(()), ReturnType::Default) => group::expand(entry, Some(&function.sig.ident)),
+        (Ok(()), ReturnType::Default) => crate::group::expand(entry, Some(&function.sig.ident)),
         // Only a group can say whether the values are to be summed, or compared.
         (Ok(()), ReturnType::Type(..)) => TokenStream::new(),
     };
@@ -98,12 +98,12 @@ fn check_atomics(function: &ItemFn, errors: &mut Errors) {
         let Ok((syn::PatIdent { ident: name, .. }, ty)) = Parameter::split(input) else { continue };
         let holds = |wrapper| matches!(ParameterKind::of(ty), Ok(ParameterKind::Buffer { element, .. }) if ParameterKind::inside(&element, wrapper).is_some());
         if holds("OrderDependent") {
-            group::refuse_spinning_in_kernel(&mut body, name, errors);
+            syntax::refuse_spinning_in_kernel(&mut body, name, errors);
         }
         atomics.extend(holds("Atomic").then(|| name.clone()));
         index.extend(index_rank(input).map(|_| name.clone()));
     }
-    group::refuse_mixing_in_kernel(&mut body, &atomics, &index, errors);
+    syntax::refuse_mixing_in_kernel(&mut body, &atomics, &index, errors);
 }
 
 fn index_rank(input: &FnArg) -> Option<usize> {

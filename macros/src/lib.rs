@@ -1,18 +1,20 @@
 //! Warpweft's macros. Use them through the `warpweft` crate.
 //!
-//! `group` turns tokens into a program, `graph` schedules it without seeing a token, and `expand`
-//! writes the code. Errors accumulate before expansion starts, so expansion cannot fail.
+//! `syntax` turns tokens into an `ir` program, `passes` schedule it without seeing a token, and
+//! `codegen` writes the code. Errors accumulate before that starts, so it cannot fail.
 
 #![deny(missing_docs)]
 
 mod args;
+mod codegen;
 mod crate_name;
-mod expand;
-mod graph;
 mod group;
+mod ir;
 mod kernel;
 #[cfg(test)]
 mod mutation_tests;
+mod passes;
+mod syntax;
 
 use proc_macro::TokenStream;
 
@@ -43,7 +45,7 @@ pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
 /// any other arguments does not compile.
 #[proc_macro]
 pub fn instantiate(groups: TokenStream) -> TokenStream {
-    respelt(expand::instantiate(groups.into()).unwrap_or_else(syn::Error::into_compile_error))
+    respelt(codegen::instantiate(groups.into()).unwrap_or_else(syn::Error::into_compile_error))
         .into()
 }
 

@@ -5,7 +5,8 @@ use std::ops::Range;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Source};
-use warpweft::{Error, Handle, Result};
+use warpweft::error::Mismatch;
+use warpweft::{Handle, Result};
 
 use crate::World;
 
@@ -42,10 +43,7 @@ impl Halo {
         if !wanted.is_sorted_by_key(|(rank, _)| rank)
             || wanted.last().is_some_and(|(rank, _)| *rank >= world.size())
         {
-            return Err(Error::Length(format!(
-                "a halo lists ranks below {}, in ascending order",
-                world.size()
-            )));
+            return Err(Mismatch::HaloRanks { ranks: world.size() }.into());
         }
         let (mut asked, mut offered) = (vec![0; world.size()], vec![0; world.size()]);
         wanted.iter().for_each(|(rank, _)| asked[*rank] += 1);

@@ -68,7 +68,7 @@ mod backend;
 #[cfg(not(target_arch = "nvptx64"))]
 mod contain;
 #[cfg(not(target_arch = "nvptx64"))]
-mod error;
+pub mod error;
 #[cfg(not(target_arch = "nvptx64"))]
 mod group;
 #[cfg(not(target_arch = "nvptx64"))]

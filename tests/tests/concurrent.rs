@@ -103,7 +103,7 @@ fn too_many_roles_are_refused(queue: &Queue) -> Result<()> {
     let refusal =
         queue.submit(kernels::meet(&mut Buffer::zeroed(limit + 1), limit + 1, 0)).unwrap_err();
     assert!(
-        matches!(&refusal, Error::Unsupported(text) if text.ends_with(&format!("limit is {limit}"))),
+        matches!(&refusal, Error::Unsupported(text) if text.to_string().ends_with(&format!("limit is {limit}"))),
         "{refusal}"
     );
     assert!(matches!(

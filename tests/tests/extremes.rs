@@ -97,7 +97,10 @@ fn the_largest_private_value_fits(queue: &Queue) -> Result<()> {
 fn a_copy_needs_equal_shapes(queue: &Queue) -> Result<()> {
     let (from, mut to) = (Buffer::<u32, _>::zeroed([2, 3]), Buffer::zeroed([3, 2]));
     let error = queue.submit(Command::copy(&from, &mut to)).unwrap_err();
-    assert!(matches!(&error, Error::Length(text) if text.contains("[2, 3] and [3, 2]")), "{error}");
+    assert!(
+        matches!(&error, Error::Length(text) if text.to_string().contains("[2, 3] and [3, 2]")),
+        "{error}"
+    );
     Ok(())
 }
 

@@ -161,7 +161,10 @@ fn nothing_stays_frozen_in_a_capture_on_a_gpu() -> Result<()> {
 fn a_failed_capture_runs_nothing_on_a_gpu() -> Result<()> {
     let (queue, mut v) = (gpu()?, Buffer::from(vec![1, 2]));
     let error = queue.submit(kernels::failing(&mut v, false)).unwrap_err();
-    assert!(matches!(&error, Error::Foreign(text) if text.ends_with(": no licence")), "{error}");
+    assert!(
+        matches!(&error, Error::Foreign(text) if text.to_string().ends_with(": no licence")),
+        "{error}"
+    );
     assert_eq!(panic_of(queue.submit(kernels::failing(&mut v, true)))?.message, "on purpose");
     assert_eq!(v.read()?, [1, 2]);
     Ok(())

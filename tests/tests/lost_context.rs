@@ -23,7 +23,10 @@ fn whatever_needs_a_lost_gpu_gives_the_cause() {
         queue.submit(Command::prefetch(&on_both))?.wait()?;
         let mut attempt = || queue.submit(kernels::trap::over(1, &mut x))?.wait();
         let lost = attempt().unwrap_err();
-        assert!(matches!(&lost, Error::Lost(cause) if cause.contains("LAUNCH_FAILED")), "{lost:?}");
+        assert!(
+            matches!(&lost, Error::Lost(cause) if cause.to_string().contains("LAUNCH_FAILED")),
+            "{lost:?}"
+        );
         assert_eq!(attempt().unwrap_err(), lost);
         assert_eq!(x.read().unwrap_err(), lost);
         assert_eq!(Buffer::<u8>::allocate(queue.device(), Memory::Pinned, 1).unwrap_err(), lost);

@@ -148,7 +148,7 @@ fn an_impossible_plan_is_refused(queue: &Queue) -> Result<()> {
     let mut v = Buffer::from(vec![1.0; 10_000]);
     let refusal = queue.submit(kernels::smooth(&mut v, 1).plan(Plan::Block)).unwrap_err();
     assert!(
-        matches!(&refusal, Error::Unsupported(text) if text.contains("cannot run as plan `block`")),
+        matches!(&refusal, Error::Unsupported(text) if text.to_string().contains("cannot run as plan `block`")),
         "{refusal}"
     );
     assert_eq!(v.read()?, [1.0; 10_000]);

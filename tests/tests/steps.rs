@@ -217,7 +217,7 @@ fn bad_lengths_are_refused_and_nothing_is_lost(queue: &Queue) -> Result<()> {
     let [mut a, mut b, mut c] = [4, 5, 4].map(|n| Buffer::from(vec![7; n]));
     let too_long = queue.submit(kernels::prefix(&mut a, 5)).unwrap_err();
     assert!(
-        matches!(&too_long, Error::Length(text) if text.contains("5 items, but `x` has only 4")),
+        matches!(&too_long, Error::Length(text) if text.to_string().contains("5 items, but `x` has only 4")),
         "{too_long}"
     );
     let unequal = queue.submit(kernels::shuffle_round(&mut a, &mut b, &mut c, 0)).unwrap_err();

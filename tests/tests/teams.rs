@@ -166,7 +166,7 @@ fn too_much_shared_memory_is_refused(queue: &Queue) -> Result<()> {
     let mut v = Buffer::zeroed(1 << 20);
     let refusal = queue.submit(kernels::rotate::<256, _>(&mut v, 1 << 20, 1)).unwrap_err();
     assert!(
-        matches!(&refusal, Error::Unsupported(why) if why.contains("4194304 bytes of shared memory")),
+        matches!(&refusal, Error::Unsupported(why) if why.to_string().contains("4194304 bytes of shared memory")),
         "{refusal}"
     );
     assert_eq!(v.read()?[0], 0);

@@ -198,7 +198,10 @@ fn lengths_matter_only_where_they_are_used(queue: &Queue) -> Result<()> {
     assert_eq!(outcome(queue, 0, &|v| kernels::lengths(v, short, 0))??, [0; 3]);
     for (first, trips) in [(0, 1), (1, 0), (2, 0)] {
         let failed = outcome(queue, first, &|v| kernels::lengths(v, short, trips))?;
-        assert!(matches!(&failed, Err(Error::Length(it)) if it.contains("`short`")), "{failed:?}");
+        assert!(
+            matches!(&failed, Err(Error::Length(it)) if it.to_string().contains("`short`")),
+            "{failed:?}"
+        );
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ mod build;
 mod bundle;
 mod example;
 mod explain;
+mod layers;
 mod planted;
 mod ptx;
 mod resources;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 use crate::build::{self, Build};
-use crate::{ptx, setup};
+use crate::{layers, ptx, setup};
 
 /// Names a folder of reference matrices, which some tests then use.
 pub const MATRICES: &str = "WARPWEFT_MATRICES";
@@ -15,6 +15,7 @@ const SIMULATED: &str = "simulated";
 
 pub fn run(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
+    layers::check(shell)?;
     setup::mpi(shell)?;
     // The build step's test of native code finds the assembler as a user's build would. This comes
     // first, since `cudarc` is built again when it changes.

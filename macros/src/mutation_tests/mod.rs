@@ -11,7 +11,7 @@ use std::panic;
 use fastrand::Rng;
 use proc_macro2::{Span, TokenStream, TokenTree};
 
-use crate::{args, expand, group, kernel};
+use crate::{args, codegen, group, kernel};
 
 const MUTANTS: u64 = 3000;
 
@@ -79,7 +79,7 @@ impl Macro {
             Self::Group => Ok(group::expand_all(input)),
             Self::Kernel => Ok(kernel::expand(TokenStream::new(), input)),
             Self::Args => args::expand(input),
-            Self::Instantiate => expand::instantiate(input),
+            Self::Instantiate => codegen::instantiate(input),
         };
         output.unwrap_or_else(syn::Error::into_compile_error)
     }

@@ -10,7 +10,7 @@ use bytemuck::Pod;
 use warpweft_device::Point;
 
 use super::device::Device;
-use crate::error::{Error, Result};
+use crate::error::{Error, Mismatch, Refusal, Result};
 use crate::submit::memory::{Access, HostMemory, Memory, Storage};
 use crate::submit::with_room;
 
@@ -50,7 +50,7 @@ impl<T: Pod + Send + Sync, Shape: Point> Buffer<T, Shape> {
     /// Zeros in a given kind of memory, allocated now.
     pub fn allocate(device: &Device, memory: Memory, shape: Shape) -> Result<Self> {
         if memory == Memory::Shared && !device.properties().shared_allocations {
-            return Err(Error::Unsupported(format!("{device} has no shared allocations")));
+            return Err(Refusal::SharedAllocation { device: device.to_string() }.into());
         }
         let (backend, buffer) = (device.backend()?, Self::zeroed(shape));
         with_room(&**backend, || buffer.storage.allocate(backend.place(), memory))?;
@@ -69,10 +69,7 @@ impl<T: Pod + Send + Sync, Shape: Point> Buffer<T, Shape> {
     /// back with the error.
     pub fn reshape<New: Point>(self, shape: New) -> Result<Buffer<T, New>, (Error, Self)> {
         if shape.volume() != self.len() {
-            return Err((
-                Error::Length(format!("{} elements do not have the shape {shape:?}", self.len())),
-                self,
-            ));
+            return Err((Mismatch::Reshape { len: self.len(), shape: axes(shape) }.into(), self));
         }
         Ok(Buffer::new(self.storage, shape))
     }
@@ -85,12 +82,7 @@ impl<T: Pod + Send + Sync, Shape: Point> Buffer<T, Shape> {
     /// Waits for the submissions that use the buffer, and gives back what [`over`](Self::over) or
     /// `from` was given, up to date. If that fails, or was not an `O`, the buffer comes back too.
     pub fn into_inner<O: 'static>(self) -> Result<O, (Error, Self)> {
-        let not_over = || {
-            Error::Unsupported(format!(
-                "the buffer was not made over a `{}`",
-                std::any::type_name::<O>()
-            ))
-        };
+        let not_over = || Refusal::OtherOwner { owner: std::any::type_name::<O>() }.into();
         let owner = self
             .storage
             .on_host(Access::Update)
@@ -152,6 +144,10 @@ impl<T: Pod + Send + Sync, Shape: Point> Buffer<T, Shape> {
             )
         })
     }
+}
+
+pub fn axes(shape: impl Point) -> Box<[usize]> {
+    bytemuck::cast_slice(&[shape]).into()
 }
 
 /// Takes the vector's memory as the host's copy, without copying it.

@@ -5,7 +5,7 @@
 use super::arguments::HostArg;
 use super::buffer::Buffer;
 use crate::colours::{Colours, Counts};
-use crate::error::{Error, Result};
+use crate::error::{Mismatch, Refusal, Result};
 use crate::launch::call::Callee;
 use crate::submit::Bindings;
 
@@ -26,11 +26,7 @@ impl Colouring {
         len: usize,
         lists: impl IntoIterator<Item: IntoIterator<Item = usize>>,
     ) -> Result<Self> {
-        let too_many = || {
-            Error::Unsupported(format!(
-                "a colouring has fewer than {UNCOLOURED} elements and colours"
-            ))
-        };
+        let too_many = || Refusal::LargeColouring { limit: UNCOLOURED as usize };
         let narrow = |count: usize| {
             u32::try_from(count).ok().filter(|count| *count != UNCOLOURED).ok_or_else(too_many)
         };
@@ -44,10 +40,12 @@ impl Colouring {
                         members.push(index as u32);
                         continue;
                     }
-                    Some(other) => format!("is already in colour {other}"),
-                    None => format!("is not below the length, {len}"),
+                    Some(other) => {
+                        Mismatch::ColouredTwice { index, colour, other: *other as usize }
+                    }
+                    None => Mismatch::ColouredOutside { index, colour, len },
                 };
-                return Err(Error::Length(format!("index {index} of colour {colour} {problem}")));
+                return Err(problem.into());
             }
             starts.push(members.len() as u32);
         }

@@ -8,8 +8,9 @@ use bytemuck::Pod;
 use smallvec::SmallVec;
 use warpweft_device::Point;
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, axes};
 use super::event::Event;
+use crate::error::Mismatch;
 use crate::group::Results;
 use crate::plan::Plan;
 use crate::submit::task::Task;
@@ -48,9 +49,8 @@ impl<'a> Command<'a> {
         from: &'a Buffer<T, Shape>,
         to: &'a mut Buffer<T, Shape>,
     ) -> Self {
-        let shapes = [from.shape(), to.shape()];
-        let unequal_shapes =
-            (shapes[0] != shapes[1]).then(|| shapes.map(|shape| format!("{shape:?}")));
+        let unequal_shapes = (from.shape() != to.shape())
+            .then(|| Mismatch::CopyShapes { from: axes(from.shape()), to: axes(to.shape()) });
         Self::memory(MemoryOperation::Copy { from: &from.storage, to: &to.storage, unequal_shapes })
     }
 

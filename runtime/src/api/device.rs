@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use once_cell::sync::OnceCell;
 
 use crate::backend::{Adapter, cpu, cuda};
-use crate::error::{Error, Result};
+use crate::error::{Error, NotFound, Refusal, Result};
 use crate::launch::trace;
 use crate::log::{self, log};
 use crate::properties::{DeviceKind, Properties};
@@ -104,9 +104,12 @@ impl Device {
     /// An accelerator other than a GPU, such as an FPGA. Warpweft drives none, so this is always
     /// [`Error::NoDevice`].
     pub fn accelerator() -> Result<Self> {
-        Err(Error::NoDevice(
-            "no accelerator found: Warpweft runs on NVIDIA GPUs and on the CPU".into(),
-        ))
+        Err(NotFound {
+            wanted: "accelerator",
+            filter: None,
+            reason: Some("Warpweft runs on NVIDIA GPUs and on the CPU".into()),
+        }
+        .into())
     }
 
     /// The device of [`all`](Self::all) that scores highest, and the first of those. `None` rules
@@ -115,22 +118,17 @@ impl Device {
         Self::choose("device that the selector accepts", score)
     }
 
-    fn choose<S: Ord>(wanted: &str, mut score: impl FnMut(&Self) -> Option<S>) -> Result<Self> {
+    fn choose<S: Ord>(
+        wanted: &'static str,
+        mut score: impl FnMut(&Self) -> Option<S>,
+    ) -> Result<Self> {
         let scored = Self::all()?.into_iter().filter_map(|device| Some((score(&device)?, device)));
         let Some((_, device)) = scored.min_by(|(first, _), (second, _)| second.cmp(first)) else {
             let filter = log::setting(FILTER);
             let looked_for_gpus =
                 wanted != "CPU" && filter.as_ref().is_none_or(|filter| filter.contains("gpu"));
-            let absent = looked_for_gpus
-                .then(|| GPUS.as_ref().err())
-                .flatten()
-                .map(|reason| format!(": {reason}"));
-            let filter = filter.map(|filter| format!(" with {FILTER}={filter}"));
-            return Err(Error::NoDevice(format!(
-                "no {wanted} found{}{}",
-                filter.unwrap_or_default(),
-                absent.unwrap_or_default()
-            )));
+            let reason = looked_for_gpus.then(|| GPUS.as_ref().err().cloned()).flatten();
+            return Err(NotFound { wanted, filter, reason }.into());
         };
         log!(INFO, "selected {device} as the {wanted}");
         Ok(device)
@@ -159,7 +157,7 @@ impl Device {
     pub fn partition(&self, parts: usize) -> Result<Vec<Self>> {
         let whole = self.properties();
         let refusal = |reason: String| {
-            Error::Unsupported(format!("{self} cannot be divided into {parts} parts: {reason}"))
+            Error::from(Refusal::Partition { device: self.to_string(), parts, reason })
         };
         if !(1..=whole.multiprocessors).contains(&parts) {
             return Err(refusal(format!("it has {} multiprocessors", whole.multiprocessors)));

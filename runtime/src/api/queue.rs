@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::command::{Command, Operation};
 use super::device::Device;
 use super::event::Event;
-use crate::error::{Error, Result};
+use crate::error::{Refusal, Result};
 use crate::plan::Explanation;
 use crate::submit::Backend;
 use crate::submit::job::Job;
@@ -118,9 +118,7 @@ impl Queue {
             Operation::Group(bindings) => {
                 self.backend.explain(&bindings.launch(None)?, command.plan)
             }
-            Operation::Memory(_) => {
-                Err(Error::Unsupported("a memory operation has no schedule to explain".into()))
-            }
+            Operation::Memory(_) => Err(Refusal::NoSchedule.into()),
         }
     }
 }

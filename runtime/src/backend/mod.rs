@@ -17,7 +17,10 @@ pub trait Adapter: Send + Sync {
     fn start(&self) -> Result<Arc<dyn Backend>>;
 
     /// An equal part for each of `names`.
-    fn divide(&self, names: Vec<String>) -> Result<Vec<Box<dyn Adapter>>>;
+    fn divide(
+        &self,
+        names: Vec<String>,
+    ) -> Result<Vec<Box<dyn Adapter>>, Box<dyn std::error::Error>>;
 
     /// Makes its context current, if it has one, until the result is dropped.
     fn enter(&self) -> Result<Box<dyn Any>> {

@@ -11,7 +11,7 @@ use warpweft_device::{Arguments, Context};
 use super::call::Calls;
 use super::foreign::Capture;
 use super::{Launch, panics, trace};
-use crate::error::{Error, Panic, Result};
+use crate::error::{ForeignFailure, Panic, Result};
 use crate::group::Group;
 use crate::schedule::Control;
 
@@ -41,9 +41,9 @@ pub fn run_foreign(
     walk.catching(|| {
         walk.stage(Given::new(launch, buffers), stage, &Alone((&raw mut capture).cast()))
     })?;
-    capture
-        .error
-        .map_or(Ok(()), |error| Err(Error::Foreign(format!("{}: {error}", launch.place_of(stage)))))
+    capture.error.map_or(Ok(()), |message| {
+        Err(ForeignFailure::Closure { site: launch.site_of(stage), message }.into())
+    })
 }
 
 /// Runs a host task of a group that is on a GPU.

@@ -10,7 +10,7 @@ use warpweft_device::{Call, Extent, GroupBuffer, Held, Point, Returned};
 
 use super::sections::{Allowance, Postponed};
 use super::{Launch, Values};
-use crate::error::{Error, Result};
+use crate::error::{Refusal, Result};
 use crate::group::{CallSite, Group};
 
 /// Limits on one submission. Recursion that never ends meets one of them.
@@ -138,10 +138,12 @@ impl Calls {
     /// Runs the prelude of each call in turn.
     pub fn launches(self, caller: &mut Launch, totals: &mut Totals) -> Result<Vec<Called>> {
         if self.bound.len() > self.room || (totals.depth == DEEPEST && !self.bound.is_empty()) {
-            return Err(Error::Unsupported(format!(
-                "`{}` passes the limit of {MOST_CALLS} calls in a submission, {DEEPEST} deep: recursion must end by an `if` on the arguments",
-                caller.name()
-            )));
+            return Err(Refusal::Calls {
+                group: caller.name(),
+                most: MOST_CALLS,
+                deepest: DEEPEST,
+            }
+            .into());
         }
         let first = totals.calls + 1;
         (totals.slots, totals.calls) = (self.next_slot, totals.calls + self.bound.len());
@@ -151,11 +153,9 @@ impl Calls {
         let mut launches = Vec::with_capacity(self.bound.len());
         for (callee, number) in self.bound.into_iter().zip(first..) {
             if let Some(name) = callee.refused {
-                let (group, place) =
-                    (callee.group.schedule.name, caller.place_of(callee.site.stage));
-                return Err(Error::Unsupported(format!(
-                    "{place}: the device computes `{name}`, but `{group}` needs it at submit. If it decides no size there, start `{group}` with `let mut {name} = {name};`"
-                )));
+                let (site, callee) =
+                    (caller.site_of(callee.site.stage), callee.group.schedule.name);
+                return Err(Refusal::ArgumentOnDevice { site, callee, name }.into());
             }
             let mut launch =
                 Launch::unprepared(callee.group, callee.buffers.into_iter(), &callee.values);

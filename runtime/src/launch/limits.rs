@@ -3,7 +3,7 @@
 use std::iter;
 
 use super::Launch;
-use crate::error::{Error, Result};
+use crate::error::{Error, Mismatch, Refusal, Result};
 use crate::group::{Check, Kind};
 use crate::schedule::Size;
 
@@ -15,34 +15,28 @@ impl Launch {
         shared_bytes: impl Fn(usize) -> usize,
     ) -> Result<()> {
         for (stage, kernel) in self.group.kernels.iter().enumerate() {
-            let (wanted, limit, problem) = match kernel.kind {
-                Kind::Concurrent { .. } => (
-                    self.items(kernel).unwrap_or_default(),
-                    roles(stage),
-                    "roles cannot run at once",
-                ),
-                Kind::Teams { .. } => (
-                    self.shared_bytes(kernel),
-                    shared_bytes(stage),
-                    "bytes of shared memory are too many for a team",
-                ),
-                _ => continue,
+            let site = || self.site_of(stage);
+            let refusal = match kernel.kind {
+                Kind::Concurrent { .. } => {
+                    let (wanted, limit) = (self.items(kernel).unwrap_or_default(), roles(stage));
+                    (wanted > limit).then(|| Refusal::Roles { site: site(), wanted, limit })
+                }
+                Kind::Teams { .. } => {
+                    let (wanted, limit) = (self.shared_bytes(kernel), shared_bytes(stage));
+                    (wanted > limit).then(|| Refusal::SharedMemory { site: site(), wanted, limit })
+                }
+                _ => None,
             };
-            if wanted > limit {
-                let place = self.place_of(stage);
-                return Err(Error::Unsupported(format!(
-                    "{place}: {wanted} {problem}: this device's limit is {limit}"
-                )));
-            }
+            refusal.map_or(Ok(()), Err)?;
         }
         Ok(())
     }
 
     /// The sizes along each axis, and then zeros.
-    fn axes(&self, shape: Size) -> Option<[u64; 4]> {
+    fn axes(&self, shape: Size) -> Option<[usize; 4]> {
         match shape {
-            Size::Slot(slot) => Some(self.slots[slot].0),
-            other => Some([self.size(other)? as u64, 0, 0, 0]),
+            Size::Slot(slot) => Some(self.slots[slot].0.map(|size| size as usize)),
+            other => Some([self.size(other)?, 0, 0, 0]),
         }
     }
 
@@ -59,20 +53,20 @@ impl Launch {
         if fits || !self.passes(check.guards) {
             return Ok(());
         }
-        let problem = match (check.partner, &needed[..rank], &shape[..rank]) {
-            (Some(partner), [needed], [len]) => format!(
-                "`{partner}` and `{buffer}` must be equally long, but have {needed} and {len} elements"
-            ),
-            (Some(partner), needed, shape) => format!(
-                "`{partner}` and `{buffer}` must have one shape, but have {needed:?} and {shape:?}"
-            ),
-            (None, [needed], [len]) => {
-                format!("the step reaches {needed} items, but `{buffer}` has only {len} elements")
+        let site = self.site(line);
+        Err(Error::Length(match (check.partner, &needed[..rank], &shape[..rank]) {
+            (Some(partner), &[needed], &[len]) => {
+                Mismatch::UnequalLengths { site, buffers: [partner, buffer], lens: [needed, len] }
             }
+            (Some(partner), needed, shape) => Mismatch::UnequalShapes {
+                site,
+                buffers: [partner, buffer],
+                shapes: [needed.into(), shape.into()],
+            },
+            (None, &[needed], &[len]) => Mismatch::TooShort { site, buffer, len, needed },
             (None, needed, shape) => {
-                format!("the step reaches {needed:?}, but `{buffer}` has the shape {shape:?}")
+                Mismatch::OtherShape { site, buffer, shape: shape.into(), needed: needed.into() }
             }
-        };
-        Err(Error::Length(format!("`{}` at {}:{line}: {problem}", self.name(), self.group.file)))
+        }))
     }
 }

@@ -18,7 +18,7 @@ use std::mem::take;
 use smallvec::SmallVec;
 use warpweft_device::abi::{Links, RawBuffer, Slot};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Site};
 use crate::group::{Group, Guards, Kernel, Kind, Need, Results, Temporary};
 use crate::schedule::Size;
 use call::{Brand, Called, Calls, Totals};
@@ -222,10 +222,12 @@ impl Launch {
         self.group.schedule.name
     }
 
-    /// The group's name, and where the stage is in its source.
-    pub fn place_of(&self, stage: usize) -> String {
-        let line = self.group.schedule.stages[stage].steps[0].line;
-        format!("`{}` at {}:{line}", self.name(), self.group.file)
+    pub fn site(&self, line: u32) -> Site {
+        Site { group: self.name(), file: self.group.file, line }
+    }
+
+    pub fn site_of(&self, stage: usize) -> Site {
+        self.site(self.group.schedule.stages[stage].steps[0].line)
     }
 
     /// The first stage that the arguments do not rule out and that is of the `wanted` kind, here or in a call.

@@ -21,7 +21,7 @@ mod tests;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Refusal, Result};
 use crate::schedule::Schedule;
 pub use graph::MOST_UNROLLED;
 pub use outline::explain;
@@ -67,8 +67,8 @@ impl Plan {
         Self::Adaptive,
     ];
 
-    pub(crate) fn refusal(self, group: &str, reason: impl Display) -> Error {
-        Error::Unsupported(format!("`{group}` cannot run as plan `{self}`: {reason}"))
+    pub(crate) fn refusal(self, group: &'static str, reason: impl Display) -> Error {
+        Refusal::Plan { group, plan: self.to_string(), reason: reason.to_string() }.into()
     }
 }
 
@@ -84,12 +84,9 @@ impl FromStr for Plan {
     fn from_str(name: &str) -> Result<Self> {
         let names = Self::ALL.map(|plan| plan.to_string());
         let position = names.iter().position(|known| known.eq_ignore_ascii_case(name.trim()));
-        position.map(|position| Self::ALL[position]).ok_or_else(|| {
-            Error::Unsupported(format!(
-                "there is no plan {name:?}: expected one of {}",
-                names.join(", ")
-            ))
-        })
+        position
+            .map(|position| Self::ALL[position])
+            .ok_or_else(|| Refusal::UnknownPlan { name: name.into(), known: names.into() }.into())
     }
 }
 

@@ -48,7 +48,7 @@ pub fn consider(subject: &Subject, plan: Plan) -> Verdict {
             _ if subject.compiled(stage).is_some_and(|it| !kernel.can_share_a_launch(it.facts)) => {
                 return Err(format!(
                     "{} needs a dry run, or its atomics checked",
-                    subject.launch.place_of(stage)
+                    subject.launch.site_of(stage)
                 ));
             }
             Kind::Teams { size: 33.., .. } => return Err("a team is larger than a warp".into()),

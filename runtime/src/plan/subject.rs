@@ -3,7 +3,7 @@
 use warpweft_device::abi;
 
 use super::model::{Compiled, Feature, Kernels, Model};
-use crate::error::{Error, Result};
+use crate::error::{Error, Refusal, Result};
 use crate::group::Kind;
 use crate::launch::Launch;
 
@@ -58,7 +58,7 @@ impl<'a> Subject<'a> {
             && let Some((launch, stage)) =
                 launch.find(&|kind| matches!(kind, Kind::Concurrent { .. }))
         {
-            return Err(Error::Unsupported(format!("{}: {reason}", launch.place_of(stage))));
+            return Err(Refusal::Step { site: launch.site_of(stage), reason }.into());
         }
         launch.check_limits(
             |stage| {

@@ -9,13 +9,13 @@ use super::job::{self, Job};
 use super::memory::{Access, Location, Place, Storage};
 use super::pools;
 use super::task::Task;
-use crate::error::{Error, Result};
+use crate::error::{Mismatch, Result};
 
 /// A fill starts from about this many bytes made on the host, and doubles them.
 const SEED_BYTES: usize = 1 << 16;
 
 pub enum MemoryOperation<'a> {
-    Copy { from: &'a Arc<Storage>, to: &'a Arc<Storage>, unequal_shapes: Option<[String; 2]> },
+    Copy { from: &'a Arc<Storage>, to: &'a Arc<Storage>, unequal_shapes: Option<Mismatch> },
     Fill { to: &'a Arc<Storage>, element: Vec<u8> },
     Prefetch(&'a Arc<Storage>),
     UpdateHost(&'a Arc<Storage>),
@@ -39,15 +39,10 @@ impl MemoryOperation<'_> {
         };
         let work: Box<dyn FnOnce() -> Result<()> + Send> = match *self {
             Self::Copy { from, to, .. } if from.len != to.len => {
-                return Err(Error::Length(format!(
-                    "a copy needs equally long buffers, but they have {} and {} elements",
-                    from.len, to.len
-                )));
+                return Err(Mismatch::CopyLengths { from: from.len, to: to.len }.into());
             }
-            Self::Copy { unequal_shapes: Some([ref from, ref to]), .. } => {
-                return Err(Error::Length(format!(
-                    "a copy needs buffers of one shape, but they have {from} and {to}: `reshape` one"
-                )));
+            Self::Copy { unequal_shapes: Some(ref mismatch), .. } => {
+                return Err(mismatch.clone().into());
             }
             Self::Copy { from, to, .. } => {
                 let place = if to.is_pinned() { Place::Host } else { backend.place() };

@@ -59,8 +59,7 @@ fn a_simulated_watchdog_sees_no_loop_in_one_launch() {
 fn work() -> Result<()> {
     intercept(|name| (CALLED.lock().unwrap().insert(name), Interception::Pass).1);
     let (masked, queue) = (std::env::var("WARPWEFT_WITHOUT").unwrap(), Queue::on(&Device::gpu()?)?);
-    let is_refusal =
-        |error: Error| matches!(error, Error::Unsupported(text) if text.contains(": no "));
+    let is_refusal = |error: Error| matches!(error, Error::Unsupported(text) if text.to_string().contains(": no "));
     assert!(!queue.device().properties().lacks.is_empty());
     scenario::run(&queue, &vec![1; LEN].into())?;
     each_plan(&queue, |plan| {

@@ -13,7 +13,7 @@ use warpweft_device::Point;
 
 use crate::api::buffer::Buffer;
 use crate::backend::cuda::Card;
-use crate::error::{Error, Result};
+use crate::error::{Error, Refusal, Result};
 use crate::submit::job::{self, Job};
 use crate::submit::memory::{Access, Place, Storage};
 use crate::submit::pools;
@@ -29,9 +29,7 @@ fn failed(error: DriverError) -> Error {
 fn card_of(stream: &CudaStream) -> Result<&'static Card> {
     match stream.context().is_primary() {
         true => Card::open(stream.context().ordinal()),
-        false => Err(Error::Unsupported(
-            "memory is shared only on a primary context: make it with `CudaContext::new`".into(),
-        )),
+        false => Err(Refusal::OtherContext.into()),
     }
 }
 
@@ -55,9 +53,7 @@ impl<T: Pod + Send + Sync> TryFrom<CudaSlice<T>> for Buffer<T> {
         let mut storage = || {
             let (card, (address, task)) = (card_of(slice.stream())?, hand_over(&mut slice)?);
             if !address.is_multiple_of(KERNEL_ALIGNMENT.max(align_of::<T>())) {
-                return Err(Error::Unsupported(format!(
-                    "a buffer starts at a multiple of {KERNEL_ALIGNMENT} bytes"
-                )));
+                return Err(Refusal::Misaligned { bytes: KERNEL_ALIGNMENT }.into());
             }
             Storage::on_gpu::<T>(card, address, slice.len(), task)
         };

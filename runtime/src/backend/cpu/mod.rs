@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use super::Adapter;
-use crate::error::{Error, Result};
+use crate::error::{Refusal, Result};
 use crate::group::{ALIGNMENT, Kind};
 use crate::launch::Launch;
 use crate::plan::{Explanation, Plan};
@@ -77,7 +77,10 @@ impl Adapter for Threads {
         Ok(Arc::new(Cpu { pool, scratch: Mutex::default() }))
     }
 
-    fn divide(&self, names: Vec<String>) -> Result<Vec<Box<dyn Adapter>>> {
+    fn divide(
+        &self,
+        names: Vec<String>,
+    ) -> Result<Vec<Box<dyn Adapter>>, Box<dyn std::error::Error>> {
         let threads = self.0.multiprocessors / names.len();
         let part = |name| Properties {
             name,
@@ -141,10 +144,11 @@ impl Backend for Cpu {
 
 fn choose(launch: &Launch, forced: Option<Plan>) -> Result<Plan> {
     if let Some((launch, stage)) = launch.find(&|kind| matches!(kind, Kind::Foreign { .. })) {
-        return Err(Error::Unsupported(format!(
-            "{}: a foreign step needs a GPU",
-            launch.place_of(stage)
-        )));
+        return Err(Refusal::Step {
+            site: launch.site_of(stage),
+            reason: "a foreign step needs a GPU".into(),
+        }
+        .into());
     }
     launch.try_each(&mut |each| each.check_limits(|_| MOST_ROLES, |_| MOST_SHARED_BYTES))?;
     match forced {

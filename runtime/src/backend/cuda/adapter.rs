@@ -1,6 +1,7 @@
 //! Finding GPUs, and dividing them.
 
 use std::any::Any;
+use std::error::Error;
 use std::sync::Arc;
 
 use super::card::Card;
@@ -9,7 +10,7 @@ use super::features;
 use super::gpu::Gpu;
 use super::partition::{Partition, Scope};
 use crate::backend::Adapter;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::properties::{DeviceKind, Properties};
 use crate::submit::Backend;
 
@@ -33,14 +34,14 @@ pub fn discover() -> Result<Vec<Box<dyn Adapter>>, String> {
     if found.is_empty() { Err(reason) } else { Ok(found) }
 }
 
-fn describe(index: usize) -> Result<Properties> {
+fn describe(index: usize) -> Result<Properties, Box<dyn Error>> {
     let device = driver::Device::get(index)?;
     let name = device.name()?;
     if device.attribute(Attribute::Major)? < OLDEST_ARCHITECTURE {
-        return Err(Error::NoDevice(format!("the {name} is older than sm_70")));
+        return Err(format!("the {name} is older than sm_70").into());
     }
     if device.attribute(Attribute::HasMemoryPools)? == 0 {
-        return Err(Error::NoDevice(format!("the driver offers no memory pools on the {name}")));
+        return Err(format!("the driver offers no memory pools on the {name}").into());
     }
     let multiprocessors = device.attribute(Attribute::Multiprocessors)?;
     Ok(Properties {
@@ -69,7 +70,7 @@ impl Adapter for Found {
         Ok(Arc::new(Gpu::new(scope, self.properties.multiprocessors)?))
     }
 
-    fn divide(&self, names: Vec<String>) -> Result<Vec<Box<dyn Adapter>>> {
+    fn divide(&self, names: Vec<String>) -> Result<Vec<Box<dyn Adapter>>, Box<dyn Error>> {
         let whole = &self.properties;
         let partitions = Partition::split(whole.index, self.partition.as_ref(), names.len())?;
         let parts = partitions.into_iter().zip(names).map(|(partition, name)| {

@@ -2,6 +2,7 @@
 
 #![expect(unsafe_code, reason = "the driver is a C library")]
 
+use std::error::Error;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::card::Card;
 use super::driver::sys::{self, RESOURCE_MULTIPROCESSORS, Resource};
 use super::driver::{self, Context, Handle, Status, call, check, fetch, status};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::plan::model::Feature;
 
 pub struct Partition {
@@ -23,9 +24,13 @@ pub struct Partition {
 
 impl Partition {
     /// Divides a GPU, or `parent`, into `parts` that are as large as the driver allows.
-    pub fn split(ordinal: usize, parent: Option<&Arc<Self>>, parts: usize) -> Result<Vec<Self>> {
+    pub fn split(
+        ordinal: usize,
+        parent: Option<&Arc<Self>>,
+        parts: usize,
+    ) -> Result<Vec<Self>, Box<dyn Error>> {
         let card = Card::open(ordinal)?;
-        card.features.require(Feature::Partitions).map_err(Error::Unsupported)?;
+        card.features.require(Feature::Partitions)?;
         let _current = card.context.enter()?;
         // SAFETY: the driver is told how many resources there is room for.
         unsafe {
@@ -57,11 +62,14 @@ impl Partition {
                 if !is_refused
                     && check("cuDevSmResourceSplitByCount", split).map(|()| made)? == parts as u32
                 {
-                    return pieces.iter_mut().map(|piece| Self::new(card, piece, parent)).collect();
+                    return pieces
+                        .iter_mut()
+                        .map(|piece| Ok(Self::new(card, piece, parent)?))
+                        .collect();
                 }
             }
         }
-        Err(Error::Unsupported("the driver cannot make parts so small".into()))
+        Err("the driver cannot make parts so small".into())
     }
 
     /// # Safety

@@ -19,7 +19,7 @@ use warpweft_device::abi::RawBuffer;
 use super::job::{self, Job};
 use super::pools;
 use super::task::Task;
-use crate::error::{Error, Result};
+use crate::error::{Refusal, Result};
 use crate::log::log;
 use crate::properties::Properties;
 pub use host::HostMemory;
@@ -134,10 +134,9 @@ impl Storage {
             .then(|| self.state.lock().bound_to.clone())
             .flatten()
         {
-            Some(owner) if !owner.shares_memory_with(user) => Err(Error::Unsupported(format!(
-                "a buffer that is bound to {} cannot be used on {}",
-                owner.name, user.name
-            ))),
+            Some(owner) if !owner.shares_memory_with(user) => {
+                Err(Refusal::BoundElsewhere { owner: owner.name, user: user.name.clone() }.into())
+            }
             _ => Ok(()),
         }
     }

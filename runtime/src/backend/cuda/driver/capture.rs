@@ -6,7 +6,7 @@ use std::ptr::{self, null, null_mut};
 use super::graph::{Body, Node};
 use super::sys::{self, CopyEnd, CopyNode};
 use super::{Handle, Status, Stream, call, fetch, status};
-use crate::error::{Error, Result};
+use crate::error::{ForeignFailure, Result};
 
 pub struct Captured {
     graph: Handle,
@@ -52,10 +52,9 @@ fn fits_in_a_loop(node: Node) -> Result<bool> {
         call!(cuGraphNodeGetType(node.0, &mut kind))?;
         match kind {
             sys::NODE_KERNEL | sys::NODE_MEMSET | sys::NODE_EMPTY => Ok(true),
-            sys::NODE_MEMCPY => call!(cuGraphMemcpyNodeGetParams(node.0, &mut copy)).map(|()| copy.ends.into_iter().all(is_mapped)),
-            sys::NODE_MEM_ALLOC | sys::NODE_MEM_FREE => Err(Error::Foreign(
-                "a foreign step allocates on its stream, which a graph inside another cannot: give the library a workspace".into(),
-            )),
+            sys::NODE_MEMCPY => call!(cuGraphMemcpyNodeGetParams(node.0, &mut copy))
+                .map(|()| copy.ends.into_iter().all(is_mapped)),
+            sys::NODE_MEM_ALLOC | sys::NODE_MEM_FREE => Err(ForeignFailure::Allocates.into()),
             _ => Ok(false),
         }
     }

@@ -18,7 +18,7 @@ use std::ffi::CStr;
 use std::fmt::{self, Display};
 use std::sync::atomic::Ordering;
 
-use crate::error::{DRIVER_HAS_SHUT_DOWN, Error, Result};
+use crate::error::{DRIVER_HAS_SHUT_DOWN, Error, Loss, Result};
 pub use capture::Captured;
 pub use device::{Context, Current, Device};
 pub use module::{Function, Module};
@@ -74,7 +74,11 @@ pub fn check(call: &'static str, status: Status) -> Result<()> {
         Some((words, name)) => format!("{words} ({name})"),
         None => format!("status {}", status.0),
     };
-    Err(if status.is_sticky() { Error::Lost(message) } else { Error::System { call, message } })
+    Err(if status.is_sticky() {
+        Error::Lost(Loss { status: status.0, message })
+    } else {
+        Error::System { call, message }
+    })
 }
 
 /// The newest CUDA that a driver supports, as it reports that: 12040 is 12.4.
