@@ -96,7 +96,7 @@ pub use {
     api::{Buffer, Colouring, Command, Device, Event, Handle, Queue},
     error::{Error, Panic, Result},
     group::Instantiated,
-    plan::{Explanation, Plan},
+    plan::{Explanation, Plan, Whole},
     properties::{DeviceKind, Properties},
     submit::memory::Memory,
 };

@@ -9,6 +9,18 @@ mod kernels {
     use warpweft::prelude::*;
 
     command_group! {
+        pub fn edges(u: &mut Grid2<f64>, v: &mut [f64], at: usize) {
+            let (ghost, core) = u.split_halo(1);
+            parallel_for(ghost, |p| ghost[p] = core[[1, 1]]);
+            for (mine, rest) in u.colours(checkerboard([1..3, 1..3])) {
+                parallel_for(mine, |[y, x]| mine[[y, x]] = rest[[y - 1, x]]);
+            }
+            let (_, high) = v.split_at(at);
+            fill(high, u[[0, 0]] + sum(at + 1, |i| i as f64));
+            run(smooth(v, 2));
+            run(smooth(v, 3));
+        }
+
         pub fn readers(x: &[u32], a: &mut [u32], b: &mut [u32]) {
             parallel_for(a.len(), |i| a[i] = x[0]);
             parallel_for(b.len(), |i| b[i] = x[1]);
@@ -132,7 +144,11 @@ fn a_schedule_prints_as_text_and_as_dot() {
     assert!(dot.contains(r#"stage 4 over \"\\\"\\\\\".len()"#), "{dot}");
 }
 
-on_both_devices!(explain_names_the_plan, an_impossible_plan_is_refused);
+on_both_devices!(
+    explain_names_the_plan,
+    explain_speaks_of_calls_in_the_users_words,
+    an_impossible_plan_is_refused
+);
 
 fn explain_names_the_plan(queue: &Queue) -> Result<()> {
     let chosen = |n| queue.explain(kernels::smooth(&mut Buffer::zeroed(n), 100));
@@ -141,6 +157,19 @@ fn explain_names_the_plan(queue: &Queue) -> Result<()> {
     let large = chosen(1 << 24)?.to_string();
     assert!(large.contains("(chosen)") && large.contains("`next` never reaches memory"), "{large}");
     assert_eq!(large.contains("plan resident (not possible): it holds"), is_gpu(queue), "{large}");
+    Ok(())
+}
+
+fn explain_speaks_of_calls_in_the_users_words(queue: &Queue) -> Result<()> {
+    let (mut u, mut v) = (Buffer::zeroed([4, 4]), Buffer::zeroed(9));
+    let explanation = queue.explain(kernels::edges(&mut u, &mut v, 2))?;
+    let text = explanation.to_string();
+    assert!(!text.contains("__") && text.contains("over ghost"), "{text}");
+    assert!(text.contains("2 × smooth:") && text.contains("has stages of its own"), "{text}");
+    assert_eq!(
+        explanation.whole.is_some_and(|whole| whole.stages + whole.bundles > 0),
+        is_gpu(queue)
+    );
     Ok(())
 }
 

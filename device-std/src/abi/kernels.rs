@@ -103,7 +103,7 @@ pub struct KernelFacts<Name = &'static str> {
     pub shared_bytes: u32,
     /// How many bytes of constant data a thread keeps on the chip from one trip to the next.
     pub kept_bytes: u32,
-    /// The stack that a thread needs, if the driver cannot tell.
+    /// The stack that a thread needs besides the kernel's spills, if the driver cannot tell.
     pub stack_bytes: usize,
     /// Whether an item may work for longer than its data suggests.
     pub open_ended: bool,

@@ -15,7 +15,8 @@ use crate::passes::{Node, Stage, Tenant, Work};
 impl Expansion<'_> {
     pub fn schedule_table(&self, before_passes: Option<TokenStream>) -> TokenStream {
         let before_passes = option(before_passes.map(|schedule| quote!(&#schedule)));
-        let (name, notes) = (self.signature.title().to_string(), &self.schedule.notes);
+        let name = self.signature.title().to_string();
+        let notes = self.schedule.notes.iter().map(|note| self.program().shown(note));
         let stages = self.schedule.stages.iter().map(|stage| self.stage_table(stage));
         let nodes = self.node_table(&self.schedule.nodes);
         quote! {
@@ -356,9 +357,12 @@ impl Expansion<'_> {
             accesses.map(|access| program.buffers[access.buffer].name.as_str()).collect()
         };
         let (reads, writes) = (names(|mode| mode.reads()), names(|mode| mode.writes()));
-        let range = option(steps().find_map(Step::range).map(|range| &program.scalars[range].name));
+        let range = steps()
+            .find_map(|step| step.written_range.as_ref())
+            .or_else(|| Some(&program.scalars[steps().find_map(Step::range)?].name));
+        let range = option(range.map(|text| program.shown(text)));
         let steps = steps().map(|Step { label, line, .. }| {
-            let line = *line as u32;
+            let (label, line) = (program.shown(label), *line as u32);
             quote!(__schedule::Step { label: #label, line: #line })
         });
         quote!(__schedule::Stage { range: #range, steps: &[#(#steps),*], reads: &[#(#reads),*], writes: &[#(#writes),*] })
@@ -390,6 +394,7 @@ impl Expansion<'_> {
             Resource::Scalar(scalar) => &self.program().scalars[scalar].name,
             Resource::Panic => unreachable!("it makes no edge"),
         };
+        let name = self.program().shown(name);
         let kind = match hazard.kind {
             HazardKind::ReadAfterWrite => quote!(ReadAfterWrite),
             HazardKind::WriteAfterRead => quote!(WriteAfterRead),

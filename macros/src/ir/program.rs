@@ -2,6 +2,8 @@
 
 use super::{Action, Part, Space, Step};
 
+const ALIAS: &str = "__scalar_";
+
 pub type BufferId = usize;
 pub type ScalarId = usize;
 pub type StepId = usize;
@@ -126,6 +128,32 @@ impl Item {
 }
 
 impl Program {
+    /// What generated code calls a scalar.
+    pub fn alias(scalar: ScalarId) -> String {
+        format!("{ALIAS}{scalar}")
+    }
+
+    /// `text` with each alias in the user's own words, and without the library's paths.
+    pub fn shown(&self, text: &str) -> String {
+        let mut parts = text.split(ALIAS);
+        let first = parts.next().unwrap_or_default().to_owned();
+        let named = parts.fold(first, |shown, part| {
+            let (number, rest) =
+                part.split_at(part.find(|it: char| !it.is_ascii_digit()).unwrap_or(part.len()));
+            let scalar = number.parse().ok().and_then(|id: ScalarId| self.scalars.get(id));
+            // A name can be made only of earlier ones.
+            shown
+                + &scalar.map_or_default(|it| {
+                    self.shown(&it.name.replace(&format!("{ALIAS}{number}"), ""))
+                })
+                + rest
+        });
+        named
+            .replace(" :: ", "::")
+            .replace(":: warpweft", "::warpweft")
+            .replace("::warpweft::__private::", "")
+    }
+
     pub fn add_scalar(&mut self, name: impl Into<String>, place: Place) -> ScalarId {
         self.scalars.push(Scalar { name: name.into(), place });
         self.scalars.len() - 1

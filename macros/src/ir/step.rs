@@ -46,6 +46,8 @@ pub struct Step {
     pub label: String,
     pub line: usize,
     pub shape: Shape,
+    /// The range of a parallel step, as the user wrote it.
+    pub written_range: Option<String>,
     /// The indices of a parallel step, unless they are simply the numbers below its range.
     pub space: Option<SpaceId>,
     pub action: Action,
@@ -201,6 +203,7 @@ impl Step {
             label: label.into(),
             line,
             shape,
+            written_range: None,
             space: None,
             action,
             guards: Vec::new(),
@@ -262,8 +265,19 @@ impl Step {
 
     /// Whether the step needs a launch of its own, which nothing can be fused into.
     pub fn runs_alone(&self) -> bool {
-        matches!(self.shape, Shape::Host | Shape::Concurrent(_) | Shape::Call | Shape::Foreign)
-            || matches!(self.action, Action::Team { .. } | Action::Scan(..))
+        self.why_alone().is_some()
+    }
+
+    pub fn why_alone(&self) -> Option<&'static str> {
+        Some(match (self.shape, self.action) {
+            (Shape::Host, _) => "a host task runs on the host",
+            (Shape::Concurrent(_), _) => "roles need a launch of their own",
+            (Shape::Call, _) => "a called group has stages of its own",
+            (Shape::Foreign, _) => "a foreign step launches its own kernels",
+            (_, Action::Team { .. }) => "teams need blocks of their own",
+            (_, Action::Scan(..)) => "a scan needs blocks of its own",
+            _ => return None,
+        })
     }
 
     /// Every scalar that the step looks at, its range and guards included.

@@ -161,13 +161,22 @@ impl<'a> Fuser<'a> {
                 let mut members =
                     [clusters[old].members.as_slice(), &clusters[new].members].concat();
                 members.sort_unstable();
-                match self.share_a_kernel(&steps_of(&members)) {
-                    Ok(renamed) => absorb(&mut clusters, old, new, members, renamed),
-                    Err(reason) => self.note_refusal(&old_steps, steps[new][0], &reason),
+                if let Ok(renamed) = self.share_a_kernel(&steps_of(&members)) {
+                    absorb(&mut clusters, old, new, members, renamed);
                 }
             }
         }
         let order = runnable_order(&clusters);
+        let is_loop = |cluster: usize| matches!(units[cluster], Unit::Loop { .. });
+        for (position, &new) in order.iter().enumerate().skip(1).filter(|(_, new)| !is_loop(**new))
+        {
+            // The stage that it would most naturally have joined.
+            let waited_for = order[..position].iter().rfind(|old| clusters[new].ancestors[**old]);
+            let old = *waited_for.unwrap_or(&order[position - 1]);
+            let [old_steps, new_steps] = [old, new].map(|it| steps_of(&clusters[it].members));
+            let note = self.why_apart(&old_steps, is_loop(old), &new_steps);
+            self.notes.extend((!self.notes.contains(&note)).then_some(note));
+        }
         let mut units: Vec<_> = units.into_iter().map(Some).collect();
         let merged = order.into_iter().map(|index| match units[index].take() {
             Some(nested @ Unit::Loop { .. }) => nested,
@@ -276,14 +285,34 @@ impl<'a> Fuser<'a> {
         Ok(renamed)
     }
 
-    fn note_refusal(&mut self, old: &[StepId], new: StepId, reason: &str) {
-        let new = &self.program.steps[new];
-        let last_parallel =
-            old.iter().map(|step| &self.program.steps[*step]).rfind(|step| step.range().is_some());
-        if let (Some(old), Some(_)) = (last_parallel, new.range()) {
-            self.notes
-                .push(format!("line {} is not fused with line {}: {reason}", new.line, old.line));
-        }
+    fn why_apart(&self, old: &[StepId], is_loop: bool, new: &[StepId]) -> String {
+        let steps = &self.program.steps;
+        let main = |ids: &[StepId]| {
+            &steps[*ids.iter().find(|id| steps[**id].shape != Shape::Scalar).unwrap_or(&ids[0])]
+        };
+        let (earlier, later, mut both) = (main(old), main(new), [old, new].concat());
+        both.sort_unstable();
+        let reason = match self.share_a_kernel(&both) {
+            _ if let Some(reason) = later.why_alone() => reason.into(),
+            _ if is_loop => "that is in a loop".into(),
+            _ if let Some(reason) = earlier.why_alone() => reason.into(),
+            Err(reason) => reason,
+            Ok(_) if self.program.restored_by(later).is_some() => {
+                "it runs only if a buffer has moved".into()
+            }
+            Ok(_) if !self.conflict(old, new) && !self.share_an_element(old, new) => {
+                "they have no element in common, so they run side by side".into()
+            }
+            Ok(_) if self.only_scalars(old) || self.only_scalars(new) => {
+                "other work would then have to wait".into()
+            }
+            Ok(_) if self.share_an_element(old, new) => {
+                "another stage must run between them".into()
+            }
+            Ok(_) => "they have no own element in common".into(),
+        };
+        let shown = |step: &Step| format!("line {} ({})", step.line, step.label);
+        format!("{} is not fused with {}: {reason}", shown(later), shown(earlier))
     }
 }
 

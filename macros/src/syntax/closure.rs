@@ -79,7 +79,7 @@ impl Lowering<'_> {
         step.fits = fits.collect();
         step.also_reads
             .extend(space.iter().flat_map(|space| space.scalars.iter().chain([&space.end])));
-        Step { space: indexing.space, ..step }
+        Step { space: indexing.space, written_range: Some(indexing.written.clone()), ..step }
     }
 
     fn call(

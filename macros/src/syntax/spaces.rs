@@ -14,6 +14,7 @@ const MOST_AXES: usize = 3;
 
 /// The items of a step, and the names that its closure gives to an index.
 pub struct Indexing {
+    pub written: String,
     pub items: ScalarId,
     pub space: Option<SpaceId>,
     pub rank: usize,
@@ -92,7 +93,8 @@ impl Lowering<'_> {
                     None => None,
                 };
                 let pattern = untyped(&closure.inputs[0]).to_token_stream();
-                Some((Indexing { items, space, rank, pattern, names, team }, closure))
+                let written = range.to_token_stream().to_string();
+                Some((Indexing { written, items, space, rank, pattern, names, team }, closure))
             });
         let Some((indexing, _)) = &parsed else {
             let index = as_closure(closure).and_then(|closure| closure.inputs.first());
@@ -218,10 +220,6 @@ impl Lowering<'_> {
                 self.size(parse_quote_spanned!(span=> ::warpweft::__private::Space::checked_items(#constructed)))
             }
         };
-        if self.program.scalars[space.items].name.contains("__scalar") {
-            self.program.scalars[space.items].name =
-                format!("the items of line {}", span.start().line);
-        }
         self.program.spaces.iter().position(|known| *known == space).unwrap_or_else(|| {
             self.program.spaces.push(space);
             self.program.spaces.len() - 1

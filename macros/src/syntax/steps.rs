@@ -149,6 +149,7 @@ impl Lowering<'_> {
         let whole = (rank > 1).then(|| self.whole(shape, rank, generated(span)));
         let len = whole.map_or(shape, |whole| self.program.spaces[whole].items);
         let buffer = self.add_temporary(&name.to_string(), element, len, span);
+        self.program.steps.last_mut()?.written_range = Some(size.to_token_stream().to_string());
         (self.program.buffers[buffer].shape, self.program.buffers[buffer].rank) = (shape, rank);
         Some(buffer)
     }

@@ -15,7 +15,7 @@ use super::scope::Meaning;
 use super::tokens::{assigned_place, bare_name, callee, generated, operand_name, unwrapped, words};
 use super::uses::{Setting, Uses};
 use super::{point, spaces::has_bounds};
-use crate::ir::{Origin, Place, ScalarId, Shape, Step};
+use crate::ir::{Origin, Place, Program, ScalarId, Shape, Step};
 
 impl Lowering<'_> {
     pub fn declaration(&mut self, declaration: Local) {
@@ -271,7 +271,7 @@ impl Lowering<'_> {
 
     /// A name for `scalar` that the user's code cannot collide with.
     pub fn alias(&mut self, scalar: ScalarId, span: Span) -> Ident {
-        let name = Ident::new(&format!("__scalar_{scalar}"), generated(span));
+        let name = Ident::new(&Program::alias(scalar), generated(span));
         self.bind(&name, Meaning::Scalar(scalar), false);
         name
     }

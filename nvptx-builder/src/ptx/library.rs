@@ -154,7 +154,7 @@ impl Library {
     }
 
     pub fn is_used_by(&self, kernel: &Function, name: &str) -> bool {
-        self.behind(names_used(kernel)).contains(&self.by_name[name])
+        self.by_name.get(name).is_some_and(|item| self.behind(names_used(kernel)).contains(item))
     }
 
     /// A module of `kernels`, and of whatever they use.

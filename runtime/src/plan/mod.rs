@@ -18,10 +18,12 @@ mod subject;
 #[cfg(test)]
 mod tests;
 
+use std::convert::Infallible;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use crate::error::{Error, Refusal, Result};
+use crate::launch::Launch;
 use crate::schedule::Schedule;
 pub use graph::MOST_UNROLLED;
 pub use outline::explain;
@@ -100,15 +102,66 @@ pub struct Explanation {
     pub chosen: Plan,
     /// Each of the device's plans: how it would run, or why it cannot.
     pub plans: Vec<(Plan, Result<String, String>)>,
+    /// Each group that it calls, directly or not, with its number of calls. The trips of a loop round
+    /// a call do not count.
+    pub called: Vec<(&'static Schedule, usize)>,
+    /// On a GPU, the graph that the chosen plan makes of it and of those calls.
+    pub whole: Option<Whole>,
+}
+
+/// What is in a submission's graph, the bodies of its loops included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Whole {
+    /// The kernels that run one stage.
+    pub stages: usize,
+    /// The kernels that run several small stages.
+    pub bundles: usize,
+    /// The stages inside those.
+    pub bundled_stages: usize,
+    /// The kernels that run a whole group.
+    pub resident: usize,
+    /// The loops that are not unrolled.
+    pub loops: usize,
+}
+
+impl Explanation {
+    pub(crate) fn new(
+        launch: &Launch,
+        chosen: Plan,
+        plans: Vec<(Plan, Result<String, String>)>,
+    ) -> Self {
+        let mut called: Vec<(&Schedule, usize)> = Vec::new();
+        let Ok(()) = launch.try_each::<Infallible>(&mut |each| {
+            let schedule = each.group.schedule;
+            match called.iter_mut().find(|(known, _)| std::ptr::eq(*known, schedule)) {
+                _ if each.number == 0 => {}
+                Some((_, calls)) => *calls += 1,
+                None => called.push((schedule, 1)),
+            }
+            Ok(())
+        });
+        Self { schedule: launch.group.schedule, chosen, plans, called, whole: None }
+    }
 }
 
 impl Display for Explanation {
     fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.schedule.fmt(to)?;
+        for (schedule, calls) in &self.called {
+            write!(to, "{calls} × {schedule}")?;
+        }
         self.plans.iter().try_for_each(|(plan, verdict)| match verdict {
             Ok(how) if *plan == self.chosen => writeln!(to, "plan {plan} (chosen): {how}"),
             Ok(how) => writeln!(to, "plan {plan}: {how}"),
             Err(why) => writeln!(to, "plan {plan} (not possible): {why}"),
-        })
+        })?;
+        let Some(Whole { stages, bundles, bundled_stages, resident, loops }) = self.whole else {
+            return Ok(());
+        };
+        writeln!(
+            to,
+            "the whole graph: {stages} kernels of one stage, {bundles} bundles of {bundled_stages} stages in all, {resident} resident kernels, {loops} loops"
+        )
     }
 }

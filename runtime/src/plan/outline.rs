@@ -12,7 +12,7 @@ use super::layout::{GraphLayout, Layout};
 use super::model::{Feature, Kernels, Model};
 use super::op::{HostStage, Kernel, Op, Ops, Work};
 use super::subject::Subject;
-use super::{Explanation, Plan, planner};
+use super::{Explanation, Plan, Whole, planner};
 use crate::error::Result;
 use crate::group::{self, Kind};
 use crate::launch::{Launch, Traded};
@@ -94,9 +94,22 @@ pub fn explain(
     launch: &Launch,
     forced: Option<Plan>,
 ) -> Result<Explanation> {
-    let chosen = Outline::new(model, kernels, launch, forced)?.plan;
+    let (Outline { plan, ops, .. }, mut whole) =
+        (Outline::new(model, kernels, launch, forced)?, Whole::default());
+    for op in &ops {
+        op.visit(&mut |work| match work {
+            Work::Kernel(Kernel { stage: None, .. }) => whole.resident += 1,
+            Work::Kernel(_) => whole.stages += 1,
+            Work::Bundle { stages, .. } => {
+                whole.bundles += 1;
+                whole.bundled_stages += stages.len();
+            }
+            Work::Loop { .. } => whole.loops += 1,
+            _ => {}
+        });
+    }
     let plans = planner::describe(&Subject::new(model, kernels, launch));
-    Ok(Explanation { schedule: launch.group.schedule, chosen, plans })
+    Ok(Explanation { whole: Some(whole), ..Explanation::new(launch, plan, plans) })
 }
 
 struct Builder<'a> {

@@ -80,8 +80,9 @@ export! {
         require_context()?;
         *function = (*module).function(CStr::from_ptr(name).to_str()?)?
     }
-    cuFuncGetAttribute(shared_bytes: *mut i32, attribute: u32, function: *const Function) {
-        *shared_bytes = (*function).program.static_shared_bytes((*function).kernel) as i32
+    // Only shared memory has a size here, since nothing spills.
+    cuFuncGetAttribute(bytes: *mut i32, attribute: u32, function: *const Function) {
+        *bytes = if attribute == 1 { (*function).program.static_shared_bytes((*function).kernel) as i32 } else { 0 }
     }
     cuFuncSetAttribute(function: *const Function, attribute: u32, value: i32) {}
     cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut i32, function: *const Function, threads: i32, shared_bytes: usize) {

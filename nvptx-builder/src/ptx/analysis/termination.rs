@@ -46,10 +46,16 @@ fn is_counted(
         let edges = found.blocks.iter().flat_map(|block| function.blocks[*block].exit.edges());
         edges.filter(|edge| edge.to == found.header)
     };
+    let exits = found.blocks.iter().map(|block| &function.blocks[*block].exit);
+    let exits = exits.filter(|exit| {
+        exit.targets().any(|to| !found.blocks.contains(&to) && finishing.contains(&to))
+    });
+    let tests: Vec<_> = exits.filter_map(|exit| exit.predicate()).collect();
     let parameters = function.blocks[found.header].parameters.iter().copied().enumerate();
     let counters = parameters.filter(|(position, parameter)| {
-        back_edges()
-            .all(|edge| is_stepped(function, definitions, edge.arguments[*position], *parameter))
+        back_edges().all(|edge| {
+            is_stepped(function, definitions, &tests, edge.arguments[*position], *parameter)
+        })
     });
     let mut counting: HashSet<_> = counters.map(|(_, parameter)| parameter).collect();
     for block in function.forward_order().into_iter().filter(|it| found.blocks.contains(it)) {
@@ -63,27 +69,33 @@ fn is_counted(
             }
         }
     }
-    found.blocks.iter().map(|block| &function.blocks[*block].exit).any(|exit| {
-        exit.predicate().is_some_and(|predicate| counting.contains(&predicate))
-            && exit.targets().any(|to| !found.blocks.contains(&to) && finishing.contains(&to))
-    })
+    tests.iter().any(|test| counting.contains(test))
 }
 
-/// Whether `next` is `counter` after one or more steps by an integer constant.
+/// Whether `next` is `counter` after one or more steps by an integer constant. A range's iterator steps
+/// by zero in place of one if it has ended, as one of the loop's `tests` then finds.
 fn is_stepped(
     function: &Function,
     definitions: &Definitions,
+    tests: &[Value],
     next: Operand,
     counter: Value,
 ) -> bool {
     use Mnemonic::*;
     let Some(step) = definitions.instruction(function, next) else { return false };
+    let is_constant = |by: Operand| match definitions.instruction(function, by) {
+        Some(choice) if choice.is(Selp) => {
+            matches!(choice.operands[..], [Operand::Integer(1 | -1), Operand::Integer(0), Operand::Value(test)] if tests.contains(&test))
+        }
+        _ => matches!(by, Operand::Integer(by) if by != 0),
+    };
+    let goes_back = |from| is_stepped(function, definitions, tests, from, counter);
     match (step.mnemonic(), &step.operands[..]) {
         _ if step.guard.is_some() => false,
-        (Some(Add | Sub | Shr), &[from, Operand::Integer(by)]) if by != 0 => {
-            from == counter.into() || is_stepped(function, definitions, from, counter)
+        (Some(Add | Sub | Shr), &[from, by]) if is_constant(by) => {
+            from == counter.into() || goes_back(from)
         }
-        (Some(Mov), &[from]) => is_stepped(function, definitions, from, counter),
+        (Some(Mov), &[from]) => goes_back(from),
         _ => false,
     }
 }

@@ -80,6 +80,15 @@ mod tests {
     }
 
     #[test]
+    fn a_range_that_stops_at_its_end_is_counted() {
+        let range = polled(
+            "mov.b64 %rd1, 1; $ON: put %rd1; setp.lt.u64 %p1, %rd1, %i; selp.b64 %rd2, 1, 0, %p1;
+            add.s64 %rd1, %rd1, %rd2; @%p1 bra $ON",
+        );
+        assert_eq!(range.count("ld.relaxed"), 0);
+    }
+
+    #[test]
     fn only_a_constant_step_makes_a_loop_counted() {
         let polls = |step: &str| {
             let body = format!(

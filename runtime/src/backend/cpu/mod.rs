@@ -138,7 +138,7 @@ impl Backend for Cpu {
 
     fn explain(&self, launch: &Launch, plan: Option<Plan>) -> Result<Explanation> {
         let plans = PLANS.into_iter().map(|(plan, how)| (plan, Ok(how.into()))).collect();
-        Ok(Explanation { schedule: launch.group.schedule, chosen: choose(launch, plan)?, plans })
+        Ok(Explanation::new(launch, choose(launch, plan)?, plans))
     }
 }
 

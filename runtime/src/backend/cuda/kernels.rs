@@ -83,12 +83,14 @@ impl Kernels {
     pub fn load(scope: &Scope, group: &'static Group) -> Result<Self> {
         let missing = |reason| Error::NoGpuCode { group: group.schedule.name, reason };
         let image = group.image.as_ref().map_err(|reason| missing(reason))?;
-        let stack_bytes = image.kernels.iter().map(|facts| facts.stack_bytes).max();
-        scope.card.context.reserve_stack(stack_bytes.unwrap_or_default())?;
         let _current = scope.enter()?;
         let module = load(scope.card, &image.code)?;
         let load = |facts: &'static KernelFacts| {
             let function = module.kernel(facts.entry)?;
+            // Only the assembler knows how much the kernel spills.
+            if facts.stack_bytes > 0 {
+                scope.card.context.reserve_stack(facts.stack_bytes + function.frame_bytes()?)?;
+            }
             let most_shared_bytes = function.allow_shared_memory(scope.card.shared_bytes)?;
             let occupancy = match facts.shared_bytes as usize <= most_shared_bytes {
                 true => function.blocks_per_multiprocessor(facts.threads, facts.shared_bytes)?,

@@ -50,7 +50,8 @@ type Group = for<'a> fn(
 ) -> Command<'a, u32>;
 
 /// Lengths, each with its skew. One block takes them with one, two and four items for a thread.
-const CASES: [(usize, u32); 6] = [(1, 0), (70, 0), (70, 1), (600, 0), (600, 1), (1100, 0)];
+const CASES: [(usize, u32); 7] =
+    [(1, 0), (70, 0), (70, 1), (600, 0), (600, 1), (1100, 0), (1100, 1)];
 const TRIPS: u32 = 3;
 
 fn inputs(n: usize, random: &mut fastrand::Rng) -> DataBuffers {

@@ -93,6 +93,15 @@ impl Function {
         }
     }
 
+    /// What the kernel's own variables and spilt registers take of a thread's stack.
+    pub fn frame_bytes(self) -> Result<usize> {
+        // SAFETY: the function is valid.
+        unsafe {
+            fetch!(cuFuncGetAttribute(sys::FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, self.0))
+                .map(|bytes| bytes as usize)
+        }
+    }
+
     /// How many blocks fit on a multiprocessor at once.
     pub fn blocks_per_multiprocessor(self, threads: u32, shared_bytes: u32) -> Result<usize> {
         // SAFETY: the function is valid.
