@@ -44,6 +44,13 @@ pub fn raise(context: &crate::Context, failure: usize) {
     );
 }
 
+/// Comes before an item's first step that dry runs protect.
+#[inline(always)]
+pub fn trust_earlier_steps() {
+    #[cfg(target_arch = "nvptx64")]
+    crate::abi::notes::trusting();
+}
+
 /// The end of a range whose last index is `last`.
 #[inline(always)]
 #[track_caller]

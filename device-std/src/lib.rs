@@ -71,7 +71,9 @@ pub use team::{Over, Private, Team};
 pub use {
     arg::{Arg, Arguments, Extent, Field},
     call::{Call, Held, Returned},
-    checks::{ATTEMPTING, RAISED, fits_a_slot, hash_of, is_team_size, past, raise},
+    checks::{
+        ATTEMPTING, RAISED, fits_a_slot, hash_of, is_team_size, past, raise, trust_earlier_steps,
+    },
     columns::{Column, Columns},
     point::limited,
     reduce::{Accumulator, Combined, Max, Min, Sum},

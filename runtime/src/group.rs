@@ -247,7 +247,7 @@ impl Kernel {
 
     /// The dry runs that it needs, with these `facts`.
     pub fn dry_runs(&self, facts: &KernelFacts) -> RangeInclusive<usize> {
-        1..=if facts.may_spin { self.dry_runs } else { 0 }
+        1..=if facts.needs_dry_runs { self.dry_runs } else { 0 }
     }
 
     /// Whether the order of its items could show in its atomics, with these `facts`.

@@ -56,11 +56,23 @@ mod kernels {
             single_task(|| out[0] = depth(up, 0));
         }
 
-        /// No step has a loop, so the dry run is not needed.
+        /// No step has a loop but in formatting a panic, so the dry run is not needed.
         pub fn no_loop(forest: Forest, out: &mut [u32]) {
             for _ in 0..2 {
                 parallel_for(out.len(), |i| out[i] += forest.parent(i));
-                let _total = sum(out.len(), |i| { out[i] += forest.parent(i); out[i] });
+                let _total = sum(out.len(), |i| {
+                    out[i] += forest.parent(i);
+                    assert!(out[i] < 99, "{} at {i} is too large", out[i]);
+                    out[i]
+                });
+            }
+        }
+
+        /// Nor is it where the loop comes first.
+        pub fn loop_first(forest: Forest, out: &mut [u32]) {
+            for _ in 0..2 {
+                parallel_for(out.len(), |i| out[i] += forest.depth(i));
+                parallel_for(out.len(), |i| out[i] += 10 * forest.parent(i));
             }
         }
 
@@ -126,7 +138,7 @@ mod kernels {
 on_all_devices!(
     a_later_step_does_not_spin_on_rejected_data,
     nor_where_functions_hide_both,
-    steps_without_a_loop_stay_resident,
+    steps_without_a_later_loop_stay_resident,
     a_panic_names_its_line
 );
 on_both_devices!(a_loop_ends_once_another_item_has_panicked);
@@ -174,11 +186,18 @@ fn nor_where_functions_hide_both(queue: &Queue) -> Result<()> {
     })
 }
 
-fn steps_without_a_loop_stay_resident(queue: &Queue) -> Result<()> {
+fn steps_without_a_later_loop_stay_resident(queue: &Queue) -> Result<()> {
     let ran = plans_that_run(queue, |plan| {
         let (up, mut out) = (Buffer::from(vec![1, 2, 2]), Buffer::zeroed(3));
         queue.submit(kernels::no_loop(ForestArgs { up: &up }, &mut out).plan(plan))?;
         assert_eq!(out.read()?, [4, 8, 8]);
+        Ok(())
+    })?;
+    assert_eq!(ran.contains(&Plan::Block), is_gpu(queue));
+    let ran = plans_that_run(queue, |plan| {
+        let (up, mut out) = (Buffer::from(vec![1, 2, 2]), Buffer::zeroed(3));
+        queue.submit(kernels::loop_first(ForestArgs { up: &up }, &mut out).plan(plan))?;
+        assert_eq!(out.read()?, [24, 42, 40]);
         Ok(())
     })?;
     assert_eq!(ran.contains(&Plan::Block), is_gpu(queue));

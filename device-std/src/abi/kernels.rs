@@ -114,4 +114,6 @@ pub struct KernelFacts<Name = &'static str> {
     pub mixes_atomics: bool,
     /// Whether it has a loop that might never end.
     pub may_spin: bool,
+    /// Whether such a loop comes after fused steps that might reject its data.
+    pub needs_dry_runs: bool,
 }

@@ -120,8 +120,10 @@ notes! {
     /// The same for an element of a team's array, until the phase ends.
     ClaimInTeam claim_in_team(element: *mut u8 as reg64, operation: u32 as reg32, location: *const u8 as reg64) [nomem];
 
-    /// Gives zero unless the kernel has a loop that might never end.
-    MaySpin may_spin() -> u32 as reg32 [nomem];
+    /// Until the next `Item`, the code might never end on data that an earlier step rejects.
+    Trusting trusting() [nomem];
+    /// Gives zero unless such code has a loop that might never end.
+    NeedsDryRuns needs_dry_runs() -> u32 as reg32 [nomem];
 
     /// From here on, a fault is recorded in the [`Frame`](super::Frame) at `frame`.
     Frame frame(frame: usize as reg64) [nomem];

@@ -112,7 +112,7 @@ impl Context<'_> {
 
     #[inline(always)]
     pub fn dry_run(&self) -> usize {
-        if self.crew.is_none() && notes::may_spin() != 0 { self.header.dry_run } else { 0 }
+        if self.crew.is_none() && notes::needs_dry_runs() != 0 { self.header.dry_run } else { 0 }
     }
 
     #[inline(always)]

@@ -19,7 +19,10 @@ impl Expansion<'_> {
         runner: &syn::Ident,
         column: impl Fn(&Column) -> TokenStream,
     ) -> TokenStream {
-        self.sweep_with(stage, runner, column, |_| None)
+        self.sweep_with(stage, runner, column, |position| {
+            (stage.dry_runs.first() == Some(&position))
+                .then(|| quote!(__warpweft::trust_earlier_steps();))
+        })
     }
 
     /// The same, with any code that is to come `before` the step at each position.

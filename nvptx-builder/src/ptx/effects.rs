@@ -117,8 +117,10 @@ impl Effects {
             Global | Constant | Shared | Parameter | StagingRoom | TruncateF32 | TruncateF64
             | AtomicBuffer => Self::PURE,
             // These only mark a place.
-            Entry | Registers | Item | GroupLoop | TeamLoop => Self::PURE,
-            Frame | CurrentFrame | CurrentItem | FitsIn | MaySpin | AtomicArray => Self::ORDERED,
+            Entry | Registers | Item | Trusting | GroupLoop | TeamLoop => Self::PURE,
+            Frame | CurrentFrame | CurrentItem | FitsIn | NeedsDryRuns | AtomicArray => {
+                Self::ORDERED
+            }
             AtomicsStart | AtomicsEnd => Self { is_collective: true, ..Self::FENCE },
             FollowsKernel | FollowsStage | HasFollowed => Self { may_leave: true, ..Self::ORDERED },
             Replay | Claim | ClaimInTeam => Self::ANYTHING,

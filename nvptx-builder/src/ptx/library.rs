@@ -118,15 +118,15 @@ impl Library {
             || self.functions_behind([name]).any(|callee| callee.function.calls_through_pointers())
     }
 
-    /// Whether a function that `kernel` calls might never end, other than on the way to a panic.
-    pub fn calls_open_loop(&self, kernel: &Function) -> bool {
+    /// Whether a function behind these names might never end, other than on the way to a panic.
+    pub fn has_open_loop<'a>(&self, names: impl Iterator<Item = &'a str>) -> bool {
         let callee = |item: usize| match &self.items[item] {
             Item::Function(callee) => Some(callee),
             _ => None,
         };
         let returns =
             |item: &usize| !callee(*item).is_some_and(|it| it.function.signature.never_returns);
-        let named = names_used(kernel).filter_map(|name| self.by_name.get(name).copied());
+        let named = names.filter_map(|name| self.by_name.get(name).copied());
         let called = reachable(named.filter(returns), None, |item| {
             self.uses[item].iter().copied().filter(returns)
         });

@@ -17,6 +17,7 @@ pub fn open_loops(function: &Function) -> Vec<Loop> {
     let (signature, path) = (&function.signature, function.signature.path());
     if !signature.is_kernel
         && (signature.name.starts_with(UNMANGLED)
+            || formats_a_primitive(&path)
             || ALWAYS_END.iter().any(|start| path.trim_prefix('<').starts_with(start)))
     {
         return Vec::new();
@@ -32,6 +33,11 @@ pub fn open_loops(function: &Function) -> Vec<Loop> {
             && !is_counted(function, found, &definitions, &finishing)
     });
     loops
+}
+
+/// Like `<u32 as core::fmt::Display>::fmt`.
+fn formats_a_primitive(path: &str) -> bool {
+    path.split_once(" as core::fmt::").is_some_and(|(of, _)| !of.contains("::"))
 }
 
 /// Whether a normal way out of the loop compares a counter with something that stays the same.

@@ -1,23 +1,59 @@
 //! Makes each loop that might never end look now and then for a fault, and leave if there is one.
 
+use std::collections::HashSet;
+
 use warpweft_device::abi::notes::NoteKind;
 
 use crate::ptx::analysis::open_loops;
-use crate::ptx::ir::{Class, Code, Function, Instruction, Op, Value, ptx};
+use crate::ptx::ir::{Class, Code, Function, Instruction, Op, Point, Value, ptx};
 use crate::ptx::library::Library;
 
 /// More than any loop makes that formats a panic's message, which runs when there is a fault.
 const TRIPS_PER_LOOK: u32 = 1 << 14;
 
-/// Answers the kernel's `MaySpin` notes, and returns the answer.
+/// Whether `kernel` has a loop that might never end, or calls a function that has.
+pub fn may_spin(kernel: &Function, library: &Library) -> bool {
+    has_open_loop(kernel, library, |_| true)
+}
+
+fn has_open_loop(kernel: &Function, library: &Library, counts: impl Fn(Point) -> bool) -> bool {
+    // A function's address may be taken far from where it is called.
+    let uses =
+        kernel.points().filter(|(point, it)| counts(*point) || !matches!(it.op, Op::Call(_)));
+    open_loops(kernel).iter().any(|found| counts((found.header, 0)))
+        || library.has_open_loop(uses.flat_map(|(_, it)| kernel.names_in(it)))
+}
+
+/// Answers the kernel's `NeedsDryRuns` notes, and returns the answer.
 pub fn answer_questions(kernel: &mut Function, library: &Library) -> bool {
-    let may_spin = !open_loops(kernel).is_empty() || library.calls_open_loop(kernel);
-    let questions = kernel.points().filter(|(_, note)| note.is_note(NoteKind::MaySpin));
+    let trusting = trusting_points(kernel);
+    let is_needed = has_open_loop(kernel, library, |point| trusting.contains(&point));
+    let questions = kernel.points().filter(|(_, note)| note.is_note(NoteKind::NeedsDryRuns));
     for point in questions.map(|(point, _)| point).collect::<Vec<_>>() {
-        super::note_lowering::answer(kernel, point, may_spin);
+        super::note_lowering::answer(kernel, point, is_needed);
+    }
+    for block in kernel.blocks.iter_mut() {
+        block.code.retain(|note| !note.is_note(NoteKind::Trusting));
     }
     kernel.simplify();
-    may_spin
+    is_needed
+}
+
+/// Where control can be between a `Trusting` note and the next item. A block's exit follows its code.
+fn trusting_points(kernel: &Function) -> HashSet<Point> {
+    let notes = kernel.points().filter(|(_, note)| note.is_note(NoteKind::Trusting));
+    let (mut pending, mut found): (Vec<_>, _) = (notes.map(|(at, _)| at).collect(), HashSet::new());
+    while let Some(point @ (block, position)) = pending.pop() {
+        if !found.insert(point) {
+            continue;
+        }
+        match kernel.blocks[block].code.get(position) {
+            Some(note) if note.is_note(NoteKind::Item) => {}
+            Some(_) => pending.push((block, position + 1)),
+            None => pending.extend(kernel.blocks[block].exit.targets().map(|to| (to, 0))),
+        }
+    }
+    found
 }
 
 pub fn poll_open_loops(function: &mut Function) {

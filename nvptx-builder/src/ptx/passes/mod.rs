@@ -138,7 +138,8 @@ pub fn compile_kernel(
     let most_sunk = if kind == KernelKind::Bundle { 32 } else { 12 };
 
     let mut pipeline = Pipeline::start(kernel, settings)?;
-    let may_spin =
+    let may_spin = fault_polling::may_spin(pipeline.function, library);
+    let needs_dry_runs =
         pipeline.run("fault_polling", |kernel| fault_polling::answer_questions(kernel, library))?;
     let mixes_atomics = pipeline.run("atomic_checks", |kernel| {
         atomic_checks::check_in_kernel(kernel, kind == KernelKind::Stage, library)
@@ -195,5 +196,6 @@ pub fn compile_kernel(
         aggregates_atomics,
         mixes_atomics,
         may_spin,
+        needs_dry_runs,
     })
 }
